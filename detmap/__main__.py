@@ -1,0 +1,3 @@
+from detmap.cli import main
+
+main()

@@ -1,0 +1,52 @@
+"""The `detmap` command. Each subcommand imports the library only when it runs."""
+
+import os
+import sys
+from typing import Any
+
+import click
+
+import detmap
+from detmap.cli.eval import eval_command
+from detmap.cli.shared import show_progress
+from detmap.errors import InputError, printable
+from detmap.extras import MissingExtraError
+from detmap.progress import reporting
+
+
+def _print_version(context: click.Context, parameter: click.Parameter, wanted: bool) -> None:
+    if wanted:
+        from detmap.kernels.runtime import back_end
+        from detmap.threads import thread_count
+
+        click.echo(f"detmap {detmap.__version__} (kernels: {back_end()}, threads: {thread_count(None, sys.maxsize)})")
+        context.exit()
+
+
+class _Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            with reporting(show_progress if sys.stderr.isatty() else None):
+                return super().invoke(context)
+        except (InputError, MissingExtraError) as error:
+            click.echo("\n".join(map(printable, str(error).split("\n"))), err=True)
+            context.exit(2)
+
+
+@click.group(cls=_Commands, commands=[eval_command], context_settings={"help_option_names": ["-h", "--help"]})
+@click.option(
+    "--version",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_print_version,
+    help="Show the version and back end.",
+)
+def commands() -> None:
+    """Exact, fast mAP for object detection."""
+
+
+def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # detmap multiplies no matrices, and idle BLAS threads spin
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    commands()

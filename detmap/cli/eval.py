@@ -1,0 +1,28 @@
+"""`detmap eval`."""
+
+import sys
+from typing import Any
+
+import click
+
+import detmap
+from detmap.cli.shared import json_option, protocol_options, reading_options, show
+
+
+@click.command("eval")
+@click.argument("truth", metavar="GT")
+@click.argument("predictions", metavar="PRED")
+@json_option
+@protocol_options
+@reading_options
+@click.option(
+    "--conf", type=float, help="Print P, R and F1 at this confidence, not at the best F1. AP is not filtered."
+)
+@click.option("--confusion", is_flag=True, help="Also print the confusion matrix.")
+@click.option("--check", is_flag=True, help="Also run pycocotools; exit with status 1 if it differs.")
+def eval_command(truth: str, predictions: str, as_json: bool, **options: Any) -> None:
+    """Score the predictions PRED against the ground truth GT."""
+    result = detmap.evaluate(truth, predictions, **options)
+    show(result, as_json)
+    if result.check and result.check["largest_difference"]:
+        sys.exit(1)

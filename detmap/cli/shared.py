@@ -1,0 +1,66 @@
+"""Options and output that several subcommands share."""
+
+import json
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import click
+
+Command = Callable[..., Any]
+_PATIENCE = 0.5  # seconds of reading before a progress bar appears
+
+
+def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+protocol_options = _together(
+    click.option(
+        "--protocol", metavar="NAME", help="coco, ultralytics, ultralytics-VERSION, voc07, voc12, lvis or openimages."
+    ),
+    click.option("--iou", metavar="LIST", help="IoU thresholds: 0.5, or 0.5,0.75, or 0.5:0.95:0.05."),
+    click.option("--max-dets", metavar="LIST", help="Caps on detections, such as 1,10,300. AP uses the largest."),
+    click.option("--sizes", metavar="LIST", help="Size ranges by area, such as tiny=0:256,rest=256:inf."),
+)
+reading_options = _together(
+    click.option("--split", metavar="NAME", help="The split of a data.yaml or VOC folder.  [default: val]"),
+    click.option(
+        "--box-format", metavar="FORMAT", help="Of the predictions: xywh, xyxy or cxcywh; add n for fractions."
+    ),
+    click.option(
+        "--score-column", type=click.Choice(["first", "last"]), help="Where the score is among a text row's numbers."
+    ),
+    click.option(
+        "--class-map",
+        metavar="MAP",
+        help="position, an offset such as +1, coco80-to-91, coco91-to-80, or a names file.",
+    ),
+    click.option("--class-agnostic", is_flag=True, help="Treat all classes as one."),
+    click.option("--images", metavar="LIST", help="Score only these images: ids or names, or a .txt file of them."),
+    click.option("--classes", metavar="LIST", help="Score only these classes: ids or names, or a .txt file of them."),
+    click.option("--threads", type=int, help="At most this many threads."),
+)
+
+
+def show(answer: Any, as_json: bool) -> None:
+    click.echo(json.dumps(answer.to_dict(), allow_nan=False) if as_json else str(answer))
+
+
+def show_progress(items: Sequence[Any], label: str) -> Iterator[Any]:
+    """Yield the items, with a bar on standard error once that has taken a while."""
+    started, rest = time.monotonic(), iter(items)
+    for done, item in enumerate(rest, 1):
+        yield item
+        if time.monotonic() - started > _PATIENCE:
+            step = max(len(items) // 200, 1)
+            with click.progressbar(rest, length=len(items), label=label, file=sys.stderr, update_min_steps=step) as bar:
+                bar.update(done)
+                yield from bar

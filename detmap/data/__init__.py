@@ -1,0 +1,1 @@
+"""Checked, read-only columns: what every format is read into."""

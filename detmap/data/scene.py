@@ -1,0 +1,84 @@
+"""Ground truth and detections in one frame: the same images, classes and units."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from detmap.data.ground_truth import NO_IMAGE_LABELS, GroundTruth, ImageLabels, Objects
+from detmap.data.ids import Catalog
+
+
+class Found(NamedTuple):
+    image: np.ndarray  # positions in the catalogs, int32
+    label: np.ndarray
+    boxes: np.ndarray
+    scores: np.ndarray
+    areas: np.ndarray | None = None
+
+
+Table = TypeVar("Table", Found, Objects, ImageLabels)
+
+
+def take(table: Table, rows: np.ndarray) -> Table:
+    return type(table)(*(None if column is None else column.take(rows, axis=0) for column in table))
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Every image of `truth` keeps its position, whether or not it is scored."""
+
+    truth: GroundTruth
+    classes: Catalog
+    objects: Objects
+    found: Found
+    image_labels: ImageLabels
+    scored_images: np.ndarray  # positions
+    scored_classes: np.ndarray
+    found_rows: np.ndarray | None = None  # each row's place in the input, where that differs
+    object_rows: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, truth: GroundTruth, classes: Catalog, found: Found) -> "Scene":
+        every = np.arange(len(truth.images)), np.arange(len(classes))
+        return cls(truth, classes, truth.objects, found, truth.image_labels, *every)
+
+    def with_rows(self, found: np.ndarray, objects: np.ndarray) -> "Scene":
+        return replace(
+            self,
+            found=take(self.found, found),
+            objects=take(self.objects, objects),
+            found_rows=found if self.found_rows is None else self.found_rows[found],
+            object_rows=objects if self.object_rows is None else self.object_rows[objects],
+        )
+
+    def narrowed(self, images: np.ndarray | None, classes: np.ndarray | None) -> "Scene":
+        """Keep the rows of these images and classes. A detection at a negative position is in neither."""
+        scene = replace(
+            self,
+            scored_images=self.scored_images if images is None else images,
+            scored_classes=self.scored_classes if classes is None else classes,
+        )
+        image_kept, class_kept = np.zeros(len(self.truth.images) + 2, bool), np.zeros(len(self.classes) + 2, bool)
+        image_kept[scene.scored_images], class_kept[scene.scored_classes] = True, True
+        rows = (
+            np.flatnonzero(image_kept[table.image] & class_kept[table.label]) for table in (self.found, self.objects)
+        )
+        return scene.with_rows(*rows)
+
+    def pooled(self) -> "Scene":
+        """All classes as one, with the rows as they are."""
+        return replace(
+            self,
+            classes=Catalog([0], ["object"]),
+            scored_classes=np.arange(1),
+            found=self.found._replace(label=np.zeros_like(self.found.label)),
+            objects=self.objects._replace(label=np.zeros_like(self.objects.label)),
+            image_labels=NO_IMAGE_LABELS,
+        )
+
+    def without_classes(self) -> "Scene":
+        """Pooled, with rows by class first, which is how pycocotools breaks ties in this mode."""
+        return self.with_rows(
+            *(np.argsort(table.label, kind="stable") for table in (self.found, self.objects))
+        ).pooled()

@@ -1,0 +1,41 @@
+"""The error for bad input, and how users' text is shown in messages."""
+
+import reprlib
+from collections.abc import Iterable
+from itertools import islice
+
+_SHORT = reprlib.Repr()
+_SHORT.maxstring = _SHORT.maxother = 80
+_SHORT.maxlist = _SHORT.maxtuple = 8
+_SHORT.maxlevel = 2
+
+
+class InputError(ValueError):
+    """The input is broken or ambiguous. The message names the place, the cause and the remedy."""
+
+
+def shown(value: object) -> str:
+    """A user's value, quoted, cut short, and with control characters escaped."""
+    plain = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(plain, int) and plain.bit_length() > 256:
+        return "a huge integer"
+    return _SHORT.repr(plain)
+
+
+def some(values: Iterable[object], most: int = 5) -> str:
+    """The first few values, for a message."""
+    first = list(islice(values, most + 1))
+    return ", ".join(map(shown, first[:most])) + (", ..." if len(first) > most else "")
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 image`, `2 boxes`."""
+    ending = "es" if noun.endswith(("s", "x")) else "s"
+    return f"{count:,} {noun}{'' if count == 1 else ending}"
+
+
+def printable(text: str) -> str:
+    """Text that cannot steer a terminal: control characters are spelled out."""
+    return "".join(
+        char if char.isprintable() or char in "\u200c\u200d\u3000\xa0" else ascii(char)[1:-1] for char in text
+    )

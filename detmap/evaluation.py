@@ -1,0 +1,108 @@
+"""The library's main call."""
+
+import os
+from typing import Any
+
+from detmap.data.scene import Scene
+from detmap.formats.lists import listed_ids
+from detmap.formats.recognise import load_detections, load_ground_truth, read_class_names
+from detmap.joining.classes import CLASS_MAP_WORDS
+from detmap.joining.scene import join
+from detmap.matching import match_scene
+from detmap.protocols import Protocol, adjusted
+from detmap.result import Result
+
+
+def read_scene(
+    truth: Any,
+    predictions: Any,
+    *,
+    split: str | None = None,
+    box_format: str | None = None,
+    score_column: str | None = None,
+    class_map: Any = None,
+    images: Any = None,
+    classes: Any = None,
+    class_agnostic: bool = False,
+    threads: int | None = None,
+) -> tuple[Scene, list[str]]:
+    """Read and join both sides. The arguments are `evaluate`'s."""
+    if isinstance(class_map, os.PathLike) or (isinstance(class_map, str) and not CLASS_MAP_WORDS.fullmatch(class_map)):
+        class_map = read_class_names(os.fspath(class_map))
+    return join(
+        load_ground_truth(truth, split=split, threads=threads),
+        load_detections(predictions, box_format=box_format, score_column=score_column, threads=threads),
+        class_map=class_map,
+        images=listed_ids(images, "images"),
+        classes=listed_ids(classes, "classes"),
+        class_agnostic=class_agnostic,
+        threads=threads,
+    )
+
+
+def evaluate(
+    truth: Any,
+    predictions: Any,
+    *,
+    protocol: str | Protocol | None = None,
+    iou: Any = None,
+    max_dets: Any = None,
+    sizes: Any = None,
+    class_agnostic: bool = False,
+    images: Any = None,
+    classes: Any = None,
+    split: str | None = None,
+    box_format: str | None = None,
+    score_column: str | None = None,
+    class_map: Any = None,
+    conf: float | None = None,
+    confusion: bool = False,
+    check: bool = False,
+    threads: int | None = None,
+) -> Result:
+    """Score predictions against ground truth.
+
+    Args:
+        truth: a path in any supported format, a COCO dataset as a dict, or a `GroundTruth`.
+        predictions: a path, a list of COCO result dicts, or `Detections`.
+        protocol: `coco`, `ultralytics`, `ultralytics-<version>`, `voc07`, `voc12`, `lvis` or `openimages`.
+            By default `lvis` for an LVIS file, `openimages` for its CSV, and else `coco`.
+        iou: one IoU threshold or several, in place of the protocol's.
+        max_dets: the caps on detections. AP uses the largest, and each gets a recall.
+        sizes: size ranges, as a mapping from name to the least and most area.
+        class_agnostic: treat all classes as one.
+        images: score only these images, by id, file name or stem; or a text file that lists them.
+        classes: score only these classes, by id or name.
+        split: which part of a `data.yaml` or a VOC folder; `val` by default.
+        box_format: how the predictions' boxes are written: `xywh`, `xyxy` or `cxcywh`, with a final `n` for fractions.
+        score_column: `first` or `last`: where the score stands among the numbers of a text row.
+        class_map: what predicted classes mean: `position`, an offset such as `+1`, `coco80-to-91`,
+            `coco91-to-80`, a names file, a list of names, or a dict.
+        conf: the confidence at which P, R and F1 are printed. It never filters AP.
+        confusion: add the confusion matrix to what is printed and to `to_dict`.
+        check: also run pycocotools, and put the largest difference in `Result.check`.
+        threads: at most this many; by default this process's share of the CPUs. No result depends on it.
+
+    Raises:
+        InputError: if the input is broken or ambiguous.
+    """
+    scene, notes = read_scene(
+        truth,
+        predictions,
+        split=split,
+        box_format=box_format,
+        score_column=score_column,
+        class_map=class_map,
+        images=images,
+        classes=classes,
+        class_agnostic=class_agnostic,
+        threads=threads,
+    )
+    rules = adjusted(protocol or scene.truth.protocol, iou, max_dets, sizes)
+    result = Result(match_scene(scene, rules, threads), notes, conf)
+    result.show_confusion = confusion
+    if check:
+        from detmap.crosscheck import against_pycocotools
+
+        result.check = against_pycocotools(result)
+    return result

@@ -1,0 +1,1 @@
+"""Readers: files and framework objects in, `GroundTruth` and `Detections` out."""

@@ -1,0 +1,90 @@
+"""Get the bytes or the text of a file."""
+
+import contextlib
+import json
+import os
+import stat
+from collections.abc import Iterator
+
+import numpy as np
+
+from detmap import memory
+from detmap.errors import InputError
+from detmap.kernels.numbers import PADDING
+from detmap.threads import even_slices, run_all, thread_count
+
+LARGEST_FILE = 8 << 30
+BYTES_PER_ROW = 50  # reading this many bytes is about as much work as matching one detection
+
+
+@contextlib.contextmanager
+def reading(path: str) -> Iterator[None]:
+    """Report a file that cannot be read as bad input."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{error.filename or path}: {error.strerror or error}. Check the path.") from error
+
+
+def _check_size(path: str, size: int) -> None:
+    if size > LARGEST_FILE:
+        raise InputError(f"{path} is past the limit of {LARGEST_FILE >> 30} GiB for one file.")
+
+
+def read_bytes(path: str) -> bytes:
+    """The whole of a file or pipe. Plain descriptors halve the cost for a folder of small files."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+        try:
+            blocks, size = [], 0
+            while block := os.read(descriptor, 1 << 16):
+                blocks.append(block)
+                size += len(block)
+                if size > 1 << 20:
+                    _check_size(path, max(size, os.fstat(descriptor).st_size))
+            return b"".join(blocks)
+        finally:
+            os.close(descriptor)
+    except OSError:
+        with reading(path):
+            raise
+
+
+def decoded(data: bytes, name: str, errors: str = "strict") -> str:
+    try:
+        return data.decode(json.detect_encoding(data), errors)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{name}, line {line}: this is not Unicode text. Save the file as UTF-8.") from None
+
+
+def read_text(path: str, errors: str = "strict") -> str:
+    return decoded(read_bytes(path), path, errors)
+
+
+def padded(data: bytes) -> np.ndarray:
+    """Bytes as the scanners need them."""
+    text = np.zeros(len(data) + PADDING, np.uint8)
+    text[: len(data)] = np.frombuffer(data, np.uint8)
+    return text
+
+
+def read_padded(path: str, threads: int | None) -> np.ndarray:
+    """As `padded(read_bytes(path))`, with a regular file read straight into place by several threads."""
+    with reading(path):
+        status = os.stat(path)
+        if not stat.S_ISREG(status.st_mode) or status.st_size == 0:
+            return padded(read_bytes(path))
+        _check_size(path, status.st_size)
+        text = memory.empty(status.st_size + PADDING, np.uint8)
+        text[status.st_size :] = 0
+
+        def read(part: slice) -> None:
+            with open(path, "rb") as file:
+                file.seek(part.start)
+                if file.readinto(text[part].data) != part.stop - part.start:
+                    raise InputError(f"{path} shrank while it was being read. Wait until it is written.")
+
+        threads = thread_count(threads, status.st_size // (2 * BYTES_PER_ROW))
+        run_all(read, even_slices(status.st_size, threads), threads)
+    return text

@@ -1,0 +1,233 @@
+"""Which class of the ground truth each detection means.
+
+The reading follows from ids, names and keys, and never from which one would score best.
+"""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from detmap.data.detections import Detections
+from detmap.data.ground_truth import GroundTruth
+from detmap.data.ids import SHARED, UNKNOWN, Catalog, Id, in_order, loosely, positions_by_key, required_id
+from detmap.errors import InputError, counted, shown, some
+
+COCO_IDS = tuple(label for label in range(1, 91) if label not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83))
+CLASS_MAP_WORDS = re.compile(r"[+-]?[0-9]{1,9}|position|coco80-to-91|coco91-to-80")
+
+
+class Reading(NamedTuple):
+    """What a predicted class stands for: an id or a name in the ground truth, or None for nothing."""
+
+    translate: Callable[[Id], Id | None]
+    note: str | None
+    by_name: bool = False
+
+
+def _numbered(convert: Callable[[int], Id | None], note: str) -> Reading:
+    return Reading(lambda value: convert(number) if isinstance(number := loosely(value), int) else None, note)
+
+
+def _from_list(targets: Sequence[Id], note: str) -> Reading:
+    return _numbered(lambda number: targets[number] if 0 <= number < len(targets) else None, note)
+
+
+def _keyword_reading(word: str, truth: GroundTruth) -> Reading:
+    if word == "position":
+        ids = [label for at, label in enumerate(truth.classes.ids) if at != truth.unused_parent]
+        parent = "" if truth.unused_parent is None else f", less the unused parent {shown(truth.classes.name(0))}"
+        return _from_list(
+            ids, f"Predicted class n was read as the n-th class of the ground truth, counting from 0{parent}."
+        )
+    if word == "coco80-to-91":
+        return _from_list(COCO_IDS, "Predicted classes were renumbered from COCO's 80 indices to its 91 ids.")
+    if word == "coco91-to-80":
+        indexes = {label: index for index, label in enumerate(COCO_IDS)}
+        return _numbered(indexes.get, "Predicted classes were renumbered from COCO's 91 ids to its 80 indices.")
+    offset = int(word)
+    moved = f"{abs(offset)} was {'added to' if offset > 0 else 'taken from'} each predicted class number."
+    return _numbered(
+        lambda number: number + offset, moved if offset else "Predicted class numbers were read as written."
+    )
+
+
+def _stated_reading(class_map: Any, truth: GroundTruth) -> Reading:
+    if isinstance(class_map, str | int | np.integer) and CLASS_MAP_WORDS.fullmatch(str(class_map)):
+        return _keyword_reading(str(class_map), truth)
+    if not isinstance(class_map, Mapping | list | tuple):
+        raise InputError(
+            f"class_map is {shown(class_map)}. Use position, an offset such as +1, coco80-to-91, coco91-to-80, "
+            "a names file, a list of names or a dict."
+        )
+    pairs = class_map.items() if isinstance(class_map, Mapping) else enumerate(class_map)
+    table = {
+        loosely(required_id(key, "A class_map key")): required_id(value, "A class_map value") for key, value in pairs
+    }
+    by_name = any(isinstance(loosely(value), str) for value in table.values())
+    return Reading(lambda value: table.get(loosely(value)), "Predicted classes were renamed by the class map.", by_name)
+
+
+def _yolo_numbering(truth: GroundTruth, found: Detections, predicted: Sequence[int]) -> str:
+    """Ultralytics has numbered the classes in its JSON in three ways."""
+    count = len(truth.classes) if truth.lists_classes else None
+    if count == 80 and max(predicted) > 80:
+        return "coco91-to-80"
+    if min(predicted) == 0:
+        return "0"
+    if max(predicted) == count or found.file_names is not None:
+        return "-1"
+    raise InputError(
+        f"{found.origin.name}: its classes ({some(in_order(predicted))}) could count from 0 or from 1, and nothing in "
+        "the file says which. Pass --class-map=-1 for Ultralytics 8.3.49 or later, and --class-map=0 for YOLOv5 or "
+        "an earlier release."
+    )
+
+
+def _default_reading(truth: GroundTruth, found: Detections, predicted: Sequence[Id]) -> Reading:
+    numbers = [number for number in map(loosely, predicted) if isinstance(number, int)]
+    if (own := found.class_list) is not None:
+        names = {value: own.names[at] if (at := own.position(value)) >= 0 else None for value in predicted}
+        known = NameIndex(truth.classes)
+        if any(name is not None and known.position(name) != UNKNOWN for name in own.names):
+            return Reading(names.get, "Classes were joined by name.", by_name=True)
+    if found.origin.kind == "named" or len(numbers) < len(predicted):
+        by_id = all(truth.classes.position(value) >= 0 for value in predicted) and found.origin.kind != "named"
+        return Reading(
+            lambda value: value, None if by_id or truth.kind == "named" else "Classes were joined by name.", not by_id
+        )
+    if truth.kind == "named" and not all(isinstance(loosely(label), int) for label in truth.classes.ids):
+        return Reading(lambda value: value if truth.classes.position(value) >= 0 else None, None)
+    if truth.kind == "yolo" and found.origin.kind == "coco":
+        return _keyword_reading(_yolo_numbering(truth, found, numbers), truth)
+    if truth.kind == "coco" and found.origin.kind == "yolo":
+        return _keyword_reading("position", truth)
+    return Reading(lambda value: value, None)
+
+
+class NameIndex:
+    """Find classes by name: exactly, or else whatever the letter case and the spaces or underscores."""
+
+    def __init__(self, classes: Catalog) -> None:
+        self.classes = classes
+        names = [(classes.name(at), at) for at in range(len(classes))]
+        self.exact = positions_by_key(names)
+        self.loose = positions_by_key((self.folded(name), at) for name, at in names)
+
+    @staticmethod
+    def folded(name: str) -> str:
+        return " ".join(name.replace("_", " ").casefold().split())
+
+    def position(self, value: Id) -> int:
+        # A string id is a name too, but a number that no class has for a name is not its id.
+        by_id = self.classes.position(value) if isinstance(loosely(value), str) else UNKNOWN
+        return self.exact.get(str(value), self.loose.get(self.folded(str(value)), by_id))
+
+
+def _is_listed_as_written(truth: GroundTruth, found: Detections) -> bool:
+    """Whether integer classes can only mean the ground truth's own ids."""
+    pairing = truth.kind, found.origin.kind
+    settled = truth.kind != "named" and pairing not in (("yolo", "coco"), ("coco", "yolo"))
+    return settled and found.class_list is None and found.classes.vocabulary is None
+
+
+def join_classes(
+    truth: GroundTruth, found: Detections, class_map: Any, subset: bool, threads: int | None
+) -> tuple[Catalog, np.ndarray, list[str]]:
+    """The classes of the scene, each detection's position among them, and notes.
+
+    With `subset`, a class that the ground truth does not list gets UNKNOWN.
+    """
+    if not len(found) or (class_map is None and _is_listed_as_written(truth, found)):
+        positions = truth.classes.locate(found.classes, threads)
+        if positions.min(initial=0) >= 0:
+            return truth.classes, positions, []
+    codes, predicted = found.classes.coded()
+    reading = _default_reading(truth, found, predicted) if class_map is None else _stated_reading(class_map, truth)
+    locate = NameIndex(truth.classes).position if reading.by_name else truth.classes.position
+    meant = [reading.translate(value) for value in predicted]
+    places = [UNKNOWN if value is None else locate(value) for value in meant]
+    classes, notes = truth.classes, [reading.note] if reading.note else []
+
+    is_numbered = all(isinstance(loosely(label), int) for label in truth.classes.ids)
+    if not truth.lists_classes and not (reading.by_name and is_numbered and len(truth.classes)):
+        extra = in_order(
+            {value for value, place in zip(meant, places, strict=True) if place == UNKNOWN and value is not None}
+        )
+        if extra:
+            classes = Catalog([*classes.ids, *extra], [*classes.names, *[None] * len(extra)])
+            added = {value: place for place, value in enumerate(extra, len(truth.classes))}
+            places = [
+                added.get(value, place) if value is not None else place
+                for value, place in zip(meant, places, strict=True)
+            ]
+            notes.append(
+                f"No object has the predicted {'class' if len(extra) == 1 else 'classes'} {some(extra)}, so mAP leaves {'it' if len(extra) == 1 else 'them'} out."
+            )
+
+    positions = np.array(places, np.int32).take(codes)
+    # A subset excuses a class that the ground truth lacks, but not one that another numbering would explain.
+    if min(places) < 0 and (
+        not subset or SHARED in places or max(places) < 0 or (class_map is None and _likely_maps(truth, predicted))
+    ):
+        raise _refusal(truth, found, predicted, positions, reading)
+    return classes, positions, notes
+
+
+def _likely_maps(truth: GroundTruth, predicted: Sequence[Id]) -> list[str]:
+    """The class maps under which every predicted class is a listed one."""
+    if truth.kind == "named":
+        return []
+    fitting: dict[tuple[Id | None, ...], str] = {}
+    is_coco = (
+        len(truth.classes) > 1
+        and set(truth.classes.ids) <= set(COCO_IDS)
+        and truth.classes.ids[-1] != len(truth.classes)
+    )
+    for word in ("coco80-to-91",) * is_coco + ("+1", "-1", "position") + ("coco91-to-80",) * (len(truth.classes) == 80):
+        meant = tuple(map(_keyword_reading(word, truth).translate, predicted))
+        if all(value is not None and truth.classes.position(value) >= 0 for value in meant):
+            fitting.setdefault(meant, word)
+    return list(fitting.values())
+
+
+def _refusal(
+    truth: GroundTruth, found: Detections, predicted: Sequence[Id], positions: np.ndarray, reading: Reading
+) -> InputError:
+    row = int(positions.argmin())
+    value = found.classes.at(row)
+    meant = reading.translate(value)
+    subject = f"{found.origin.where(row)}: the class {shown(value)}" + (
+        "" if meant in (value, None) else f", read as {shown(meant)},"
+    )
+    if positions[row] == SHARED:
+        return InputError(f"{subject} fits more than one class of {truth.name}. Give each class a name of its own.")
+    listed = map(truth.classes.name, range(len(truth.classes))) if reading.by_name else truth.classes.ids
+    if likely := _likely_maps(truth, predicted):
+        remedy = "The numbering seems to differ: try " + " or ".join(f"--class-map={word}" for word in likely) + "."
+    elif reading.by_name and not any(truth.classes.names) and truth.kind != "named":
+        remedy = "The ground truth has numbers but no names: give it a data.yaml or a classes.txt."
+    elif truth.kind == "named" and not reading.by_name:
+        remedy = "Pass --class-map with a file of the model's class names, one on each line, in its order."
+    else:
+        remedy = "Renumber or rename with --class-map, or name the classes to score with --classes."
+    return InputError(
+        f"{subject} is not among the {counted(len(truth.classes), 'class')} of {truth.name} ({some(listed, 8)}). "
+        f"The predictions use {some(in_order(set(predicted)), 8)}. {remedy}"
+    )
+
+
+def pooled_classes(truth: GroundTruth, found: Detections) -> np.ndarray:
+    """For class-agnostic scoring, where a class only orders ties and need not be listed."""
+    positions = truth.classes.locate(found.classes)
+    return np.where(positions < 0, np.int32(max(len(truth.classes) - 1, 0)), positions)
+
+
+def chosen_classes(classes: Catalog, wanted: Sequence[Id]) -> np.ndarray:
+    """The positions of classes that the caller names by id or name."""
+    names = NameIndex(classes)
+    positions = [at if (at := classes.position(value)) >= 0 else names.position(value) for value in wanted]
+    if missing := [value for value, position in zip(wanted, positions, strict=True) if position < 0]:
+        raise InputError(f"The chosen classes {some(missing)} do not each name one class of the ground truth.")
+    return np.array(sorted(set(positions)), np.int64)

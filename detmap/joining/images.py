@@ -1,0 +1,123 @@
+"""Which image of the ground truth each detection is for."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from detmap.data.detections import Detections
+from detmap.data.file_names import base_name, stem, without_suffix
+from detmap.data.ground_truth import GroundTruth
+from detmap.data.ids import SHARED, UNKNOWN, Catalog, Id, Ids, loosely, positions_by_key
+from detmap.errors import InputError, counted, shown, some
+
+# From the most exact to the loosest. Ultralytics writes a numeric stem as an integer, and a
+# subfolder's images with `_` for the slash.
+_SPELLINGS: tuple[Callable[[str], Id], ...] = (
+    lambda name: name,
+    without_suffix,
+    base_name,
+    stem,
+    lambda name: without_suffix(name).replace("/", "_"),
+    lambda name: stem(name).casefold(),
+)
+
+
+class FileIndex:
+    """Find images by file name or stem."""
+
+    def __init__(self, images: Catalog) -> None:
+        self.names = [(name.replace("\\", "/"), at) for at, name in enumerate(images.names) if name is not None]
+        self.indexes: dict[Callable[[str], Id], dict[Id, int]] = {}
+
+    @cached_property
+    def _numbered(self) -> dict[Id, int]:
+        return positions_by_key((loosely(stem(name)), at) for name, at in self.names)
+
+    def position(self, value: Id) -> int:
+        if isinstance(value, int):
+            return self._numbered.get(value, UNKNOWN)
+        for spelling in _SPELLINGS:
+            if spelling not in self.indexes:
+                self.indexes[spelling] = positions_by_key((spelling(name), at) for name, at in self.names)
+            if (position := self.indexes[spelling].get(spelling(value.replace("\\", "/")))) is not None:
+                return position
+        return UNKNOWN
+
+    def locate(self, codes: np.ndarray, values: Sequence[Id]) -> np.ndarray:
+        return np.array([self.position(value) for value in values], np.int32).take(codes)
+
+
+def _own_file_names(found: Detections) -> Ids | None:
+    """File names in the predictions, where they say more than the ids do."""
+    if found.image_list is not None and None not in found.image_list.names:
+        codes, ids = found.images.coded()
+        positions = [found.image_list.position(value) for value in ids]
+        return None if min(positions, default=-1) < 0 else Ids(codes, [found.image_list.name(at) for at in positions])
+    if found.file_names is not None and len(found):
+        # Ultralytics' image_id is just the stem, and a numeric one may be another image's id.
+        is_stem = loosely(stem(str(found.file_names.at(0)))) == loosely(found.images.at(0))
+        return found.file_names if is_stem else None
+    return None
+
+
+def _readings(truth: GroundTruth, found: Detections, threads: int | None) -> Iterator[tuple[np.ndarray, Ids, bool]]:
+    """Each way to read the images, most trusted first: positions, the column read, and whether by file name."""
+    names = found.images if found.origin.kind in ("yolo", "named") else _own_file_names(found)
+    if names is not None and any(truth.images.names):
+        yield FileIndex(truth.images).locate(*names.coded()), names, True
+        if names is not found.images:
+            return  # other files than the ground truth's are other images, whatever their ids
+    yield truth.images.locate(found.images, threads), found.images, False
+    if names is None:
+        yield FileIndex(truth.images).locate(*found.images.coded()), found.images, True
+
+
+def join_images(
+    truth: GroundTruth, found: Detections, subset: bool, threads: int | None
+) -> tuple[np.ndarray, list[str]]:
+    """Each detection's image position, and notes. With `subset`, an image that is not listed gets UNKNOWN."""
+    tried = []
+    for reading in _readings(truth, found, threads):
+        tried.append(reading)
+        if reading[0].min(initial=0) >= 0:
+            break
+    positions, column, by_name = min(tried, key=lambda reading: np.count_nonzero(reading[0] == UNKNOWN))
+    if (lowest := positions.min(initial=0)) == SHARED:
+        row = int(positions.argmin())
+        raise InputError(
+            f"{found.origin.where(row)}: {shown(column.at(row))} fits more than one image of {truth.name}. "
+            "Give each image a stem of its own, or name images by their whole path."
+        )
+    if lowest == UNKNOWN and (not subset or positions.max() == UNKNOWN):
+        rows = np.flatnonzero(positions == UNKNOWN)
+        strangers = Ids(column.values[rows], column.vocabulary)
+        raise InputError(
+            f"{found.origin.where(rows[0])}: the image {shown(column.at(rows[0]))} is not in {truth.name}, "
+            f"whose images are {some(truth.images.name(at) if by_name else truth.images.ids[at] for at in range(len(truth.images)))}. "
+            f"This holds for {counted(len(rows), 'detection')} on {counted(len(np.unique(strangers.values)), 'image')}. "
+            f"{_remedy(truth)}"
+        )
+    return positions, ["Images were joined by file name."] if by_name and truth.kind != found.origin.kind else []
+
+
+def _remedy(truth: GroundTruth) -> str:
+    if truth.kind == "arrays":
+        return "List images without objects in GroundTruth(images=...), or score a subset with images=."
+    background = (
+        "" if truth.kind == "coco" else " An image without objects needs an empty label file, or its image file."
+    )
+    return f"Check that both are of the same split, or name the images to score with --images.{background}"
+
+
+def chosen_images(truth: GroundTruth, wanted: Sequence[Id]) -> np.ndarray:
+    """The positions of images that the caller names by id, file name or stem."""
+    positions = [truth.images.position(value) for value in wanted]
+    if min(positions, default=0) < 0:
+        index = FileIndex(truth.images)
+        positions = max(
+            positions, [index.position(value) for value in wanted], key=lambda found: sum(at >= 0 for at in found)
+        )
+    if missing := [value for value, position in zip(wanted, positions, strict=True) if position < 0]:
+        raise InputError(f"The chosen images {some(missing)} do not each name one image of {truth.name}.")
+    return np.array(sorted(set(positions)), np.int64)

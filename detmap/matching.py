@@ -1,0 +1,293 @@
+"""Match a scene's detections to its objects under a protocol, and rank them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from detmap import memory
+from detmap.data.ground_truth import CROWD, DIFFICULT, IGNORE, ImageLabels, Objects
+from detmap.data.scene import Found, Scene
+from detmap.errors import InputError, counted
+from detmap.kernels import match, overlap
+from detmap.kernels.columns import group_rows
+from detmap.kernels.rank import count_classes, deal_keys, read_keys
+from detmap.protocols import Protocol
+from detmap.threads import balanced_slices, even_slices, run_all, thread_count
+
+NO_CAP = 2**31
+_GEOMETRIES = {
+    "continuous": overlap.CONTINUOUS,
+    "whole pixels": overlap.WHOLE_PIXELS,
+    "float32": overlap.SINGLE_PRECISION,
+}
+_ROLES = {
+    "plain": 0,
+    "ignored": match.IGNORED,
+    "ignored repeatedly": match.IGNORED | match.REUSABLE,
+    "difficult": match.IGNORED | match.REUSABLE,
+    "region": match.IGNORED | match.REUSABLE | match.REGION,
+    "group": match.REUSABLE | match.REGION,
+    "absent": match.ABSENT,
+}
+_NOMINAL_SIDE = 640.0  # Ultralytics' IoU has an epsilon that is meant for pixels
+
+
+class Block(NamedTuple):
+    """The thresholds and size ranges that share one word of lanes."""
+
+    thresholds: range
+    sizes: range
+    outcome: match.Outcome
+
+    def lane(self, threshold: int, size: int = 0) -> int:
+        return self.sizes.index(size) * len(self.thresholds) + self.thresholds.index(threshold)
+
+
+class Ranked(NamedTuple):
+    """Class c has the detections rows[starts[c]:starts[c + 1]], best first. Dropped ones are left out."""
+
+    rows: np.ndarray
+    starts: np.ndarray
+
+
+class Verdicts(NamedTuple):
+    """Each detection's fate at one threshold, over all sizes."""
+
+    hit: np.ndarray
+    counts: np.ndarray  # as a true or a false positive
+
+
+@dataclass(frozen=True)
+class Matches:
+    """The outcome for every detection and object of a scene, row for row."""
+
+    scene: Scene
+    protocol: Protocol
+    blocks: tuple[Block, ...]
+    order: np.ndarray  # detections by image, then by falling score
+    crowded_images: int = 0  # with more objects than the cap let their detections find
+    threads: int = 1
+
+    @property
+    def rank(self) -> np.ndarray:
+        return self.blocks[0].outcome.rank
+
+    @property
+    def object_counts(self) -> np.ndarray:
+        """Whether each object has to be found."""
+        return (self.blocks[0].outcome.counted & 1).view(bool)
+
+    @cached_property
+    def ranked(self) -> Ranked:
+        return _rank(self)
+
+    def block(self, threshold: int, size: int = 0) -> Block:
+        return next(block for block in self.blocks if threshold in block.thresholds and size in block.sizes)
+
+    def verdicts(self, threshold: int) -> Verdicts:
+        block = self.block(threshold)
+        state, lane = block.outcome.state, block.lane(threshold)
+        rows = np.flatnonzero(state >= match.MATCHED)
+        is_hit, is_absorbed = ((block.outcome.lanes.take(rows, axis=0) >> lane) & 1).astype(bool).T
+        hit, counts = np.zeros(len(state), bool), (state & 1).view(bool)
+        hit[rows], counts[rows] = is_hit, (counts[rows] | is_hit) & ~is_absorbed
+        return Verdicts(hit, counts)
+
+    def notes(self) -> list[str]:
+        """What the protocol did with the input that its figures do not show."""
+        protocol, notes = self.protocol, []
+        if self.crowded_images:
+            notes.append(
+                f"The cap of {protocol.caps[-1]:,} detections per image{' and class' * (protocol.cap_per == 'class')} is "
+                f"below the number of objects in {counted(self.crowded_images, 'image')}, so some cannot be found. "
+                "--max-dets raises it."
+            )
+        if difficult := np.count_nonzero(self.scene.objects.flags & DIFFICULT):
+            notes.append(f"Marked difficult, and so not counted as missed: {counted(difficult, 'object')}.")
+        if self.scene.truth.normalised and len(protocol.sizes) > 1:
+            notes.append("The image sizes are unknown, so the figures by object size are undefined.")
+        if not self.object_counts.any():
+            notes.append("There are no objects to find, so mAP is undefined.")
+        return notes
+
+    def with_ranking(self, ranked: Ranked) -> "Matches":
+        """Supply a ranking that is known already."""
+        self.__dict__["ranked"] = ranked
+        return self
+
+    def at_threshold(self, threshold: float) -> "Matches":
+        """The same scene at one threshold over all sizes, with each detection's object and overlap."""
+        protocol = replace(self.protocol, thresholds=(threshold,), sizes=self.protocol.sizes[:1])
+        return match_scene(self.scene, protocol, self.threads, partners=True).with_ranking(self.ranked)
+
+    def of_images(self, images: np.ndarray) -> "Matches":
+        """These matches with only some images counted. Matching is by image, so nothing is matched again."""
+        kept = np.zeros(len(self.scene.truth.images), bool)
+        kept[images] = True
+        ranks = np.where(kept[self.scene.found.image], self.rank, np.int32(-1))
+        objects = kept[self.scene.objects.image]
+        blocks = tuple(
+            block._replace(outcome=block.outcome._replace(rank=ranks, counted=block.outcome.counted * objects))
+            for block in self.blocks
+        )
+        places = np.flatnonzero(ranks[self.ranked.rows] >= 0)
+        subset = replace(self, scene=replace(self.scene, scored_images=images), blocks=blocks, crowded_images=0)
+        return subset.with_ranking(Ranked(self.ranked.rows[places], np.searchsorted(places, self.ranked.starts)))
+
+
+def grouped(groups: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of each group in their own order, and where each group starts."""
+    order, starts = memory.empty(len(groups), np.int32), np.zeros(count + 2, np.int64)
+    group_rows(groups, starts, order)
+    return order, starts[:-1]
+
+
+def by_image(table: Found | Objects | ImageLabels, scene: Scene) -> match.Grouped:
+    return match.Grouped(*grouped(table.image, len(scene.truth.images)), table.label)
+
+
+def lane_blocks(protocol: Protocol) -> list[tuple[range, range]]:
+    """Cut the grid of thresholds and size ranges into parts that fit a word."""
+    sizes, thresholds = range(len(protocol.sizes)), range(len(protocol.thresholds))
+    width = match.MOST_LANES // min(len(sizes), match.MOST_RANGES)
+    return [
+        (thresholds[first : first + width], sizes[size : size + match.MOST_RANGES])
+        for size in sizes[:: match.MOST_RANGES]
+        for first in thresholds[::width]
+    ]
+
+
+def _roles(objects: Objects, protocol: Protocol) -> np.ndarray:
+    flags = np.arange(2 * DIFFICULT)
+    roles = np.where(flags & CROWD, _ROLES[protocol.crowds], 0) | np.where(
+        flags & DIFFICULT, _ROLES[protocol.difficult], 0
+    )
+    roles |= np.where(flags & IGNORE, match.IGNORED * protocol.reads_ignore, 0)
+    by_object = roles.astype(np.uint8).take(objects.flags)
+    if protocol.drops_empty == "both":
+        by_object[objects.areas <= 0] = match.ABSENT
+    return by_object
+
+
+def _inputs(scene: Scene, protocol: Protocol) -> match.Inputs:
+    found, objects = scene.found, scene.objects
+    boxes, object_boxes = found.boxes, objects.boxes
+    if scene.truth.normalised and protocol.geometry == "whole pixels":
+        raise InputError(
+            f"The {protocol.name} protocol counts whole pixels, but {scene.truth.name} gives fractions of images "
+            "whose sizes are unknown. Put the images beside the labels, or choose another protocol."
+        )
+    if scene.truth.normalised and protocol.geometry == "float32":
+        boxes, object_boxes = boxes * _NOMINAL_SIDE, object_boxes * _NOMINAL_SIDE
+    return match.Inputs(
+        objects=by_image(objects, scene),
+        object_boxes=object_boxes,
+        object_areas=objects.areas,
+        roles=_roles(objects, protocol),
+        found=by_image(found, scene),
+        boxes=boxes,
+        areas=np.empty(0) if found.areas is None else found.areas,
+        scores=found.scores,
+        listed=by_image(scene.image_labels, scene),
+        verdicts=scene.image_labels.verdicts,
+    )
+
+
+def _rules(scene: Scene, protocol: Protocol, thresholds: range, sizes: range) -> match.Rules:
+    least = np.minimum([protocol.thresholds[index] for index in thresholds], 1 - 1e-10)
+    if protocol.geometry == "float32":
+        least = least.astype(np.float32).astype(np.float64)
+    ranges = np.array([protocol.sizes[index][1:] for index in sizes], np.float64)
+    if scene.truth.normalised:
+        ranges[np.array(sizes) > 0] = np.nan  # no area in pixels, so nothing is small or large
+    cap = protocol.caps[-1] if protocol.caps else NO_CAP
+    return match.Rules(
+        thresholds=least if protocol.equal_counts else np.nextafter(least, np.inf),
+        ranges=ranges,
+        geometry=_GEOMETRIES[protocol.geometry],
+        best_only=protocol.matcher == "best only",
+        later_wins=protocol.iou_ties == "later",
+        class_cap=cap if protocol.cap_per == "class" else NO_CAP,
+        image_cap=cap if protocol.cap_per == "image" else NO_CAP,
+        federated=protocol.federated,
+        drop_empty=protocol.drops_empty != "nothing",
+    )
+
+
+def largest_group(starts: np.ndarray, part: slice) -> int:
+    return int(np.diff(starts[part.start : part.stop + 1]).max(initial=0))
+
+
+def scratch_for(objects: match.Grouped, found: match.Grouped, classes: int, images: slice) -> match.Scratch:
+    room = largest_group(objects.starts, images) + 1
+    return match.Scratch(
+        classes=np.zeros((classes, 4), np.int32),
+        objects=np.empty((room, 4), np.int64),
+        boxes=np.empty((room, 5)),
+        stripes=np.empty((room // 64 + 1, 4 * overlap.MOST_STRIPES), np.int64),
+        candidates=np.empty(room, np.int32),
+        overlaps=np.empty(room),
+        spare=np.empty(largest_group(found.starts, images), np.int32),
+    )
+
+
+def empty_outcome(detections: int, objects: int, partner_lanes: int = 0) -> match.Outcome:
+    partners = (detections if partner_lanes else 0, partner_lanes)
+    return match.Outcome(
+        rank=memory.empty(detections, np.int32),
+        state=memory.empty(detections, np.uint8),
+        lanes=memory.empty((detections, 2), np.int64),
+        counted=np.empty(objects, np.uint8),
+        partner=np.full(partners, -1, np.int32),
+        partner_overlap=np.full(partners, np.nan),
+    )
+
+
+def match_scene(scene: Scene, protocol: Protocol, threads: int | None = None, *, partners: bool = False) -> Matches:
+    """With `partners`, each outcome also says which object a detection matched, and how well."""
+    threads = thread_count(threads, len(scene.found.scores))
+    inputs = _inputs(scene, protocol)
+    if protocol.cap_grows:
+        present = scene.objects.image[inputs.roles & match.ABSENT == 0]
+        protocol = replace(protocol, caps=(int(np.bincount(present).max(initial=protocol.caps[-1])),), cap_grows=False)
+    parts = balanced_slices(inputs.found.starts + inputs.objects.starts, threads)
+
+    def settle(thresholds: range, sizes: range) -> tuple[Block, int]:
+        rules = _rules(scene, protocol, thresholds, sizes)
+        outcome = empty_outcome(len(inputs.scores), len(inputs.roles), partners * len(thresholds) * len(sizes))
+
+        def run(images: slice) -> int:
+            scratch = scratch_for(inputs.objects, inputs.found, len(scene.classes), images)
+            return match.match_images(inputs, images.start, images.stop, rules, outcome, scratch)
+
+        return Block(thresholds, sizes, outcome), sum(run_all(run, parts, threads))
+
+    blocks, crowded = zip(*(settle(*part) for part in lane_blocks(protocol)), strict=True)
+    return Matches(scene, protocol, blocks, inputs.found.order, crowded[0], threads)
+
+
+def _rank(matches: Matches) -> Ranked:
+    """Deal detections out by class in image order, then sort each class's keys, for which numpy has vector code."""
+    found, order, rank, threads = matches.scene.found, matches.order, matches.rank, matches.threads
+    parts = even_slices(len(order), threads)
+    counts = np.zeros((len(parts), len(matches.scene.classes)), np.int64)
+    for part, part_counts in zip(parts, counts, strict=True):
+        count_classes(order[part], found.label, rank, part_counts)
+    starts = np.concatenate([[0], counts.sum(axis=0).cumsum()])
+    places = starts[:-1] + counts.cumsum(axis=0) - counts
+    keys, rows, ranked = (memory.empty(starts[-1], dtype) for dtype in (np.int64, np.int32, np.int32))
+
+    def deal(part: int) -> None:
+        deal_keys(order[parts[part]], found.label, rank, found.scores, places[part].copy(), keys, rows)
+
+    def sort(classes: slice) -> None:
+        bounds = starts[classes.start : classes.stop + 1]
+        for start, stop in zip(bounds.tolist(), bounds[1:].tolist(), strict=False):
+            keys[start:stop].sort()
+        read_keys(keys, bounds, found.scores, rows, ranked)
+
+    run_all(deal, range(len(parts)), threads)
+    run_all(sort, balanced_slices(starts, threads), threads)
+    return Ranked(ranked, starts)

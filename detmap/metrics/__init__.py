@@ -1,0 +1,1 @@
+"""Figures, curves and operating points, all read from `Matches`."""

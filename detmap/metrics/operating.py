@@ -1,0 +1,110 @@
+"""Counts at a confidence threshold, and the search for a good threshold."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from detmap.data.ids import Id
+from detmap.matching import Matches
+from detmap.metrics.accumulate import objects_by_class
+from detmap.metrics.confusion import confusion_matrix
+from detmap.metrics.counts import Counts
+from detmap.metrics.curves import Curve
+from detmap.metrics.summary import threshold_index
+
+
+@dataclass(frozen=True, eq=False)
+class OperatingPoint(Counts):
+    """Counts and scores with the detections of score `confidence` or more, per class in `class_ids`' order.
+
+    With several confidences, every array gains a first axis. Macro averages are over the classes that have objects.
+    """
+
+    confidence: Any
+    iou: float
+    class_ids: list[Id]
+    sweep: "Sweep" = field(repr=False)
+
+    @cached_property
+    def confusion(self) -> np.ndarray:
+        """[true class, predicted class], with background last. Rows sum to TP + FN, and columns to TP + FP."""
+        return confusion_matrix(self.sweep.partnered, float(self.confidence))
+
+
+class Sweep:
+    """The true and false positives at one IoU threshold, class after class and best first."""
+
+    def __init__(self, matches: Matches, iou: float) -> None:
+        self.matches, index = matches, threshold_index(matches.protocol, iou)
+        self.iou = iou if index is None else matches.protocol.thresholds[index]
+        verdicts = self.partnered.verdicts(0) if index is None else matches.verdicts(index)
+        rows, starts = matches.ranked
+        if not (counts := verdicts.counts.take(rows)).all():
+            rows, starts = rows[counts], starts - np.searchsorted(np.flatnonzero(~counts), starts)
+        self.rows, self.scores, self.hit = rows, matches.scene.found.scores.take(rows), verdicts.hit.take(rows)
+        scored = matches.scene.scored_classes
+        self.starts = np.append(starts[scored], len(rows))  # other classes have no rows
+        self.objects = objects_by_class(matches)[0, scored]
+        self.class_ids = [matches.scene.classes.ids[position] for position in scored]
+
+    @cached_property
+    def partnered(self) -> Matches:
+        return self.matches.at_threshold(self.iou)
+
+    def classes(self) -> Iterator[slice]:
+        return (slice(*pair) for pair in pairwise(self.starts.tolist()))
+
+    def at(self, confidence: Any) -> OperatingPoint:
+        kept = np.zeros((*np.shape(confidence), len(self.objects)), np.int64)
+        negated, least = -self.scores, -np.asarray(confidence, np.float64)
+        for label, rows in enumerate(self.classes()):
+            kept[..., label] = negated[rows].searchsorted(least, "right")
+        hits = np.flatnonzero(self.hit)
+        tp = hits.searchsorted(self.starts[:-1] + kept) - hits.searchsorted(self.starts[:-1])
+        return OperatingPoint(
+            tp, kept - tp, self.objects - tp, self.objects > 0, confidence, self.iou, self.class_ids, self
+        )
+
+    def curve(self, label: int | None) -> Curve:
+        """One class's curve, or that of all classes pooled."""
+        if label is None:
+            return Curve.of(self.scores, self.hit, int(self.objects.sum()))
+        rows = slice(self.starts[label], self.starts[label + 1])
+        return Curve.of(self.scores[rows], self.hit[rows], int(self.objects[label]))
+
+    def best_macro_f1_confidence(self) -> float:
+        """F1 rises only at a true positive, so their scores are the only candidates."""
+        candidates = np.sort(-self.scores[self.hit])
+        if not len(candidates):
+            return math.inf
+        gains = np.zeros(len(candidates) + 1)
+        for rows, objects in zip(self.classes(), self.objects.tolist(), strict=True):
+            if objects and rows.stop > rows.start:
+                steps = self.hit[rows].cumsum() / np.arange(objects + 1, objects + 1 + rows.stop - rows.start)
+                steps[1:] -= steps[:-1].copy()
+                np.add.at(gains, candidates.searchsorted(-self.scores[rows]), steps)
+        totals = gains[:-1].cumsum()
+        return float(-candidates[(totals >= totals.max() * (1 - 1e-12)).argmax()])
+
+    def ultralytics_figures(self) -> dict[str, float]:
+        """P and R as Ultralytics reports them: interpolated over confidence, where smoothed mean F1 peaks."""
+        grid = -np.linspace(0, 1, 1000)
+        scored = [
+            (rows, objects) for rows, objects in zip(self.classes(), self.objects.tolist(), strict=True) if objects
+        ]
+        if not scored:
+            return {"P": math.nan, "R": math.nan}
+        precision, recall = np.zeros((2, len(scored), len(grid)))
+        for label, (rows, objects) in enumerate(scored):
+            if rows.stop > rows.start:
+                negated, tp = -self.scores[rows], self.hit[rows].cumsum(dtype=np.float64)
+                recall[label] = np.interp(grid, negated, tp, left=0) / objects
+                precision[label] = np.interp(grid, negated, tp / np.arange(1.0, len(tp) + 1), left=1)
+        mean_f1 = (2 * precision * recall / (precision + recall + 1e-16)).mean(axis=0)
+        best = np.convolve(np.pad(mean_f1, 50, mode="edge"), np.ones(101) / 101, mode="valid").argmax()
+        return {"P": float(precision[:, best].mean()), "R": float(recall[:, best].mean())}

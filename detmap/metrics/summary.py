@@ -1,0 +1,56 @@
+"""The headline figures of each protocol."""
+
+import math
+
+import numpy as np
+
+from detmap.matching import Matches
+from detmap.metrics.accumulate import Accumulated
+from detmap.protocols import Protocol
+
+
+def threshold_index(protocol: Protocol, iou: float) -> int | None:
+    """Thresholds made by `arange` or in float32 are near their decimals, not on them."""
+    distances = np.abs(np.array(protocol.thresholds) - iou)
+    return int(distances.argmin()) if distances.min() < 1e-7 else None
+
+
+def ap_key(iou: float) -> str:
+    return f"AP{round(iou * 100, 4):g}"
+
+
+def mean_over(values: np.ndarray, classes: np.ndarray) -> float:
+    """One mean over a table's columns for these classes, in pycocotools' order of summation."""
+    chosen = values if classes.all() else values.compress(classes, axis=-1)
+    return float(chosen.ravel().mean()) if chosen.size else math.nan
+
+
+def mean_ap(
+    protocol: Protocol, table: Accumulated, iou: float | None = None, size: int = 0, among: np.ndarray | bool = True
+) -> float:
+    """mAP at one threshold, or over all of them."""
+    values = (table.precision if protocol.interpolation == "101-point" else table.ap)[size]
+    if iou is not None:
+        if (index := threshold_index(protocol, iou)) is None:
+            return math.nan
+        values = values[index]
+    return mean_over(values, (table.objects[size] > 0) & among)
+
+
+def summarize(matches: Matches, table: Accumulated) -> dict[str, float]:
+    protocol = matches.protocol
+    sizes = [(size, name) for size, (name, _, _) in enumerate(protocol.sizes) if size]
+    single = protocol.figures == "per threshold"
+    stats = {} if single and len(protocol.thresholds) == 1 else {"AP": mean_ap(protocol, table)}
+    stats |= {ap_key(iou): mean_ap(protocol, table, iou) for iou in (protocol.thresholds if single else (0.5, 0.75))}
+    stats |= {f"AP{name}": mean_ap(protocol, table, size=size) for size, name in sizes}
+    if protocol.figures == "lvis":
+        frequencies = np.array(matches.scene.truth.frequencies or [])
+        for frequency in "rcf":
+            among = frequencies == frequency if len(frequencies) == len(matches.scene.classes) else False
+            stats[f"AP{frequency}"] = mean_ap(protocol, table, among=among)
+    if protocol.figures in ("coco", "lvis"):
+        for index, cap in enumerate(protocol.caps):
+            stats[f"AR{cap}"] = mean_over(table.recall[0, index], table.objects[0] > 0)
+        stats |= {f"AR{name}": mean_over(table.recall[size, -1], table.objects[size] > 0) for size, name in sizes}
+    return stats

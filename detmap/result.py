@@ -1,0 +1,221 @@
+"""What an evaluation returns."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+import detmap
+from detmap.data.arrays import as_numbers
+from detmap.data.ids import Catalog, Id, required_id
+from detmap.errors import InputError, shown
+from detmap.extras import require
+from detmap.joining.classes import chosen_classes
+from detmap.matching import Matches
+from detmap.metrics.accumulate import accumulate, full_arrays
+from detmap.metrics.curves import Curve
+from detmap.metrics.operating import OperatingPoint, Sweep
+from detmap.metrics.summary import mean_ap, summarize, threshold_index
+from detmap.protocols import iou_thresholds
+from detmap.result_tables import as_html, as_text
+from detmap.tables import strict_json
+
+_POINT_COLUMNS = ("tp", "fp", "fn", "precision", "recall", "f1")
+
+
+class ClassResult(NamedTuple):
+    """One class's figures. They are NaN if it has no objects."""
+
+    name: str
+    objects: int
+    detections: int  # those within the cap
+    ap: float  # over all IoU thresholds
+    ap50: float
+    ap75: float
+    ar: float  # recall at the largest cap, over all IoU thresholds
+
+
+def _confidences(given: Any) -> Any:
+    values = as_numbers(given, "confidence").astype(np.float64)
+    if np.isnan(values).any():
+        raise InputError("A confidence threshold cannot be NaN.")
+    return values if values.ndim else float(values)
+
+
+class Result:
+    """The figures of one evaluation. Whatever is not a headline figure is worked out when first asked for.
+
+    Attributes:
+        stats: the protocol's figures by name, NaN where undefined.
+        notes: how the input was read.
+        protocol: the name of the protocol.
+    """
+
+    def __init__(self, matches: Matches, notes: Sequence[str] = (), conf: float | None = None) -> None:
+        self.matches, self.protocol = matches, matches.protocol.name
+        self._table = accumulate(matches)
+        self.stats = summarize(matches, self._table)
+        self.notes = [*notes, *matches.notes()]
+        self.conf = None if conf is None else float(_confidences(conf))
+        self._sweeps: dict[float, Sweep] = {}
+        if matches.protocol.figures == "ultralytics":
+            self.stats |= self._sweep(0.5).ultralytics_figures()
+        self.show_confusion = False
+        self.check: dict[str, Any] | None = None
+
+    @property
+    def map(self) -> float:
+        """mAP over all IoU thresholds: mAP@.5:.95 by default."""
+        return mean_ap(self.matches.protocol, self._table)
+
+    @property
+    def map50(self) -> float:
+        return mean_ap(self.matches.protocol, self._table, 0.5)
+
+    @property
+    def map75(self) -> float:
+        return mean_ap(self.matches.protocol, self._table, 0.75)
+
+    @property
+    def iou_thresholds(self) -> tuple[float, ...]:
+        return self.matches.protocol.thresholds
+
+    @property
+    def class_ids(self) -> list[Id]:
+        """The classes that were scored, in the order of every per-class array."""
+        scene = self.matches.scene
+        return [scene.classes.ids[position] for position in scene.scored_classes]
+
+    @property
+    def class_names(self) -> list[str]:
+        return list(map(self.matches.scene.classes.name, self.matches.scene.scored_classes))
+
+    @property
+    def ap(self) -> np.ndarray:
+        """AP by [threshold, class]."""
+        return self._table.ap[0][:, self.matches.scene.scored_classes]
+
+    @cached_property
+    def _arrays(self) -> tuple[np.ndarray, ...]:
+        return full_arrays(self.matches)
+
+    @property
+    def precision(self) -> np.ndarray:
+        """Interpolated precision by [threshold, recall, class, size range, cap], as in pycocotools."""
+        return self._arrays[0]
+
+    @property
+    def recall(self) -> np.ndarray:
+        """Recall by [threshold, class, size range, cap]."""
+        return self._arrays[1]
+
+    @cached_property
+    def per_class(self) -> dict[Id, ClassResult]:
+        scored, ap = self.matches.scene.scored_classes, self.ap
+        indexes = [threshold_index(self.matches.protocol, iou) for iou in (0.5, 0.75)]
+        columns = (
+            self._table.objects[0, scored],
+            np.diff(self.matches.ranked.starts)[scored],
+            ap.mean(axis=0),
+            *(np.full(len(scored), math.nan) if index is None else ap[index] for index in indexes),
+            self._table.recall[0, -1].mean(axis=0)[scored],
+        )
+        rows = zip(self.class_names, *(column.tolist() for column in columns), strict=True)
+        return dict(zip(self.class_ids, map(ClassResult._make, rows), strict=True))
+
+    def _sweep(self, iou: float | None) -> Sweep:
+        if iou is None:
+            iou = 0.5 if threshold_index(self.matches.protocol, 0.5) is not None else self.iou_thresholds[0]
+        if len(thresholds := iou_thresholds(iou)) > 1:
+            raise InputError(f"An operating point has one IoU threshold, not {shown(iou)}.")
+        if thresholds[0] not in self._sweeps:
+            self._sweeps[thresholds[0]] = Sweep(self.matches, thresholds[0])
+        return self._sweeps[thresholds[0]]
+
+    def at(self, confidence: Any = 0.25, iou: float | None = None) -> OperatingPoint:
+        """TP, FP, FN, precision, recall and F1 with the detections of score `confidence` or more.
+
+        `confidence` may be an array. `iou` is any threshold; by default 0.5, or the lowest if 0.5 was not scored.
+        """
+        return self._sweep(iou).at(_confidences(confidence))
+
+    def curve(self, class_id: Id | None = None, iou: float | None = None) -> Curve:
+        """The P-R curve of a class, given by id or name, or of all classes pooled."""
+        if class_id is None:
+            return self._sweep(iou).curve(None)
+        position = chosen_classes(Catalog(self.class_ids, self.class_names), [required_id(class_id, "class_id")])[0]
+        return self._sweep(iou).curve(position)
+
+    def best_f1(
+        self, class_id: Id | None = None, iou: float | None = None, average: Literal["macro", "micro"] = "macro"
+    ) -> OperatingPoint:
+        """The point of highest F1, for one class or on average. Of equal ones, the most confident."""
+        if average not in ("macro", "micro"):
+            raise InputError(f"average is {shown(average)}, but it must be macro or micro.")
+        if class_id is None and average == "macro":
+            return self.at(self._sweep(iou).best_macro_f1_confidence(), iou)
+        return self.at(self.curve(class_id, iou).best_f1_confidence(), iou)
+
+    def break_even(self, class_id: Id | None = None, iou: float | None = None) -> OperatingPoint:
+        """The point where precision comes closest to recall, for one class or all pooled."""
+        return self.at(self.curve(class_id, iou).break_even_confidence(), iou)
+
+    def at_precision(self, precision: float, class_id: Id | None = None, iou: float | None = None) -> OperatingPoint:
+        """The point of highest recall with at least this precision, for one class or all pooled."""
+        if not 0 <= precision <= 1:
+            raise InputError(f"A precision lies between 0 and 1, so {shown(precision)} cannot be reached.")
+        return self.at(self.curve(class_id, iou).confidence_for_precision(precision), iou)
+
+    @cached_property
+    def point(self) -> OperatingPoint:
+        """The operating point that is printed: at `conf` if that was given, else at the best macro F1."""
+        return self.best_f1() if self.conf is None else self.at(self.conf)
+
+    def _class_records(self) -> list[dict[str, Any]]:
+        at_point = {name: getattr(self.point, name).tolist() for name in _POINT_COLUMNS}
+        return [
+            {"class_id": class_id, **row._asdict(), **{name: column[label] for name, column in at_point.items()}}
+            for label, (class_id, row) in enumerate(self.per_class.items())
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data for strict JSON, with None where a figure is undefined."""
+        rules = self.matches.protocol
+        content = {
+            "detmap": detmap.__version__,
+            "protocol": self.protocol,
+            "iou": rules.thresholds,
+            "max_dets": rules.caps,
+            "images": len(self.matches.scene.scored_images),
+            "map": self.map,
+            "map50": self.map50,
+            "map75": self.map75,
+            "stats": self.stats,
+            "point": {
+                "confidence": self.point.confidence,
+                "iou": self.point.iou,
+                "chosen_by": "best F1" if self.conf is None else "conf",
+                **self.point.averages(),
+                **({"confusion": self.point.confusion.tolist()} if self.show_confusion else {}),
+            },
+            "per_class": self._class_records(),
+            "notes": self.notes,
+            **({"check": self.check} if self.check else {}),
+        }
+        return {key: strict_json(value) for key, value in content.items()}
+
+    def to_pandas(self) -> Any:
+        """The per-class table as a DataFrame."""
+        columns = ["class_id", *ClassResult._fields, *_POINT_COLUMNS]
+        return require("pandas", "pandas").DataFrame(self._class_records(), columns=columns).set_index("class_id")
+
+    def __str__(self) -> str:
+        return as_text(self.to_dict())
+
+    def _repr_html_(self) -> str:
+        return as_html(self.to_dict())
+
+    def __repr__(self) -> str:
+        return f"<Result: {self.protocol}, mAP {self.map:.4f}>"

@@ -1,0 +1,50 @@
+"""Spread work over threads. The pool is made for each call, since a kept one hangs after `fork`."""
+
+import os
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from numbers import Integral
+from typing import TypeVar
+
+import numpy as np
+
+from detmap.errors import InputError, shown
+
+Task = TypeVar("Task")
+Answer = TypeVar("Answer")
+
+ROWS_PER_THREAD = 20_000  # less work than this does not pay for starting a thread
+
+
+def thread_count(requested: int | None, rows: int) -> int:
+    """How many threads a job of this many rows gets: by default, this process's share of its CPUs."""
+    if requested is None:
+        cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        siblings = os.environ.get("LOCAL_WORLD_SIZE", "")
+        requested = cpus // max(int(siblings), 1) if siblings.isdecimal() else cpus
+    elif not isinstance(requested, Integral) or requested < 1:
+        raise InputError(f"threads must be a whole number of 1 or more, not {shown(requested)}.")
+    return max(1, min(requested, rows // ROWS_PER_THREAD))
+
+
+def run_all(work: Callable[[Task], Answer], tasks: Sequence[Task], threads: int) -> list[Answer]:
+    """The answers to all tasks, in order."""
+    if threads == 1 or len(tasks) < 2:
+        return [work(task) for task in tasks]
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(min(threads, len(tasks))) as pool:
+        return list(pool.map(work, tasks))
+
+
+def even_slices(length: int, count: int) -> list[slice]:
+    return [slice(length * part // count, length * (part + 1) // count) for part in range(count)]
+
+
+def balanced_slices(starts: np.ndarray, count: int) -> list[slice]:
+    """Up to `count` runs of groups with about equal work, where `starts` is the work before each group."""
+    groups = len(starts) - 1
+    if count == 1:
+        return [slice(0, groups)]
+    cuts = np.searchsorted(starts, np.arange(1, count) * starts[-1] / count).tolist()
+    return [slice(*pair) for pair in pairwise([0, *sorted({*cuts} - {0, groups}), groups])]
