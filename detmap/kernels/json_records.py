@@ -97,9 +97,11 @@ def _read_box(text: Bytes, start: int, boxes: DoubleTable, row: int) -> int:
         return start
     at = start
     for column in range(4):
-        at, value = read_double(text, skip_space(text, at + 1))
-        at = skip_space(text, at)
-        if value != value or byte_at(text, at) != (COMMA if column < 3 else CLOSE_ARRAY):
+        first = skip_space(text, at + 1)
+        end, value = read_double(text, first)
+        closer = COMMA if column < 3 else CLOSE_ARRAY
+        at = end if byte_at(text, end) == closer else skip_space(text, end)
+        if end == first or byte_at(text, at) != closer:
             return start
         boxes[row, column] = value
     return at + 1
@@ -124,7 +126,7 @@ def _read_field(text: Bytes, at: int, field: int, records: Records, row: int) ->
     if field == _MEASURE:
         end, measure = read_double(text, at)
         records.measure[row] = measure
-        return end if measure == measure else at, 0
+        return end, 0
     if field == _CROWD or field == _IGNORE:
         end, is_set = _read_flag(text, at)
         return end, is_set * (CROWD if field == _CROWD else IGNORE)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from detmap.kernels.machine import trailing_zeros, wrapping_add
 from detmap.kernels.overlap import (
     Box,
+    Stripes,
     box_at,
     index_boxes,
     index_rows,
@@ -88,8 +89,8 @@ class Outcome(NamedTuple):
 
 
 # Columns of `Scratch.classes`, all zero between images, and of `Scratch.objects`.
-_FIRST, _STOP, _SEEN, _VERDICT = range(4)
-_ROW, _ROLE, _EXCUSED, _TAKEN = range(4)
+FIRST, STOP, _SEEN, _VERDICT = range(4)
+ROW, ROLE, _EXCUSED, _TAKEN = range(4)
 
 
 class Scratch(NamedTuple):
@@ -124,7 +125,7 @@ def _lanes_of(ranges: int, rules: Rules) -> int:
 
 
 @inlined
-def _load_objects(inputs: Inputs, image: int, rules: Rules, outcome: Outcome, scratch: Scratch) -> tuple[int, int]:
+def load_objects(inputs: Inputs, image: int, rules: Rules, outcome: Outcome, scratch: Scratch) -> tuple[int, int]:
     """Lay an image's objects out by class, in file order. Returns their count and the most in one class."""
     rows, labels, classes = inputs.objects.order[span(inputs.objects, image)], inputs.objects.label, scratch.classes
     for row in rows:
@@ -136,14 +137,14 @@ def _load_objects(inputs: Inputs, image: int, rules: Rules, outcome: Outcome, sc
         if role & ABSENT:
             continue
         if classes[label, _SEEN]:
-            classes[label, _FIRST], classes[label, _STOP], classes[label, _VERDICT] = count, count, VERIFIED
+            classes[label, FIRST], classes[label, STOP], classes[label, _VERDICT] = count, count, VERIFIED
             count, most = count + classes[label, _SEEN], max(most, classes[label, _SEEN])
             classes[label, _SEEN] = 0
-        place = classes[label, _STOP]
-        classes[label, _STOP] += 1
+        place = classes[label, STOP]
+        classes[label, STOP] += 1
         counted = 0 if role & IGNORED else _ranges_holding(inputs.object_areas[row], rules.ranges)
         outcome.counted[row] = counted
-        scratch.objects[place, _ROW], scratch.objects[place, _ROLE] = row, role
+        scratch.objects[place, ROW], scratch.objects[place, ROLE] = row, role
         scratch.objects[place, _EXCUSED], scratch.objects[place, _TAKEN] = _lanes_of(~counted, rules), 0
         store_box(box_at(inputs.object_boxes, row, rules.geometry), scratch.boxes, place)
     for row in inputs.listed.order[span(inputs.listed, image)]:
@@ -152,18 +153,18 @@ def _load_objects(inputs: Inputs, image: int, rules: Rules, outcome: Outcome, sc
 
 
 @inlined
-def _forget_classes(grouped: Grouped, image: int, classes: IndexTable) -> None:
+def forget_classes(grouped: Grouped, image: int, classes: IndexTable) -> None:
     for row in grouped.order[span(grouped, image)]:
         for column in range(4):
             classes[grouped.label[row], column] = 0
 
 
 @inlined
-def _list_candidates(
-    box: Box, label: int, rows: tuple[int, int, int, int], least: float, rules: Rules, scratch: Scratch
+def list_candidates(
+    box: Box, first: int, stop: int, stripes: Stripes, least: float, geometry: int, scratch: Scratch
 ) -> int:
-    """List the objects of a class that overlap `box` by `least`, in file order. Returns their count."""
-    first, stop = scratch.classes[label, _FIRST], scratch.classes[label, _STOP]
+    """List the loaded objects first..stop that overlap `box` by `least`, in order. Returns their count."""
+    rows = index_rows(stripes, box, least)
     count, word = 0, first >> 6
     wanted = -1 << (first & 63)
     while True:
@@ -174,8 +175,8 @@ def _list_candidates(
         while near:
             place = 64 * word + trailing_zeros(near)
             near ^= 1 << (place & 63)
-            is_region = scratch.objects[place, _ROLE] & REGION != 0
-            value = overlap(box, stored_box(scratch.boxes, place), rules.geometry, is_region)
+            is_region = scratch.objects[place, ROLE] & REGION != 0
+            value = overlap(box, stored_box(scratch.boxes, place), geometry, is_region)
             if value >= least:
                 scratch.candidates[count], scratch.overlaps[count] = place, value
                 count += 1
@@ -201,7 +202,7 @@ def _best_candidate(count: int, open_lanes: int, last_resort: bool, rules: Rules
         if place < 0 or value < highest or (value == highest and not rules.later_wins):
             continue
         if rules.best_only:
-            usable = (scratch.objects[place, _ROLE] & REGION != 0) == last_resort
+            usable = (scratch.objects[place, ROLE] & REGION != 0) == last_resort
         else:
             usable = _offered(place, last_resort, rules, scratch) & open_lanes != 0
         if usable:
@@ -212,7 +213,7 @@ def _best_candidate(count: int, open_lanes: int, last_resort: bool, rules: Rules
 @inlined
 def _offered(place: int, last_resort: bool, rules: Rules, scratch: Scratch) -> int:
     """The lanes in which an object can be matched in this pass."""
-    role, excused = scratch.objects[place, _ROLE], scratch.objects[place, _EXCUSED]
+    role, excused = scratch.objects[place, ROLE], scratch.objects[place, _EXCUSED]
     free = -1 if role & REUSABLE else ~scratch.objects[place, _TAKEN]
     if rules.best_only:
         return free
@@ -237,14 +238,14 @@ def _assign(
             won = reached & open_lanes & _offered(place, last_resort, rules, scratch)
             # A group that counts is found once, by a positive score; it absorbs the rest.
             unrewarded = scratch.objects[place, _EXCUSED] | scratch.objects[place, _TAKEN]
-            if scratch.objects[place, _ROLE] & REGION and score <= 0:
+            if scratch.objects[place, ROLE] & REGION and score <= 0:
                 unrewarded = -1
             hit, absorbed = hit | (won & ~unrewarded), absorbed | (won & unrewarded)
             scratch.objects[place, _TAKEN] |= won
             open_lanes &= ~won
             while won and len(outcome.partner):
                 lane = trailing_zeros(won)
-                outcome.partner[row, lane], outcome.partner_overlap[row, lane] = scratch.objects[place, _ROW], value
+                outcome.partner[row, lane], outcome.partner_overlap[row, lane] = scratch.objects[place, ROW], value
                 won &= won - 1
             if rules.best_only:
                 break
@@ -281,7 +282,7 @@ def _with_objects(rows: Indexes, labels: Indexes, outcome: Outcome, classes: Ind
     bits = 0
     for position in range(len(rows)):
         row = rows[position]
-        bits |= int((classes[labels[row], _STOP] > 0) & (outcome.rank[row] >= 0)) << position
+        bits |= int((classes[labels[row], STOP] > 0) & (outcome.rank[row] >= 0)) << position
     return bits
 
 
@@ -294,7 +295,7 @@ def match_images(inputs: Inputs, first: int, stop: int, rules: Rules, outcome: O
     for size in range(len(rules.ranges)):
         every_range |= 1 << (size * len(rules.thresholds))
     for image in range(first, stop):
-        objects, most = _load_objects(inputs, image, rules, outcome, scratch)
+        objects, most = load_objects(inputs, image, rules, outcome, scratch)
         stripes = index_boxes(scratch.boxes, objects, scratch.stripes)
         rows = inputs.found.order[span(inputs.found, image)]
         sort_by_score(rows, inputs.scores, scratch.spare)
@@ -306,12 +307,12 @@ def match_images(inputs: Inputs, first: int, stop: int, rules: Rules, outcome: O
                 row = rows[start + trailing_zeros(hopeful)]
                 hopeful &= wrapping_add(hopeful, -1)
                 box = box_at(inputs.boxes, row, rules.geometry)
-                count = _list_candidates(
-                    box, inputs.found.label[row], index_rows(stripes, box, least), least, rules, scratch
-                )
+                label = inputs.found.label[row]
+                own_first, own_stop = scratch.classes[label, FIRST], scratch.classes[label, STOP]
+                count = list_candidates(box, own_first, own_stop, stripes, least, rules.geometry, scratch)
                 if count and _assign(row, inputs.scores[row], count, every_range, rules, outcome, scratch):
                     outcome.state[row] |= MATCHED
-        _forget_classes(inputs.objects, image, scratch.classes)
-        _forget_classes(inputs.found, image, scratch.classes)
-        _forget_classes(inputs.listed, image, scratch.classes)
+        forget_classes(inputs.objects, image, scratch.classes)
+        forget_classes(inputs.found, image, scratch.classes)
+        forget_classes(inputs.listed, image, scratch.classes)
     return crowded

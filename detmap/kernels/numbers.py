@@ -60,17 +60,27 @@ def is_digit(byte: int) -> bool:
 
 
 @inlined
+def _non_digits(word: int) -> int:
+    """The top bit of each byte over 9. Only a byte of 0x8A or more can disturb the next."""
+    return (wrapping_add(word, _PAST_NINE) | word) & _TOP_BITS
+
+
+@inlined
+def _combine(word: int, count: int) -> int:
+    """The first `count` digits of a word as a number: neighbours join into pairs, fours and eights."""
+    word <<= 64 - 8 * count
+    word = shift_right(multiply_low(word, (10 << 8) + 1), 8) & 0x00FF00FF00FF00FF
+    word = shift_right(multiply_low(word, (100 << 16) + 1), 16) & 0x0000FFFF0000FFFF
+    return shift_right(multiply_low(word, (10_000 << 32) + 1), 32)
+
+
+@inlined
 def _append_digits(text: Bytes, at: int, digits: int) -> tuple[int, int]:
     """Read a run of at least one digit, eight at a time."""
     while True:
         word = word_at(text, at) ^ _ZEROS
-        count = trailing_zeros((wrapping_add(word, _PAST_NINE) | word) & _TOP_BITS) >> 3
-        # Combine neighbours into pairs, fours and then one number of eight digits.
-        word <<= 64 - 8 * count
-        word = shift_right(multiply_low(word, (10 << 8) + 1), 8) & 0x00FF00FF00FF00FF
-        word = shift_right(multiply_low(word, (100 << 16) + 1), 16) & 0x0000FFFF0000FFFF
-        word = shift_right(multiply_low(word, (10_000 << 32) + 1), 32)
-        digits = wrapping_add(multiply_low(digits, _INTEGER_POWERS[count]), word)
+        count = trailing_zeros(_non_digits(word)) >> 3
+        digits = wrapping_add(multiply_low(digits, _INTEGER_POWERS[count]), _combine(word, count))
         at += count
         if count < 8 or not is_digit(byte_at(text, at)):
             return at, digits
@@ -136,7 +146,7 @@ def _scale(digits: int, power: int) -> float:
     return double_from_bits(((exponent + 1022) << 52) + mantissa)
 
 
-@helper
+@inlined
 def _long_magnitude(text: Bytes, first: int, number: Number) -> float:
     at, significant = first, number.digit_count
     while significant > MOST_DIGITS and (byte_at(text, at) == ZERO or byte_at(text, at) == POINT):
@@ -157,15 +167,36 @@ def _long_magnitude(text: Bytes, first: int, number: Number) -> float:
 
 
 @inlined
-def read_double(text: Bytes, start: int) -> tuple[int, float]:
-    """The end and value of a number. NaN means no number, or a rare one that is left to `float()`."""
+def _read_any_double(text: Bytes, start: int) -> tuple[int, float]:
     number = scan_number(text, start)
-    if number.end == start:
-        return start, np.nan
     if number.digit_count <= 15 and -22 <= number.power <= 0:
         value = number.digits / _EXACT_POWERS[-number.power]  # both are exact, so this rounds once
     else:
         value = _long_magnitude(text, start + number.negative, number)
+        if value != value:
+            return start, value
     if number.negative and not (number.integer and value == 0):
         value = -value
     return number.end, value
+
+
+@inlined
+def read_double(text: Bytes, start: int) -> tuple[int, float]:
+    """The end and value of a number. The end is the start for no number, or a rare one that is left to `float()`."""
+    word = word_at(text, start) ^ _ZEROS
+    stops = _non_digits(word)
+    point, length = trailing_zeros(stops) >> 3, trailing_zeros(stops & wrapping_add(stops, -1)) >> 3
+    after = byte_at(text, start + length)
+    # Most are like 123.456 and fit one word.
+    if (
+        (byte_at(text, start + point) == POINT)
+        & (point > 0)
+        & (point + 1 < length)
+        & ((word & 0xFF != 0) | (point == 1))
+        & ~is_digit(after)
+        & (after | LOWER_CASE != LOWER_E)
+    ):
+        whole = (1 << 8 * point) - 1
+        digits = _combine((word & whole) | (shift_right(word, 8) & ~whole), length - 1)
+        return start + length, digits / _EXACT_POWERS[length - 1 - point]
+    return _read_any_double(text, start)

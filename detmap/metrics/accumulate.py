@@ -54,6 +54,11 @@ def events_for(room: int, sampling: kernels.Sampling) -> kernels.Events:
     return kernels.Events(row, seen, hit, dropped, added, depths, memory.empty(room + 1), needed)
 
 
+def ranking_of(matches: Matches, block: Block) -> kernels.Ranking:
+    place = block.sizes.start, block.thresholds.start, len(block.thresholds)
+    return kernels.Ranking(*matches.ranked, *block.outcome[:3], matches.scene.found.scores, *place)
+
+
 def _tasks(matches: Matches, points: int) -> list[tuple[Block, slice, range]]:
     """Share classes out among threads, and size ranges too if there are too few classes."""
     starts, threads = matches.ranked.starts, matches.threads
@@ -88,13 +93,13 @@ def accumulate(
 
     def run(task: tuple[Block, slice, range]) -> None:
         block, part, part_sizes = task
-        place = block.sizes.start, block.thresholds.start, len(block.thresholds)
-        ranking = kernels.Ranking(*ranked, *block.outcome[:3], matches.scene.found.scores, *place)
         room = largest_group(ranked.starts, part)
         seen, places = memory.empty((2, room), np.int32)
         matched = kernels.Matched(memory.empty(room, np.uint8), seen, places, memory.empty((room, 2), np.int64))
         work = kernels.Part(part.start, part.stop, part_sizes.start, part_sizes.stop, cap or -1, smaller_caps)
-        kernels.accumulate_classes(ranking, work, sampling, curves, matched, events_for(room, sampling))
+        kernels.accumulate_classes(
+            ranking_of(matches, block), work, sampling, curves, matched, events_for(room, sampling)
+        )
 
     run_all(run, _tasks(matches, points), matches.threads)
     for size, counts in enumerate(objects):

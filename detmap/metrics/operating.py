@@ -9,9 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from detmap import memory
 from detmap.data.ids import Id
+from detmap.kernels.sweep import Positives, add_f1_gains, list_positives
 from detmap.matching import Matches
-from detmap.metrics.accumulate import objects_by_class
+from detmap.metrics.accumulate import objects_by_class, ranking_of
 from detmap.metrics.confusion import confusion_matrix
 from detmap.metrics.counts import Counts
 from detmap.metrics.curves import Curve
@@ -42,14 +44,17 @@ class Sweep:
     def __init__(self, matches: Matches, iou: float) -> None:
         self.matches, index = matches, threshold_index(matches.protocol, iou)
         self.iou = iou if index is None else matches.protocol.thresholds[index]
-        verdicts = self.partnered.verdicts(0) if index is None else matches.verdicts(index)
-        rows, starts = matches.ranked
-        if not (counts := verdicts.counts.take(rows)).all():
-            rows, starts = rows[counts], starts - np.searchsorted(np.flatnonzero(~counts), starts)
-        self.rows, self.scores, self.hit = rows, matches.scene.found.scores.take(rows), verdicts.hit.take(rows)
-        scored = matches.scene.scored_classes
-        self.starts = np.append(starts[scored], len(rows))  # other classes have no rows
-        self.objects = objects_by_class(matches)[0, scored]
+        source, threshold = (self.partnered, 0) if index is None else (matches, index)
+        block, count, scored = source.block(threshold), len(source.ranked.rows), matches.scene.scored_classes
+        columns = (memory.empty(count, dtype) for dtype in (np.int32, np.float64, np.uint8))
+        self.positives = Positives(np.empty_like(source.ranked.starts), *columns)
+        list_positives(ranking_of(source, block), block.lane(threshold), self.positives)
+        count = self.positives.starts[-1]
+        self.rows, self.doubts = self.positives.rows[:count], self.positives.doubts[:count]
+        self.hit = self.positives.hit[:count].view(bool)
+        self.starts = np.append(self.positives.starts[scored], count)  # other classes have no rows
+        self.all_objects = objects_by_class(matches)[0]
+        self.objects = self.all_objects[scored]
         self.class_ids = [matches.scene.classes.ids[position] for position in scored]
 
     @cached_property
@@ -61,9 +66,9 @@ class Sweep:
 
     def at(self, confidence: Any) -> OperatingPoint:
         kept = np.zeros((*np.shape(confidence), len(self.objects)), np.int64)
-        negated, least = -self.scores, -np.asarray(confidence, np.float64)
+        least = -np.asarray(confidence, np.float64)
         for label, rows in enumerate(self.classes()):
-            kept[..., label] = negated[rows].searchsorted(least, "right")
+            kept[..., label] = self.doubts[rows].searchsorted(least, "right")
         hits = np.flatnonzero(self.hit)
         tp = hits.searchsorted(self.starts[:-1] + kept) - hits.searchsorted(self.starts[:-1])
         return OperatingPoint(
@@ -73,22 +78,18 @@ class Sweep:
     def curve(self, label: int | None) -> Curve:
         """One class's curve, or that of all classes pooled."""
         if label is None:
-            return Curve.of(self.scores, self.hit, int(self.objects.sum()))
+            return Curve.of(-self.doubts, self.hit, int(self.objects.sum()))
         rows = slice(self.starts[label], self.starts[label + 1])
-        return Curve.of(self.scores[rows], self.hit[rows], int(self.objects[label]))
+        return Curve.of(-self.doubts[rows], self.hit[rows], int(self.objects[label]))
 
     def best_macro_f1_confidence(self) -> float:
         """F1 rises only at a true positive, so their scores are the only candidates."""
-        candidates = np.sort(-self.scores[self.hit])
+        candidates = np.sort(self.doubts[np.flatnonzero(self.hit)])
         if not len(candidates):
             return math.inf
-        gains = np.zeros(len(candidates) + 1)
-        for rows, objects in zip(self.classes(), self.objects.tolist(), strict=True):
-            if objects and rows.stop > rows.start:
-                steps = self.hit[rows].cumsum() / np.arange(objects + 1, objects + 1 + rows.stop - rows.start)
-                steps[1:] -= steps[:-1].copy()
-                np.add.at(gains, candidates.searchsorted(-self.scores[rows]), steps)
-        totals = gains[:-1].cumsum()
+        gains = np.zeros(len(candidates))
+        add_f1_gains(self.positives, self.all_objects, candidates, gains)
+        totals = gains.cumsum()
         return float(-candidates[(totals >= totals.max() * (1 - 1e-12)).argmax()])
 
     def ultralytics_figures(self) -> dict[str, float]:
@@ -102,9 +103,9 @@ class Sweep:
         precision, recall = np.zeros((2, len(scored), len(grid)))
         for label, (rows, objects) in enumerate(scored):
             if rows.stop > rows.start:
-                negated, tp = -self.scores[rows], self.hit[rows].cumsum(dtype=np.float64)
-                recall[label] = np.interp(grid, negated, tp, left=0) / objects
-                precision[label] = np.interp(grid, negated, tp / np.arange(1.0, len(tp) + 1), left=1)
+                doubts, tp = self.doubts[rows], self.hit[rows].cumsum(dtype=np.float64)
+                recall[label] = np.interp(grid, doubts, tp, left=0) / objects
+                precision[label] = np.interp(grid, doubts, tp / np.arange(1.0, len(tp) + 1), left=1)
         mean_f1 = (2 * precision * recall / (precision + recall + 1e-16)).mean(axis=0)
         best = np.convolve(np.pad(mean_f1, 50, mode="edge"), np.ones(101) / 101, mode="valid").argmax()
         return {"P": float(precision[:, best].mean()), "R": float(recall[:, best].mean())}
