@@ -5,7 +5,7 @@ from typing import Any
 
 from detmap.data.scene import Scene
 from detmap.formats.lists import listed_ids
-from detmap.formats.recognise import load_detections, load_ground_truth, read_class_names
+from detmap.formats.recognise import load_detections, load_ground_truth
 from detmap.joining.classes import CLASS_MAP_WORDS
 from detmap.joining.scene import join
 from detmap.matching import match_scene
@@ -18,6 +18,8 @@ def read_scene(
     predictions: Any,
     *,
     split: str | None = None,
+    image_labels: Any = None,
+    hierarchy: Any = None,
     box_format: str | None = None,
     score_column: str | None = None,
     class_map: Any = None,
@@ -28,10 +30,19 @@ def read_scene(
 ) -> tuple[Scene, list[str]]:
     """Read and join both sides. The arguments are `evaluate`'s."""
     if isinstance(class_map, os.PathLike) or (isinstance(class_map, str) and not CLASS_MAP_WORDS.fullmatch(class_map)):
+        from detmap.formats.yolo_dataset import read_class_names
+
         class_map = read_class_names(os.fspath(class_map))
+    truth = load_ground_truth(truth, split=split, image_labels=image_labels, hierarchy=hierarchy, threads=threads)
     return join(
-        load_ground_truth(truth, split=split, threads=threads),
-        load_detections(predictions, box_format=box_format, score_column=score_column, threads=threads),
+        truth,
+        load_detections(
+            predictions,
+            box_format=box_format,
+            score_column=score_column,
+            keypoint_values=truth.keypoint_values,
+            threads=threads,
+        ),
         class_map=class_map,
         images=listed_ids(images, "images"),
         classes=listed_ids(classes, "classes"),
@@ -52,6 +63,8 @@ def evaluate(
     images: Any = None,
     classes: Any = None,
     split: str | None = None,
+    image_labels: Any = None,
+    hierarchy: Any = None,
     box_format: str | None = None,
     score_column: str | None = None,
     class_map: Any = None,
@@ -74,6 +87,8 @@ def evaluate(
         images: score only these images, by id, file name or stem; or a text file that lists them.
         classes: score only these classes, by id or name.
         split: which part of a `data.yaml` or a VOC folder; `val` by default.
+        image_labels: Open Images' CSV of verified labels.
+        hierarchy: Open Images' class hierarchy, as JSON.
         box_format: how the predictions' boxes are written: `xywh`, `xyxy` or `cxcywh`, with a final `n` for fractions.
         score_column: `first` or `last`: where the score stands among the numbers of a text row.
         class_map: what predicted classes mean: `position`, an offset such as `+1`, `coco80-to-91`,
@@ -90,6 +105,8 @@ def evaluate(
         truth,
         predictions,
         split=split,
+        image_labels=image_labels,
+        hierarchy=hierarchy,
         box_format=box_format,
         score_column=score_column,
         class_map=class_map,

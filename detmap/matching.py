@@ -108,6 +108,11 @@ class Matches:
             notes.append(f"Marked difficult, and so not counted as missed: {counted(difficult, 'object')}.")
         if self.scene.truth.normalised and len(protocol.sizes) > 1:
             notes.append("The image sizes are unknown, so the figures by object size are undefined.")
+        if protocol.federated and not len(self.scene.image_labels.image):
+            notes.append(
+                f"No image has verified labels beside its boxes, so {protocol.name} drops every detection of a class "
+                "that has no box in its image. For Open Images, pass its labels with --image-labels."
+            )
         if not self.object_counts.any():
             notes.append("There are no objects to find, so mAP is undefined.")
         return notes

@@ -1,5 +1,7 @@
 """The `detmap` command. Each subcommand imports the library only when it runs."""
 
+import atexit
+import gc
 import os
 import sys
 from typing import Any
@@ -49,4 +51,6 @@ def commands() -> None:
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # detmap multiplies no matrices, and idle BLAS threads spin
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    gc.disable()  # one short run that makes few cycles
+    atexit.register(gc.freeze)  # or the interpreter would search every module for them on its way out
     commands()

@@ -46,6 +46,8 @@ reading_options = _together(
     click.option("--class-agnostic", is_flag=True, help="Treat all classes as one."),
     click.option("--images", metavar="LIST", help="Score only these images: ids or names, or a .txt file of them."),
     click.option("--classes", metavar="LIST", help="Score only these classes: ids or names, or a .txt file of them."),
+    click.option("--image-labels", metavar="CSV", help="Open Images' verified labels."),
+    click.option("--hierarchy", metavar="JSON", help="Open Images' class hierarchy."),
     click.option("--threads", type=int, help="At most this many threads."),
 )
 

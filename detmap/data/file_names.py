@@ -1,6 +1,8 @@
 """The parts of an image's file name."""
 
-IMAGE_SUFFIXES = frozenset("avif bmp dng gif heic heif jp2 jpeg jpg mpo pfm png tif tiff webp".split())
+IMAGE_SUFFIXES = frozenset(
+    ["avif", "bmp", "dng", "gif", "heic", "heif", "jp2", "jpeg", "jpg", "mpo", "pfm", "png", "tif", "tiff", "webp"]
+)
 
 
 def is_image(name: str) -> bool:

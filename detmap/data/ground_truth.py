@@ -59,6 +59,7 @@ class GroundTruth:
     image_paths: Sequence[str | None] | None = None  # by position
     frequencies: Sequence[str] | None = None  # LVIS's r, c or f, by position
     unused_parent: int | None = None  # the position of a class that YOLO exports leave out
+    keypoint_values: int | None = None  # after the box in a YOLO row; 0 where rows are polygons
     notes: tuple[str, ...] = ()
 
     def __init__(

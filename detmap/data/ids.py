@@ -45,6 +45,11 @@ def loosely(value: Id) -> Id:
     return int(match[1]) if isinstance(value, str) and (match := _WHOLE_NUMBER.fullmatch(value)) else value
 
 
+def folded(name: str) -> str:
+    """A class name whatever its letter case, spaces and underscores. A single letter keeps its case, as in OCR."""
+    return name if len(name) == 1 else " ".join(name.replace("_", " ").casefold().split())
+
+
 def in_order(ids: Iterable[Id]) -> list[Id]:
     """Integers by value, then strings as text: the order that breaks tied scores."""
     listed = list(ids)

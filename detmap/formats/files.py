@@ -31,6 +31,11 @@ def _check_size(path: str, size: int) -> None:
         raise InputError(f"{path} is past the limit of {LARGEST_FILE >> 30} GiB for one file.")
 
 
+def check_count(name: str, count: int, most: int | None) -> None:
+    if most is not None and count > most:
+        raise InputError(f"{name} has more than the limit of {most:,} detections. Keep the best-scored.")
+
+
 def read_bytes(path: str) -> bytes:
     """The whole of a file or pipe. Plain descriptors halve the cost for a folder of small files."""
     try:

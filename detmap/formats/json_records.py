@@ -15,8 +15,7 @@ from detmap import memory
 from detmap.data.ground_truth import CROWD, IGNORE
 from detmap.data.ids import Id, Ids, as_id, required_id
 from detmap.data.origin import Origin
-from detmap.errors import InputError
-from detmap.formats.files import BYTES_PER_ROW
+from detmap.formats.files import BYTES_PER_ROW, check_count
 from detmap.formats.json_document import Document
 from detmap.formats.records import Columns, RecordOrigin, read_record
 from detmap.kernels import json_records as scanner
@@ -72,8 +71,7 @@ def _scan(
             for column in records:
                 column[total : total + count] = column[offsets[piece] : offsets[piece] + count]
         total, all_marks = total + count, all_marks | piece_marks
-        if most is not None and total > most:
-            raise InputError(f"{document.name} has more than the limit of {most:,} detections. Keep the best-scored.")
+        check_count(document.name, total, most)
         if reason != scanner.PAUSED:
             break
     return _rows(records, slice(total)), at, reason, all_marks

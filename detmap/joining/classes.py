@@ -11,7 +11,7 @@ import numpy as np
 
 from detmap.data.detections import Detections
 from detmap.data.ground_truth import GroundTruth
-from detmap.data.ids import SHARED, UNKNOWN, Catalog, Id, in_order, loosely, positions_by_key, required_id
+from detmap.data.ids import SHARED, UNKNOWN, Catalog, Id, folded, in_order, loosely, positions_by_key, required_id
 from detmap.errors import InputError, counted, shown, some
 
 COCO_IDS = tuple(label for label in range(1, 91) if label not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83))
@@ -36,6 +36,8 @@ def _from_list(targets: Sequence[Id], note: str) -> Reading:
 
 def _keyword_reading(word: str, truth: GroundTruth) -> Reading:
     if word == "position":
+        if truth.kind == "named":
+            raise InputError(f"The classes of {truth.name} have names but no order. Give --class-map a names file.")
         ids = [label for at, label in enumerate(truth.classes.ids) if at != truth.unused_parent]
         parent = "" if truth.unused_parent is None else f", less the unused parent {shown(truth.classes.name(0))}"
         return _from_list(
@@ -113,16 +115,12 @@ class NameIndex:
         self.classes = classes
         names = [(classes.name(at), at) for at in range(len(classes))]
         self.exact = positions_by_key(names)
-        self.loose = positions_by_key((self.folded(name), at) for name, at in names)
-
-    @staticmethod
-    def folded(name: str) -> str:
-        return " ".join(name.replace("_", " ").casefold().split())
+        self.loose = positions_by_key((folded(name), at) for name, at in names)
 
     def position(self, value: Id) -> int:
         # A string id is a name too, but a number that no class has for a name is not its id.
         by_id = self.classes.position(value) if isinstance(loosely(value), str) else UNKNOWN
-        return self.exact.get(str(value), self.loose.get(self.folded(str(value)), by_id))
+        return self.exact.get(str(value), self.loose.get(folded(str(value)), by_id))
 
 
 def _is_listed_as_written(truth: GroundTruth, found: Detections) -> bool:

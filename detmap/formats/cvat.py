@@ -1,0 +1,96 @@
+"""CVAT's XML, for images and for video."""
+
+import math
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator
+from xml.etree.ElementTree import Element
+
+from detmap.data.ground_truth import GroundTruth
+from detmap.errors import InputError, shown
+from detmap.formats.fields import as_number, required_number
+from detmap.formats.named_boxes import NamedBoxes, as_flag
+
+MOST_FRAMES = 5_000_000
+
+
+def _corners(shape: Element, where: str) -> list[float] | None:
+    """The box that encloses a shape; None for a shape that covers no area."""
+
+    def numbers(*names: str) -> list[float]:
+        return [required_number(shape.get(name), where, name) for name in names]
+
+    if shape.tag == "polygon":
+        points = [required_number(part, where, "points") for part in re.split("[,;]", shape.get("points", ""))]
+        return [extreme(points[axis::2], default=math.nan) for extreme in (min, max) for axis in (0, 1)]
+    if shape.tag == "mask":
+        left, top, width, height = numbers("left", "top", "width", "height")
+        return [left, top, left + width, top + height]
+    turn = math.radians(numbers("rotation")[0] % 360) if shape.get("rotation") else 0.0
+    cosine, sine = abs(math.cos(turn)), abs(math.sin(turn))
+    if shape.tag == "ellipse":
+        x, y, across, down = numbers("cx", "cy", "rx", "ry")
+        across, down = math.hypot(across * cosine, down * sine), math.hypot(across * sine, down * cosine)
+    elif shape.tag == "box":
+        left, top, right, bottom = corners = numbers("xtl", "ytl", "xbr", "ybr")
+        if not turn:
+            return corners
+        x, y, across, down = (left + right) / 2, (top + bottom) / 2, (right - left) / 2, (bottom - top) / 2
+        across, down = across * cosine + down * sine, across * sine + down * cosine
+    else:
+        return None
+    return [x - across, y - down, x + across, y + down]
+
+
+def _frame_name(number: str | None, path: str) -> str:
+    return f"frame_{required_number(number, path, 'a frame number'):06.0f}"
+
+
+def _shapes(root: Element, path: str) -> Iterator[tuple[str, str, Element]]:
+    for image in root.iterfind("image"):
+        yield from ((image.get("name", ""), shape.get("label", ""), shape) for shape in image)
+    for track in root.iterfind("track"):
+        for shape in track:
+            if shape.get("frame") and not as_flag(shape.get("outside"), path, "outside"):
+                yield _frame_name(shape.get("frame"), path), track.get("label", ""), shape
+
+
+def _images(root: Element, path: str) -> dict[str, list[float]]:
+    """Each image's size, by name."""
+    if root.find("track") is not None:
+        size = [as_number(root.findtext(f"meta//original_size/{side}") or "") or 0 for side in ("width", "height")]
+        first, last = (
+            required_number(root.findtext(f"meta//{end}"), path, f"<{end}>") for end in ("start_frame", "stop_frame")
+        )
+        stride = re.search(r"step=([1-9]\d{0,8})", root.findtext("meta//frame_filter") or "")
+        if not 0 <= first <= last <= MOST_FRAMES:
+            raise InputError(f"{path}: the frames must be numbered between 0 and {MOST_FRAMES:,}.")
+        frames = range(int(first), int(last) + 1, int(stride[1]) if stride else 1)
+        return {_frame_name(str(frame), path): size for frame in frames}
+    sizes: dict[str, list[float]] = {}
+    for image in root.iterfind("image"):
+        if (name := image.get("name", "")) in sizes:
+            raise InputError(f"{path} has two images named {shown(name)}. Export each task on its own.")
+        sizes[name] = [as_number(image.get(side, "")) or 0 for side in ("width", "height")]
+    return sizes
+
+
+def ground_truth(path: str, root: Element) -> GroundTruth:
+    boxes, skipped, sizes = NamedBoxes(path), Counter[str](), _images(root, path)
+    for number, (image, label, shape) in enumerate(_shapes(root, path), 1):
+        where = f"{path}, image {shown(image)}"
+        if (box := _corners(shape, where)) is None:
+            skipped[shape.tag] += 1
+            continue
+        attributes = {item.get("name", "").lower().replace("_", ""): item.text for item in shape.iterfind("attribute")}
+        flags = (as_flag(attributes.get(name), where, name) for name in ("iscrowd", "difficult"))
+        boxes.add((where, "shape", number), image, label.strip(), box, *flags)
+    labels = dict.fromkeys((name.text or "").strip() for name in root.iterfind("meta//labels/label/name"))
+    truth = boxes.ground_truth({name: name for name in sizes}, sizes, list(labels) or None)
+    truth.image_paths = [os.path.join(os.path.dirname(path), "images", str(name)) for name in truth.images.ids]
+    if skipped:
+        truth.notes += (
+            f"Shapes without a box were left out: {', '.join(f'{count:,} <{tag}>' for tag, count in skipped.items())}.",
+        )
+    return truth

@@ -1,0 +1,63 @@
+"""Split rows of text the way people save them."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from detmap.data.origin import Origin
+from detmap.errors import InputError, shown
+
+_QUOTED_DECIMAL_COMMA = re.compile(r'"(-?\d+),(\d[\dEe+-]*)"')
+_DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+(?:[Ee][+-]?\d+)?")
+_SEPARATORS = str.maketrans(dict.fromkeys(';|"\ufeff\x1a', " ") | {"\u2212": "-"})
+
+
+def as_number(text: str) -> float | None:
+    """The value of a field, which may have a decimal comma; None if it is no number."""
+    try:
+        return None if "_" in text else float(text.replace(",", "."))
+    except ValueError:
+        return None
+
+
+def required_number(text: str | None, where: str, name: str) -> float:
+    if (value := as_number(text or "")) is None:
+        raise InputError(f"{where}: {name} is {shown(text) if text else 'missing'}, but it must be a number.")
+    return value
+
+
+def split_fields(line: str) -> list[str]:
+    """Commas separate fields, unless something else does that and they only stand inside numbers."""
+    if '"' in line:
+        line = _QUOTED_DECIMAL_COMMA.sub(r"\1.\2", line)
+    fields = line.translate(_SEPARATORS).split()
+    if "," in line and not (
+        len(fields) >= 5 and all(_DECIMAL_COMMA.fullmatch(part) for part in fields[-4:] if "," in part)
+    ):
+        return " ".join(fields).replace(",", " ").split()
+    return fields
+
+
+def data_rows(text: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row's line number and fields, less blank rows, comments, and a title or header above the first row."""
+    in_title = True
+    for line_number, line in enumerate(text.splitlines(), 1):
+        fields = split_fields(line.partition(" #")[0])
+        if not fields or fields[0].startswith("#"):
+            continue
+        in_title = (
+            in_title and as_number(fields[0]) is None and sum(as_number(part) is not None for part in fields[-4:]) < 2
+        )
+        if not in_title:
+            yield line_number, fields
+
+
+@dataclass
+class LineOrigin(Origin):
+    """Rows that each know their place."""
+
+    places: list[tuple[str, str, int]] = field(default_factory=list, repr=False)
+
+    def where(self, row: int) -> str:
+        file, unit, number = self.places[row]
+        return f"{file}, {unit} {number}"

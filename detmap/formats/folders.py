@@ -1,0 +1,53 @@
+"""List the files of a dataset's folders."""
+
+import os
+
+from detmap.formats.files import reading
+
+# Text files that annotation tools and exporters leave among the labels.
+NAME_FILES = ("classes.txt", "obj.names", "classes.names", "labels.txt", "_darknet.labels", "predefined_classes.txt")
+_NOT_ROWS = frozenset(NAME_FILES) | {"readme.txt", "readme.dataset.txt", "readme.roboflow.txt", "license.txt"}
+
+
+def is_litter(name: str) -> bool:
+    """What macOS, notebooks and version control add to a folder."""
+    return name.startswith(".") or name == "__MACOSX"
+
+
+def files_under(folder: str) -> list[str]:
+    """Paths relative to a folder, with `/`, sorted. Links are followed, each folder once."""
+    found: list[str] = []
+    pending, seen = [""], set()
+    with reading(folder):
+        while pending:
+            prefix = pending.pop()
+            if (real := os.path.realpath(os.path.join(folder, prefix))) not in seen:
+                seen.add(real)
+                with os.scandir(real) as entries:
+                    for entry in entries:
+                        if not is_litter(entry.name):
+                            (pending if entry.is_dir() else found).append(prefix + entry.name + "/" * entry.is_dir())
+    return sorted(found)
+
+
+def with_suffix(files: list[str], suffix: str) -> list[str]:
+    return [file for file in files if file[-len(suffix) :].lower() == suffix]
+
+
+def row_files(files: list[str]) -> list[str]:
+    """The text files that hold one image's or one class's rows."""
+    return [file for file in with_suffix(files, ".txt") if file.rpartition("/")[2].lower() not in _NOT_ROWS]
+
+
+def first_existing(*paths: str) -> str | None:
+    return next(filter(os.path.exists, paths), None)
+
+
+def child(folder: str, name: str) -> str | None:
+    """The path of an entry of a folder, in whatever letter case it has."""
+    if os.path.exists(path := os.path.join(folder, name)):
+        return path
+    with reading(folder):
+        return next(
+            (os.path.join(folder, entry) for entry in os.listdir(folder) if entry.lower() == name.lower()), None
+        )

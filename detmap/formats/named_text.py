@@ -1,0 +1,51 @@
+"""One text file for each image, with rows of `name [score] xmin ymin xmax ymax`."""
+
+from detmap.data.detections import Detections
+from detmap.data.ground_truth import GroundTruth
+from detmap.errors import InputError, shown
+from detmap.formats.fields import as_number, data_rows
+from detmap.formats.files import read_text
+from detmap.formats.named_boxes import NamedBoxes
+from detmap.progress import tracked
+
+
+def split_row(fields: list[str], count: int, path: str, line: int, layout: str) -> tuple[str, list[float]]:
+    """A name, which may hold spaces, and then `count` numbers."""
+    numbers = [number for part in fields[1:][-count:] if (number := as_number(part)) is not None]
+    if len(numbers) != count:
+        raise InputError(f"{path}, line {line}: expected `{layout}`, but found {shown(' '.join(fields))}.")
+    return " ".join(fields[:-count]), numbers
+
+
+def ground_truth(name: str, files: dict[str, str]) -> GroundTruth:
+    """`files` maps each path to its image. A row may end in the word `difficult`."""
+    boxes = NamedBoxes(name)
+    for path in tracked(list(files), f"Reading {name}"):
+        for line, fields in data_rows(read_text(path)):
+            is_difficult = fields[-1].lower() == "difficult"
+            label, box = split_row(fields[: len(fields) - is_difficult], 4, path, line, "name xmin ymin xmax ymax")
+            if " " in label and not (as_number(label.rpartition(" ")[2]) or 0.0).is_integer():
+                raise InputError(
+                    f"{path}, line {line}: this row has a score. Swap the arguments: the ground truth comes first."
+                )
+            boxes.add((path, "line", line), files[path], label, box, False, is_difficult)
+    return boxes.ground_truth({image: image for image in files.values()})
+
+
+def detections(name: str, files: dict[str, str], box_format: str | None, score_column: str | None) -> Detections:
+    boxes, score_last = NamedBoxes(name), score_column == "last"
+    layout = "name xmin ymin xmax ymax score" if score_last else "name score xmin ymin xmax ymax"
+    rows = [
+        ((path, "line", line), *split_row(fields, 5, path, line, layout))
+        for path in tracked(list(files), f"Reading {name}")
+        for line, fields in data_rows(read_text(path))
+    ]
+    ends = [[numbers[column] for _, _, numbers in rows] for column in (0, -1)]
+    if score_column is None and rows and max(ends[0]) > 1 >= max(ends[1]):
+        raise InputError(
+            f"{name}: the last number of each row looks like the score, not the first. Pass --score-column last, or first to insist."
+        )
+    for place, label, numbers in rows:
+        score = numbers.pop(-1 if score_last else 0)
+        boxes.add(place, files[place[0]], label, numbers, score)
+    return boxes.detections(box_format or "xyxy")

@@ -1,0 +1,77 @@
+"""Folders that YOLO writes with `save_txt`."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from detmap.data.detections import Detections
+from detmap.data.ids import Ids
+from detmap.data.origin import Origin
+from detmap.errors import InputError, counted
+from detmap.formats.yolo_rows import Reader, Rows, centred_boxes, class_numbers, could_be_poses, read_rows, refuse_first
+
+_SAVE_CONFIDENCES = "Save them with save_txt=True save_conf=True (YOLOv5: --save-txt --save-conf), and conf=0.001."
+
+
+def _are_track_ids(values: np.ndarray) -> bool:
+    return len(values) > 0 and bool(values.max() > 1 and (values % 1 == 0).all() and values.min() >= 1)
+
+
+def _shapes(rows: Rows, origin: Origin, stated: bool, keypoint_values: int | None) -> tuple[np.ndarray, np.ndarray]:
+    """Which rows are polygons, and each row's score."""
+    width = rows.width
+    tracked = (width == 7) & (rows.last % 1 == 0) & (rows.last >= 1) if width.max(initial=0) > 6 else width == 7
+    if keypoint_values is None and not stated and not tracked.all() and could_be_poses(rows):
+        raise InputError(
+            f"{origin.name}: its rows of {width[0]} values could be boxes with keypoints, or polygons. For keypoints, "
+            "with the confidence last, pass --box-format cxcywhn. For polygons, score the run's predictions.json."
+        )
+    is_wide = (width > 6) & ~tracked
+    is_polygon = is_wide & (not stated and not keypoint_values)
+    unscored = (width == 5) | (is_polygon & (width % 2 == 1)) | (is_wide & (width == 5 + (keypoint_values or 0)))
+    refuse_first(
+        unscored, origin, lambda row: f"the row has no confidence, so it cannot be ranked. {_SAVE_CONFIDENCES}"
+    )
+    misfit = (width < 5) | (is_wide & bool(keypoint_values) & (width != 6 + (keypoint_values or 0)))
+    refuse_first(
+        misfit,
+        origin,
+        lambda row: f"a row is class, four box values and confidence, but this has {counted(width[row], 'value')}.",
+    )
+    return is_polygon, np.where(tracked, rows.head[:, 5], rows.last) if tracked.any() else rows.last
+
+
+def detections(
+    name: str,
+    files: dict[str, str],
+    read: Reader,
+    box_format: str | None = None,
+    score_column: str | None = None,
+    keypoint_values: int | None = None,
+    most: int | None = None,
+) -> Detections:
+    """`files` maps each path to the image that it names."""
+    rows, origin = read_rows(name, list(files), read, box_format is not None, most)
+    is_polygon, scores = _shapes(rows, origin, box_format is not None, keypoint_values)
+    if score_column == "first":
+        refuse_first(rows.width != 6, origin, lambda row: "with the score first, a row has six values.")
+        scores = rows.head[:, 1]
+    elif score_column is None and (box_format or "n").endswith("n") and _are_track_ids(scores):
+        raise InputError(
+            f"{name}: the last column holds whole numbers like a tracker's ids, not confidences. {_SAVE_CONFIDENCES} "
+            "If they are scores, pass --score-column last."
+        )
+    images: Sequence[str] = list(files.values())
+    boxes = centred_boxes(rows, is_polygon, 1 + (score_column == "first"))
+    found = Detections.adopt(
+        origin,
+        Ids(rows.file, images),
+        Ids(class_numbers(rows, origin)),
+        boxes,
+        scores,
+        box_format or "cxcywhn",
+        score_column is not None,
+    )
+    if is_polygon.any():
+        found.notes = (f"{counted(int(is_polygon.sum()), 'predicted polygon')}: each was scored as its enclosing box.",)
+    return found
