@@ -4,27 +4,37 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from detmap.data.boxes import box_iou
-    from detmap.data.detections import Detections
-    from detmap.data.ground_truth import GroundTruth
-    from detmap.errors import InputError
-    from detmap.evaluation import evaluate
-    from detmap.formats.recognise import load_ground_truth
-    from detmap.result import Result
+    from detmap.comparison import compare as compare
+    from detmap.data.boxes import box_iou as box_iou
+    from detmap.data.detections import Detections as Detections
+    from detmap.data.ground_truth import GroundTruth as GroundTruth
+    from detmap.errors import InputError as InputError
+    from detmap.evaluation import evaluate as evaluate
+    from detmap.explanation import explain as explain
+    from detmap.formats.recognise import load_ground_truth as load_ground_truth
+    from detmap.leaderboard.ranking import rank as rank
+    from detmap.metrics.classifier import classification as classification
+    from detmap.result import Result as Result
+    from detmap.stream.evaluator import Evaluator as Evaluator
 
 __version__ = "0.1.0"
-__all__ = ["Detections", "GroundTruth", "InputError", "Result", "box_iou", "evaluate", "load_ground_truth"]
 
 # Nothing is imported until it is used.
 _HOMES = {
     "Detections": "data.detections",
+    "Evaluator": "stream.evaluator",
     "GroundTruth": "data.ground_truth",
     "InputError": "errors",
     "Result": "result",
     "box_iou": "data.boxes",
+    "classification": "metrics.classifier",
+    "compare": "comparison",
     "evaluate": "evaluation",
+    "explain": "explanation",
     "load_ground_truth": "formats.recognise",
+    "rank": "leaderboard.ranking",
 }
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

@@ -9,6 +9,7 @@ from detmap.formats.recognise import load_detections, load_ground_truth
 from detmap.joining.classes import CLASS_MAP_WORDS
 from detmap.joining.scene import join
 from detmap.matching import match_scene
+from detmap.metrics.summary import threshold_index
 from detmap.protocols import Protocol, adjusted
 from detmap.result import Result
 
@@ -70,7 +71,10 @@ def evaluate(
     class_map: Any = None,
     conf: float | None = None,
     confusion: bool = False,
+    errors: bool = False,
+    ci: bool = False,
     check: bool = False,
+    report: Any = None,
     threads: int | None = None,
 ) -> Result:
     """Score predictions against ground truth.
@@ -95,7 +99,10 @@ def evaluate(
             `coco91-to-80`, a names file, a list of names, or a dict.
         conf: the confidence at which P, R and F1 are printed. It never filters AP.
         confusion: add the confusion matrix to what is printed and to `to_dict`.
-        check: also run pycocotools, and put the largest difference in `Result.check`.
+        errors: likewise, the error breakdown.
+        ci: likewise, 95% confidence intervals.
+        check: likewise, the largest difference from pycocotools, which is run on the same boxes.
+        report: write an HTML report to this path.
         threads: at most this many; by default this process's share of the CPUs. No result depends on it.
 
     Raises:
@@ -117,9 +124,19 @@ def evaluate(
     )
     rules = adjusted(protocol or scene.truth.protocol, iou, max_dets, sizes)
     result = Result(match_scene(scene, rules, threads), notes, conf)
-    result.show_confusion = confusion
+    if confusion:
+        result.extras["confusion"] = result.point.confusion.tolist()
+    if errors:
+        result.extras["errors"] = result.errors().to_dict()
+    if ci:
+        metrics = ("map", "map50")[: 1 + (threshold_index(rules, 0.5) is not None)]
+        result.extras["ci"] = {metric: result.interval(metric)._asdict() for metric in metrics}
     if check:
         from detmap.crosscheck import against_pycocotools
 
-        result.check = against_pycocotools(result)
+        result.extras["check"] = against_pycocotools(result)
+    if report is not None:
+        from detmap.report.page import write_report
+
+        write_report(result, report)
     return result

@@ -68,7 +68,11 @@ class Matches:
     blocks: tuple[Block, ...]
     order: np.ndarray  # detections by image, then by falling score
     crowded_images: int = 0  # with more objects than the cap let their detections find
-    threads: int = 1
+    most_threads: int | None = None
+
+    @property
+    def threads(self) -> int:
+        return thread_count(self.most_threads, len(self.order))
 
     @property
     def rank(self) -> np.ndarray:
@@ -104,7 +108,8 @@ class Matches:
                 f"below the number of objects in {counted(self.crowded_images, 'image')}, so some cannot be found. "
                 "--max-dets raises it."
             )
-        if difficult := np.count_nonzero(self.scene.objects.flags & DIFFICULT):
+        difficult_in = self.scene.objects.image[self.scene.objects.flags >= DIFFICULT]
+        if difficult := len(difficult_in) and np.count_nonzero(np.isin(difficult_in, self.scene.scored_images)):
             notes.append(f"Marked difficult, and so not counted as missed: {counted(difficult, 'object')}.")
         if self.scene.truth.normalised and len(protocol.sizes) > 1:
             notes.append("The image sizes are unknown, so the figures by object size are undefined.")
@@ -125,19 +130,22 @@ class Matches:
     def at_threshold(self, threshold: float) -> "Matches":
         """The same scene at one threshold over all sizes, with each detection's object and overlap."""
         protocol = replace(self.protocol, thresholds=(threshold,), sizes=self.protocol.sizes[:1])
-        return match_scene(self.scene, protocol, self.threads, partners=True).with_ranking(self.ranked)
+        matches = match_scene(self.scene, protocol, self.threads, partners=True).with_ranking(self.ranked)
+        images = self.scene.scored_images
+        return matches if len(images) == len(self.scene.truth.images) else matches.of_images(images)
 
     def of_images(self, images: np.ndarray) -> "Matches":
         """These matches with only some images counted. Matching is by image, so nothing is matched again."""
         kept = np.zeros(len(self.scene.truth.images), bool)
         kept[images] = True
-        ranks = np.where(kept[self.scene.found.image], self.rank, np.int32(-1))
-        objects = kept[self.scene.objects.image]
-        blocks = tuple(
-            block._replace(outcome=block.outcome._replace(rank=ranks, counted=block.outcome.counted * objects))
-            for block in self.blocks
-        )
-        places = np.flatnonzero(ranks[self.ranked.rows] >= 0)
+        found, objects = kept.take(self.scene.found.image), kept.take(self.scene.objects.image)
+        ranks = np.where(found, self.rank, np.int32(-1))
+
+        def narrowed(outcome: match.Outcome) -> match.Outcome:
+            return outcome._replace(rank=ranks, state=outcome.state * found, counted=outcome.counted * objects)
+
+        blocks = tuple(block._replace(outcome=narrowed(block.outcome)) for block in self.blocks)
+        places = np.flatnonzero(found.take(self.ranked.rows))
         subset = replace(self, scene=replace(self.scene, scored_images=images), blocks=blocks, crowded_images=0)
         return subset.with_ranking(Ranked(self.ranked.rows[places], np.searchsorted(places, self.ranked.starts)))
 
@@ -176,7 +184,7 @@ def _roles(objects: Objects, protocol: Protocol) -> np.ndarray:
     return by_object
 
 
-def _inputs(scene: Scene, protocol: Protocol) -> match.Inputs:
+def matching_inputs(scene: Scene, protocol: Protocol) -> match.Inputs:
     found, objects = scene.found, scene.objects
     boxes, object_boxes = found.boxes, objects.boxes
     if scene.truth.normalised and protocol.geometry == "whole pixels":
@@ -200,7 +208,7 @@ def _inputs(scene: Scene, protocol: Protocol) -> match.Inputs:
     )
 
 
-def _rules(scene: Scene, protocol: Protocol, thresholds: range, sizes: range) -> match.Rules:
+def matching_rules(scene: Scene, protocol: Protocol, thresholds: range, sizes: range) -> match.Rules:
     least = np.minimum([protocol.thresholds[index] for index in thresholds], 1 - 1e-10)
     if protocol.geometry == "float32":
         least = least.astype(np.float32).astype(np.float64)
@@ -252,15 +260,15 @@ def empty_outcome(detections: int, objects: int, partner_lanes: int = 0) -> matc
 
 def match_scene(scene: Scene, protocol: Protocol, threads: int | None = None, *, partners: bool = False) -> Matches:
     """With `partners`, each outcome also says which object a detection matched, and how well."""
-    threads = thread_count(threads, len(scene.found.scores))
-    inputs = _inputs(scene, protocol)
+    most_threads, threads = threads, thread_count(threads, len(scene.found.scores))
+    inputs = matching_inputs(scene, protocol)
     if protocol.cap_grows:
         present = scene.objects.image[inputs.roles & match.ABSENT == 0]
         protocol = replace(protocol, caps=(int(np.bincount(present).max(initial=protocol.caps[-1])),), cap_grows=False)
     parts = balanced_slices(inputs.found.starts + inputs.objects.starts, threads)
 
     def settle(thresholds: range, sizes: range) -> tuple[Block, int]:
-        rules = _rules(scene, protocol, thresholds, sizes)
+        rules = matching_rules(scene, protocol, thresholds, sizes)
         outcome = empty_outcome(len(inputs.scores), len(inputs.roles), partners * len(thresholds) * len(sizes))
 
         def run(images: slice) -> int:
@@ -270,7 +278,7 @@ def match_scene(scene: Scene, protocol: Protocol, threads: int | None = None, *,
         return Block(thresholds, sizes, outcome), sum(run_all(run, parts, threads))
 
     blocks, crowded = zip(*(settle(*part) for part in lane_blocks(protocol)), strict=True)
-    return Matches(scene, protocol, blocks, inputs.found.order, crowded[0], threads)
+    return Matches(scene, protocol, blocks, inputs.found.order, crowded[0], most_threads)
 
 
 def _rank(matches: Matches) -> Ranked:

@@ -33,6 +33,7 @@ class Protocol:
     drops_empty: Literal["nothing", "detections", "both"] = "nothing"
     reads_ignore: bool = False  # an annotation's `ignore` key
     interpolation: Literal["101-point", "11-point", "all-point", "trapezoid", "sloped trapezoid"] = "101-point"
+    recalls: tuple[float, ...] | None = None  # in place of the 101 points
     sizes: tuple[SizeRange, ...] = (("", 0.0, 1e10), ("s", 0.0, 32.0**2), ("m", 32.0**2, 96.0**2), ("l", 96.0**2, 1e10))
     figures: Literal["coco", "lvis", "ultralytics", "per threshold"] = "coco"  # which keys `stats` has
 

@@ -1,9 +1,9 @@
 """What an evaluation returns."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -12,15 +12,23 @@ from detmap.data.arrays import as_numbers
 from detmap.data.ids import Catalog, Id, required_id
 from detmap.errors import InputError, shown
 from detmap.extras import require
+from detmap.formats.lists import listed_ids
 from detmap.joining.classes import chosen_classes
+from detmap.joining.images import chosen_images
 from detmap.matching import Matches
 from detmap.metrics.accumulate import accumulate, full_arrays
 from detmap.metrics.curves import Curve
+from detmap.metrics.intervals import Interval, Sampled
 from detmap.metrics.operating import OperatingPoint, Sweep
-from detmap.metrics.summary import mean_ap, summarize, threshold_index
+from detmap.metrics.summary import mean_ap, metric_threshold, summarize, threshold_index
 from detmap.protocols import iou_thresholds
 from detmap.result_tables import as_html, as_text
 from detmap.tables import strict_json
+
+if TYPE_CHECKING:
+    from detmap.metrics.breakdown import Breakdown
+    from detmap.metrics.calibration import Calibration
+    from detmap.metrics.listings import ImageCounts
 
 _POINT_COLUMNS = ("tp", "fp", "fn", "precision", "recall", "f1")
 
@@ -51,19 +59,20 @@ class Result:
         stats: the protocol's figures by name, NaN where undefined.
         notes: how the input was read.
         protocol: the name of the protocol.
+        extras: what the options `check`, `ci`, `confusion` and `errors` added, under those names.
     """
 
     def __init__(self, matches: Matches, notes: Sequence[str] = (), conf: float | None = None) -> None:
         self.matches, self.protocol = matches, matches.protocol.name
         self._table = accumulate(matches)
         self.stats = summarize(matches, self._table)
-        self.notes = [*notes, *matches.notes()]
+        self._reading_notes, self.notes = notes, [*notes, *matches.notes()]
         self.conf = None if conf is None else float(_confidences(conf))
         self._sweeps: dict[float, Sweep] = {}
         if matches.protocol.figures == "ultralytics":
             self.stats |= self._sweep(0.5).ultralytics_figures()
-        self.show_confusion = False
-        self.check: dict[str, Any] | None = None
+        self._draws: dict[tuple[int, int], np.ndarray] = {}
+        self.extras: dict[str, Any] = {}
 
     @property
     def map(self) -> float:
@@ -198,18 +207,83 @@ class Result:
                 "iou": self.point.iou,
                 "chosen_by": "best F1" if self.conf is None else "conf",
                 **self.point.averages(),
-                **({"confusion": self.point.confusion.tolist()} if self.show_confusion else {}),
             },
             "per_class": self._class_records(),
             "notes": self.notes,
-            **({"check": self.check} if self.check else {}),
+            **self.extras,
         }
         return {key: strict_json(value) for key, value in content.items()}
 
-    def to_pandas(self) -> Any:
-        """The per-class table as a DataFrame."""
-        columns = ["class_id", *ClassResult._fields, *_POINT_COLUMNS]
-        return require("pandas", "pandas").DataFrame(self._class_records(), columns=columns).set_index("class_id")
+    def sampled(self, metric: str = "map", resamples: int = 1000, seed: int = 0) -> Sampled:
+        """A metric in each bootstrap draw of images: `map`, or one threshold's, such as `map50` or `AP75`."""
+        from detmap.metrics.bootstrap import Resampler
+
+        iou = metric_threshold(self.matches.protocol, metric)
+        if (resamples, seed) not in self._draws:
+            self._draws[resamples, seed] = Resampler(self.matches).drawn(resamples, seed)
+        draws = self._draws[resamples, seed]
+        draws = draws.mean(axis=1) if iou is None else draws[:, self.iou_thresholds.index(iou)]
+        return Sampled(mean_ap(self.matches.protocol, self._table, iou), draws)
+
+    def interval(self, metric: str = "map", *, level: float = 0.95, resamples: int = 1000, seed: int = 0) -> Interval:
+        """A confidence interval for the metric on all images like these, by a seeded bootstrap over images."""
+        return self.sampled(metric, resamples, seed).interval(level)
+
+    def errors(self, iou: float | None = None, background_iou: float = 0.1) -> "Breakdown":
+        """The false positives and misses by kind, with the mAP that fixing each kind would gain."""
+        from detmap.metrics.breakdown import break_down
+
+        return break_down(self._sweep(iou).partnered, background_iou)
+
+    def calibration(self, bins: int = 10, confidence: float = 0.0, iou: float | None = None) -> "Calibration":
+        """The reliability curve and ECE of the detections of score `confidence` or more."""
+        from detmap.metrics.calibration import calibrate
+
+        sweep = self._sweep(iou)
+        kept = (-sweep.doubts >= confidence) | (confidence == 0)
+        return calibrate(-sweep.doubts[kept], sweep.hit[kept], bins)
+
+    def per_image(self, confidence: float | None = None, iou: float | None = None) -> "list[ImageCounts]":
+        """TP, FP and FN in each image; by default at the confidence of `point`."""
+        from detmap.metrics.listings import image_counts
+
+        return image_counts(self.at(self.point.confidence if confidence is None else float(confidence), iou))
+
+    def worst_images(
+        self, count: int = 10, confidence: float | None = None, iou: float | None = None
+    ) -> "list[ImageCounts]":
+        """The images with the most false positives and misses."""
+        faulty = [image for image in self.per_image(confidence, iou) if image.fp + image.fn]
+        return sorted(faulty, key=lambda image: -image.fp - image.fn)[:count]
+
+    def subset(self, images: Any) -> "Result":
+        """The result for some images, named by id, file name or stem. Nothing is matched again."""
+        scene = self.matches.scene
+        positions = chosen_images(scene.truth, listed_ids(images, "images") or [])
+        if not np.isin(positions, scene.scored_images).all():
+            raise InputError("Some of these images were left out of this result. Evaluate with them first.")
+        return Result(self.matches.of_images(positions), self._reading_notes, self.conf)
+
+    def subsets(self, named: Mapping[str, Any]) -> "dict[str, Result]":
+        """`subset` for each named group of images."""
+        return {name: self.subset(images) for name, images in named.items()}
+
+    def to_pandas(self, rows: Literal["classes", "images", "detections"] = "classes", iou: float | None = None) -> Any:
+        """A DataFrame with a row for each class, image or detection. `iou` is for the last two."""
+        from detmap.metrics.listings import ImageCounts, detection_columns
+
+        frame = require("pandas", "pandas").DataFrame
+        if rows == "classes":
+            return frame(self._class_records(), columns=["class_id", *ClassResult._fields, *_POINT_COLUMNS]).set_index(
+                "class_id"
+            )
+        if rows == "images":
+            return frame(self.per_image(iou=iou), columns=ImageCounts._fields).set_index("image_id")
+        if rows != "detections":
+            raise InputError(f"rows is {shown(rows)}, but it must be classes, images or detections.")
+        sweep = self._sweep(iou)
+        kinds = self.errors(iou, min(0.1, sweep.iou / 2)).kind
+        return frame(detection_columns(sweep.partnered, kinds)).infer_objects().set_index("row").sort_index()
 
     def __str__(self) -> str:
         return as_text(self.to_dict())

@@ -46,7 +46,7 @@ def point_title(point: Content) -> str:
 
 def _confusion_table(content: Content) -> Table:
     names = [*(row["name"] for row in content["per_class"]), "(background)"]
-    matrix = content["point"]["confusion"]
+    matrix = content["confusion"]
     if len(names) <= _MOST_COLUMNS:
         return Table(["true \\ predicted", *names], [[name, *row] for name, row in zip(names, matrix, strict=True)])
     cells = [
@@ -58,13 +58,20 @@ def _confusion_table(content: Content) -> Table:
     return Table(["true", "predicted", "count"], cells)
 
 
+def error_table(errors: Content) -> Table:
+    rows = [[kind, count, errors["gains"][kind]] for kind, count in errors["counts"].items()]
+    return Table(["error", "count", f"gain in mAP@{iou_label([errors['iou']])}"], rows)
+
+
 def _blocks(content: Content) -> Iterator[str | Table]:
     """The headline comes last, where a terminal leaves it in view."""
     point, stats = content["point"], list(content["stats"].items())
     if (classes := class_table(content)).rows:
         yield classes
-    if "confusion" in point:
+    if "confusion" in content:
         yield _confusion_table(content)
+    if "errors" in content:
+        yield error_table(content["errors"])
     yield description(content)
     for first in range(0, len(stats), _MOST_COLUMNS):
         names, values = zip(*stats[first : first + _MOST_COLUMNS], strict=True)
@@ -73,7 +80,16 @@ def _blocks(content: Content) -> Iterator[str | Table]:
         [kind, *(point[f"{kind}_{score}"] for score in ("precision", "recall", "f1"))] for kind in ("macro", "micro")
     ]
     yield Table([point_title(point), "P", "R", "F1"], averages)
-    yield Table(list(headline(content)), [list(headline(content).values())])
+    figures = headline(content)
+    yield Table([*figures], [[*figures.values()]])
+    if intervals := content.get("ci"):
+        titles = {"map50": "mAP@.5", "map": [*figures][-1]}
+        rows = {
+            title: [title, intervals[key]["low"], intervals[key]["high"]]
+            for key, title in titles.items()
+            if key in intervals
+        }
+        yield Table(["95% interval", "low", "high"], [*rows.values()])
     if check := content.get("check"):
         yield (
             f"pycocotools {check['pycocotools']} on the same boxes: mAP {check['map']!r} against {content['map']!r} here. "

@@ -10,10 +10,16 @@ from detmap.errors import printable
 Cell = str | int | float | None
 
 
-def cell_text(cell: Cell) -> str:
+def cell_text(cell: Cell, decimals: int = 3) -> str:
     if cell is None or (isinstance(cell, float) and math.isnan(cell)):
         return "-"
-    return printable(cell) if isinstance(cell, str) else f"{cell:.3f}" if isinstance(cell, float) else f"{cell:,}"
+    return (
+        printable(cell)
+        if isinstance(cell, str)
+        else f"{cell:z.{decimals}f}"
+        if isinstance(cell, float)
+        else f"{cell:,}"
+    )
 
 
 def _width(text: str) -> int:
@@ -28,6 +34,7 @@ def _width(text: str) -> int:
 class Table(NamedTuple):
     header: Sequence[str]
     rows: Sequence[Sequence[Cell]]
+    decimals: int = 3
 
     def _is_text(self, column: int) -> bool:
         return any(isinstance(row[column], str) for row in self.rows)
@@ -35,9 +42,9 @@ class Table(NamedTuple):
     def text(self) -> str:
         columns = []
         for column, cells in enumerate(zip(self.header, *self.rows, strict=True)):
-            texts = list(map(cell_text, cells))
+            texts = [cell_text(cell, self.decimals) for cell in cells]
             widths = list(map(_width, texts))
-            widest, left = min(max(widths), 60), self._is_text(column)
+            widest, left = min(max(widths), 80), self._is_text(column)
             gaps = (" " * (widest - width) for width in widths)
             columns.append([text + gap if left else gap + text for text, gap in zip(texts, gaps, strict=True)])
         return "\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True))
@@ -49,7 +56,7 @@ class Table(NamedTuple):
 
         def line(cells: Sequence[Cell], tag: str) -> str:
             parts = (
-                f'<{tag} style="text-align:{side}">{escape(cell_text(cell))}</{tag}>'
+                f'<{tag} style="text-align:{side}">{escape(cell_text(cell, self.decimals))}</{tag}>'
                 for cell, side in zip(cells, sides, strict=True)
             )
             return f"<tr>{''.join(parts)}</tr>"

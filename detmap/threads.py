@@ -18,12 +18,14 @@ ROWS_PER_THREAD = 20_000  # less work than this does not pay for starting a thre
 
 def thread_count(requested: int | None, rows: int) -> int:
     """How many threads a job of this many rows gets: by default, this process's share of its CPUs."""
+    if requested is not None and not (isinstance(requested, Integral) and requested >= 1):
+        raise InputError(f"threads must be a whole number of 1 or more, not {shown(requested)}.")
+    if rows < 2 * ROWS_PER_THREAD:
+        return 1
     if requested is None:
         cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         siblings = os.environ.get("LOCAL_WORLD_SIZE", "")
         requested = cpus // max(int(siblings), 1) if siblings.isdecimal() else cpus
-    elif not isinstance(requested, Integral) or requested < 1:
-        raise InputError(f"threads must be a whole number of 1 or more, not {shown(requested)}.")
     return max(1, min(requested, rows // ROWS_PER_THREAD))
 
 

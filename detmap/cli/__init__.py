@@ -10,6 +10,7 @@ import click
 
 import detmap
 from detmap.cli.eval import eval_command
+from detmap.cli.explain import explain_command
 from detmap.cli.shared import show_progress
 from detmap.errors import InputError, printable
 from detmap.extras import MissingExtraError
@@ -35,7 +36,9 @@ class _Commands(click.Group):
             context.exit(2)
 
 
-@click.group(cls=_Commands, commands=[eval_command], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_Commands, commands=[eval_command, explain_command], context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.option(
     "--version",
     is_flag=True,

@@ -19,10 +19,13 @@ from detmap.cli.shared import json_option, protocol_options, reading_options, sh
     "--conf", type=float, help="Print P, R and F1 at this confidence, not at the best F1. AP is not filtered."
 )
 @click.option("--confusion", is_flag=True, help="Also print the confusion matrix.")
+@click.option("--errors", is_flag=True, help="Also print the errors by kind, with the mAP that fixing each would gain.")
+@click.option("--ci", is_flag=True, help="Also print 95% confidence intervals.")
+@click.option("--report", metavar="FILE.html", help="Write a self-contained report.")
 @click.option("--check", is_flag=True, help="Also run pycocotools; exit with status 1 if it differs.")
 def eval_command(truth: str, predictions: str, as_json: bool, **options: Any) -> None:
     """Score the predictions PRED against the ground truth GT."""
     result = detmap.evaluate(truth, predictions, **options)
     show(result, as_json)
-    if result.check and result.check["largest_difference"]:
+    if options["check"] and result.extras["check"]["largest_difference"]:
         sys.exit(1)

@@ -40,8 +40,12 @@ class Scene:
 
     @classmethod
     def of(cls, truth: GroundTruth, classes: Catalog, found: Found) -> "Scene":
-        every = np.arange(len(truth.images)), np.arange(len(classes))
-        return cls(truth, classes, truth.objects, found, truth.image_labels, *every)
+        """`classes` holds the ground truth's, and perhaps some that are only predicted."""
+        objects, labels = truth.objects, truth.image_labels
+        if classes is not truth.classes:
+            moved = np.array(list(map(classes.position, truth.classes.ids)), np.int32)
+            objects, labels = objects._replace(label=moved[objects.label]), labels._replace(label=moved[labels.label])
+        return cls(truth, classes, objects, found, labels, np.arange(len(truth.images)), np.arange(len(classes)))
 
     def with_rows(self, found: np.ndarray, objects: np.ndarray) -> "Scene":
         return replace(

@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from typing import BinaryIO
 
 import numpy as np
 
@@ -38,6 +39,18 @@ def _image_ids(entries: list[Entry], name: str) -> list[str]:
     return ids
 
 
+def _is_turned(file: BinaryIO) -> bool:
+    """imagesize leaves out the EXIF block of PNG and WebP files."""
+    file.seek(0)
+    head = file.read(1 << 16)
+    if not (b"eXIf" in head or (head[12:16] == b"VP8X" and head[20] & 8)):
+        return False
+    from PIL import Image
+
+    with Image.open(file) as image:
+        return image.getexif().get(0x0112) in (5, 6, 7, 8)
+
+
 def _image_sizes(entries: list[Entry]) -> np.ndarray:
     """As the image is shown: after its EXIF turn."""
     import imagesize
@@ -50,6 +63,8 @@ def _image_sizes(entries: list[Entry]) -> np.ndarray:
         # Opened here, since imagesize would fetch a path that looks like a URL.
         with reading(entry.image), open(entry.image, "rb", buffering=4096) as file:
             width, height = imagesize.get(file)
+            if width > 0 and entry.image.lower().endswith((".png", ".webp")) and _is_turned(file):
+                width, height = height, width
         if width <= 0 or height == -1:
             raise InputError(f"{entry.image} is not a readable image, so its size is unknown. Replace or remove it.")
         sizes.append((width, abs(height)))

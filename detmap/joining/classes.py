@@ -154,10 +154,11 @@ def join_classes(
             {value for value, place in zip(meant, places, strict=True) if place == UNKNOWN and value is not None}
         )
         if extra:
-            classes = Catalog([*classes.ids, *extra], [*classes.names, *[None] * len(extra)])
-            added = {value: place for place, value in enumerate(extra, len(truth.classes))}
+            names = dict(zip(classes.ids, classes.names, strict=True)) | dict.fromkeys(extra)
+            meant = [value if place < 0 else classes.ids[place] for value, place in zip(meant, places, strict=True)]
+            classes = Catalog(ids := in_order(names), list(map(names.get, ids)))
             places = [
-                added.get(value, place) if value is not None else place
+                place if value is None or place == SHARED else classes.position(value)
                 for value, place in zip(meant, places, strict=True)
             ]
             notes.append(

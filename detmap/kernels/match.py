@@ -5,6 +5,8 @@ A lane is one IoU threshold in one size range: bit `range * thresholds + thresho
 
 from typing import NamedTuple
 
+import numpy as np
+
 from detmap.kernels.machine import trailing_zeros, wrapping_add
 from detmap.kernels.overlap import (
     Box,
@@ -125,6 +127,23 @@ def _lanes_of(ranges: int, rules: Rules) -> int:
 
 
 @inlined
+def _lane_constants(rules: Rules) -> tuple[float, int]:
+    """The lowest threshold, and the factor that copies one size range's lanes into all."""
+    least, every_range = np.inf, 0
+    for threshold in rules.thresholds:
+        least = min(least, threshold)
+    for size in range(len(rules.ranges)):
+        every_range |= 1 << (size * len(rules.thresholds))
+    return least, every_range
+
+
+@inlined
+def _seat(place: int, row: int, role: int, counted: int, rules: Rules, scratch: Scratch) -> None:
+    scratch.objects[place, ROW], scratch.objects[place, ROLE] = row, role
+    scratch.objects[place, _EXCUSED], scratch.objects[place, _TAKEN] = _lanes_of(~counted, rules), 0
+
+
+@inlined
 def load_objects(inputs: Inputs, image: int, rules: Rules, outcome: Outcome, scratch: Scratch) -> tuple[int, int]:
     """Lay an image's objects out by class, in file order. Returns their count and the most in one class."""
     rows, labels, classes = inputs.objects.order[span(inputs.objects, image)], inputs.objects.label, scratch.classes
@@ -144,8 +163,7 @@ def load_objects(inputs: Inputs, image: int, rules: Rules, outcome: Outcome, scr
         classes[label, STOP] += 1
         counted = 0 if role & IGNORED else _ranges_holding(inputs.object_areas[row], rules.ranges)
         outcome.counted[row] = counted
-        scratch.objects[place, ROW], scratch.objects[place, ROLE] = row, role
-        scratch.objects[place, _EXCUSED], scratch.objects[place, _TAKEN] = _lanes_of(~counted, rules), 0
+        _seat(place, row, role, counted, rules, scratch)
         store_box(box_at(inputs.object_boxes, row, rules.geometry), scratch.boxes, place)
     for row in inputs.listed.order[span(inputs.listed, image)]:
         classes[inputs.listed.label[row], _VERDICT] |= inputs.verdicts[row]
@@ -289,11 +307,8 @@ def _with_objects(rows: Indexes, labels: Indexes, outcome: Outcome, classes: Ind
 @kernel
 def match_images(inputs: Inputs, first: int, stop: int, rules: Rules, outcome: Outcome, scratch: Scratch) -> int:
     """Match images first..stop. Returns how many hold more objects than a cap let their detections find."""
-    least, every_range, crowded = 1.0, 0, 0
-    for threshold in rules.thresholds:
-        least = min(least, threshold)
-    for size in range(len(rules.ranges)):
-        every_range |= 1 << (size * len(rules.thresholds))
+    least, every_range = _lane_constants(rules)
+    crowded = 0
     for image in range(first, stop):
         objects, most = load_objects(inputs, image, rules, outcome, scratch)
         stripes = index_boxes(scratch.boxes, objects, scratch.stripes)
@@ -316,3 +331,21 @@ def match_images(inputs: Inputs, first: int, stop: int, rules: Rules, outcome: O
         forget_classes(inputs.found, image, scratch.classes)
         forget_classes(inputs.listed, image, scratch.classes)
     return crowded
+
+
+@kernel
+def match_overlaps(
+    overlaps: DoubleTable, roles: Bytes, counted: Bytes, rules: Rules, outcome: Outcome, scratch: Scratch
+) -> None:
+    """Match one class of one image from overlaps worked out elsewhere: [detection by falling score, object]."""
+    least, every_range = _lane_constants(rules)
+    for place in range(len(roles)):
+        _seat(place, place, roles[place], counted[place], rules, scratch)
+    for row in range(len(overlaps)):
+        count = 0
+        for place in range(len(roles)):
+            if overlaps[row, place] >= least:
+                scratch.candidates[count], scratch.overlaps[count] = place, overlaps[row, place]
+                count += 1
+        if count and _assign(row, 1.0, count, every_range, rules, outcome, scratch):
+            outcome.state[row] |= MATCHED

@@ -7,6 +7,7 @@ import numpy as np
 from detmap import memory
 from detmap.kernels import accumulate as kernels
 from detmap.matching import Block, Matches, largest_group
+from detmap.protocols import Protocol
 from detmap.threads import balanced_slices, run_all
 
 _HUNDREDTHS = np.linspace(0, 1, 101)
@@ -25,6 +26,10 @@ SAMPLINGS = {
     "trapezoid": kernels.Sampling(_HUNDREDTHS, _TRAPEZOID, True, False, 0.0),
     "sloped trapezoid": kernels.Sampling(_HUNDREDTHS, _TRAPEZOID, True, True, 0.0),
 }
+
+
+def sampling_of(protocol: Protocol) -> kernels.Sampling:
+    return SAMPLINGS[protocol.interpolation] if protocol.recalls is None else sampled_at(np.array(protocol.recalls))
 
 
 class Accumulated(NamedTuple):
@@ -73,15 +78,13 @@ def _tasks(matches: Matches, points: int) -> list[tuple[Block, slice, range]]:
     ]
 
 
-def accumulate(
-    matches: Matches, *, cap: int | None = None, sampling: kernels.Sampling | None = None, with_scores: bool = False
-) -> Accumulated:
+def accumulate(matches: Matches, *, cap: int | None = None, with_scores: bool = False) -> Accumulated:
     """Precision at the largest cap and recall at every cap; or, given `cap`, both at that one.
 
     Recall at smaller caps is filled in over all sizes only, where the summary needs it.
     """
     protocol, ranked = matches.protocol, matches.ranked
-    sampling = sampling or SAMPLINGS[protocol.interpolation]
+    sampling = sampling_of(protocol)
     smaller_caps = np.array(protocol.caps[:-1] if cap is None else (), np.int64)
     objects = objects_by_class(matches)
     (sizes, classes), thresholds, points = objects.shape, len(protocol.thresholds), len(sampling.recalls)
@@ -110,12 +113,10 @@ def accumulate(
     return Accumulated(objects, ap, hits / np.maximum(objects, 1)[:, None, None], precision, scores)
 
 
-def full_arrays(
-    matches: Matches, sampling: kernels.Sampling | None = None, with_scores: bool = False
-) -> tuple[np.ndarray, ...]:
+def full_arrays(matches: Matches, with_scores: bool = False) -> tuple[np.ndarray, ...]:
     """pycocotools' `precision`, `recall` and `scores` for the scored classes, with NaN for its -1."""
     caps = matches.protocol.caps or (None,)
-    tables = [accumulate(matches, cap=cap, sampling=sampling, with_scores=with_scores) for cap in caps]
+    tables = [accumulate(matches, cap=cap, with_scores=with_scores) for cap in caps]
     scored = matches.scene.scored_classes
 
     def stacked(parts: tuple[np.ndarray, ...]) -> np.ndarray:

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from detmap.errors import InputError, shown, some
 from detmap.matching import Matches
 from detmap.metrics.accumulate import Accumulated
 from detmap.protocols import Protocol
@@ -17,6 +18,14 @@ def threshold_index(protocol: Protocol, iou: float) -> int | None:
 
 def ap_key(iou: float) -> str:
     return f"AP{round(iou * 100, 4):g}"
+
+
+def metric_threshold(protocol: Protocol, metric: str) -> float | None:
+    """The threshold that `map50` or `AP75` stands for; None for `map` or `AP`, which are over all of them."""
+    thresholds = {"AP": None} | {ap_key(iou): iou for iou in protocol.thresholds}
+    if (key := str(metric).upper().removeprefix("M")) not in thresholds:
+        raise InputError(f"The metric {shown(metric)} is not one of {some(thresholds, 11)}.")
+    return thresholds[key]
 
 
 def mean_over(values: np.ndarray, classes: np.ndarray) -> float:

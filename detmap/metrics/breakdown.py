@@ -1,0 +1,131 @@
+"""Where the mAP went: the error types of TIDE (Bolya et al., ECCV 2020), and what fixing each would gain."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from detmap.data.ids import Id
+from detmap.errors import InputError, shown
+from detmap.kernels import blame as kernels
+from detmap.kernels.match import HIT, MATCHED
+from detmap.matching import Matches, empty_outcome, matching_inputs, matching_rules, scratch_for
+from detmap.metrics.accumulate import accumulate
+from detmap.metrics.confusion import found_objects
+from detmap.metrics.counts import ratio
+from detmap.result_tables import error_table
+from detmap.tables import strict_json
+from detmap.threads import balanced_slices, run_all
+
+FALSE_KINDS = ("class", "location", "both", "duplicate", "background")  # in the kernel's order
+KINDS = (*FALSE_KINDS, "missed")
+NO_ERROR = len(FALSE_KINDS)
+
+
+@dataclass(frozen=True, eq=False)
+class Breakdown:
+    """Each dict has the keys of `KINDS`. `gains` also has "false positives" and "false negatives".
+
+    A gain is what mAP at this IoU would rise by if that kind of error alone were fixed. Gains do not add up.
+    """
+
+    iou: float
+    map: float
+    gains: dict[str, float]
+    counts: dict[str, int]
+    class_ids: list[Id]
+    class_gains: dict[str, np.ndarray]  # in AP; NaN for a class that has, or is left with, no objects
+    class_counts: dict[str, np.ndarray]  # by predicted class; for "missed", by true class
+    kind: np.ndarray = field(repr=False)  # for each detection: a place in FALSE_KINDS, or NO_ERROR
+
+    def to_dict(self) -> Any:
+        per_class = [
+            {
+                "class_id": class_id,
+                "gains": {kind: float(values[label]) for kind, values in self.class_gains.items()},
+                "counts": {kind: int(values[label]) for kind, values in self.class_counts.items()},
+            }
+            for label, class_id in enumerate(self.class_ids)
+        ]
+        return strict_json(
+            {"iou": self.iou, "map": self.map, "gains": self.gains, "counts": self.counts, "per_class": per_class}
+        )
+
+    def __str__(self) -> str:
+        return error_table(self.to_dict()).text()
+
+
+def _blame(partnered: Matches, is_false: np.ndarray, object_found: np.ndarray, background: float) -> kernels.Blame:
+    scene, protocol = partnered.scene, partnered.protocol
+    inputs, rules = matching_inputs(scene, protocol), matching_rules(scene, protocol, range(1), range(1))
+    inputs = inputs._replace(found=inputs.found._replace(order=partnered.order))
+    kind, target = np.full(len(is_false), NO_ERROR, np.uint8), np.empty(len(is_false), np.int32)
+    claimant = np.full(len(object_found), -1, np.int32)
+    blame = kernels.Blame(is_false.view(np.uint8), background, object_found.view(np.uint8), kind, target, claimant)
+    outcome = empty_outcome(0, len(object_found))
+
+    def run(images: slice) -> None:
+        scratch = scratch_for(inputs.objects, inputs.found, len(scene.classes), images)
+        kernels.blame_images(inputs, images.start, images.stop, rules, blame, outcome, scratch)
+
+    run_all(run, balanced_slices(inputs.found.starts, partnered.threads), partnered.threads)
+    return blame
+
+
+def _ap(
+    partnered: Matches, hit: np.ndarray, counts: np.ndarray, objects: np.ndarray, label: np.ndarray | None = None
+) -> np.ndarray:
+    """Each class's AP with these verdicts in place of the real ones, and with these classes if given."""
+    block = partnered.blocks[0]
+    lanes = np.zeros((len(hit), 2), np.int64)
+    lanes[hit, HIT] = 1
+    state = counts.view(np.uint8) | hit.view(np.uint8) * np.uint8(MATCHED)
+    outcome = block.outcome._replace(state=state, lanes=lanes, counted=objects.view(np.uint8))
+    fixed = replace(partnered, blocks=(block._replace(outcome=outcome),), protocol=replace(partnered.protocol, caps=()))
+    if label is None:
+        return accumulate(fixed.with_ranking(partnered.ranked)).ap[0, 0]
+    return accumulate(replace(fixed, scene=replace(fixed.scene, found=fixed.scene.found._replace(label=label)))).ap[
+        0, 0
+    ]
+
+
+def break_down(partnered: Matches, background: float) -> Breakdown:
+    scene, iou = partnered.scene, partnered.protocol.thresholds[0]
+    if not 0 < background < iou:
+        raise InputError(
+            f"The background IoU must lie between 0 and the IoU threshold {iou:g}, not {shown(background)}."
+        )
+    (hit, counts), objects = partnered.verdicts(0), partnered.object_counts
+    object_found = found_objects(partnered, np.flatnonzero(hit))
+    blame = _blame(partnered, counts & ~hit, object_found, background)
+    missed = objects & ~object_found & (blame.claimant < 0)
+    claims = np.zeros(len(hit), bool)
+    claims[blame.claimant[blame.claimant >= 0]] = True
+
+    fixed, culprits = {}, {}
+    for code, kind in enumerate(FALSE_KINDS):
+        is_kind = blame.kind == code
+        saved, label = is_kind & claims, None
+        if code == kernels.CLASS:
+            label = scene.found.label.copy()
+            label[saved] = scene.objects.label[blame.target[saved]]
+        fixed[kind] = _ap(partnered, hit | saved, counts & ~is_kind | saved, objects, label)
+        culprits[kind] = scene.found.label.compress(is_kind)
+    fixed["missed"], culprits["missed"] = _ap(partnered, hit, counts, objects & ~missed), scene.objects.label[missed]
+    fixed["false positives"] = _ap(partnered, hit, hit, objects)
+    fixed["false negatives"] = _ap(partnered, hit, counts, object_found)
+
+    def mean(ap: np.ndarray) -> float:
+        return float(ratio(np.nansum(ap), np.count_nonzero(~np.isnan(ap))))
+
+    base, scored = _ap(partnered, hit, counts, objects), scene.scored_classes
+    return Breakdown(
+        iou=iou,
+        map=mean(base),
+        gains={kind: float(np.maximum(mean(ap) - mean(base), 0)) for kind, ap in fixed.items()},
+        counts={kind: len(labels) for kind, labels in culprits.items()},
+        class_ids=[scene.classes.ids[position] for position in scored],
+        class_gains={kind: np.maximum(ap - base, 0)[scored] for kind, ap in fixed.items()},
+        class_counts={kind: np.bincount(labels, minlength=len(base))[scored] for kind, labels in culprits.items()},
+        kind=blame.kind,
+    )
