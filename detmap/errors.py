@@ -3,7 +3,9 @@
 import reprlib
 from collections.abc import Iterable
 from itertools import islice
+from typing import Self
 
+MOST_FAULTS = 5  # in one message
 _SHORT = reprlib.Repr()
 _SHORT.maxstring = _SHORT.maxother = 80
 _SHORT.maxlist = _SHORT.maxtuple = 8
@@ -12,6 +14,11 @@ _SHORT.maxlevel = 2
 
 class InputError(ValueError):
     """The input is broken or ambiguous. The message names the place, the cause and the remedy."""
+
+    @classmethod
+    def listing(cls, faults: Iterable[tuple[int, str]]) -> Self:
+        """The first few faults by row, one on each line."""
+        return cls("\n".join(message for _, message in sorted(faults)[:MOST_FAULTS]))
 
 
 def shown(value: object) -> str:

@@ -208,12 +208,12 @@ def matching_inputs(scene: Scene, protocol: Protocol) -> match.Inputs:
     )
 
 
-def matching_rules(scene: Scene, protocol: Protocol, thresholds: range, sizes: range) -> match.Rules:
+def matching_rules(protocol: Protocol, thresholds: range, sizes: range, normalised: bool = False) -> match.Rules:
     least = np.minimum([protocol.thresholds[index] for index in thresholds], 1 - 1e-10)
     if protocol.geometry == "float32":
         least = least.astype(np.float32).astype(np.float64)
     ranges = np.array([protocol.sizes[index][1:] for index in sizes], np.float64)
-    if scene.truth.normalised:
+    if normalised:
         ranges[np.array(sizes) > 0] = np.nan  # no area in pixels, so nothing is small or large
     cap = protocol.caps[-1] if protocol.caps else NO_CAP
     return match.Rules(
@@ -233,16 +233,22 @@ def largest_group(starts: np.ndarray, part: slice) -> int:
     return int(np.diff(starts[part.start : part.stop + 1]).max(initial=0))
 
 
-def scratch_for(objects: match.Grouped, found: match.Grouped, classes: int, images: slice) -> match.Scratch:
-    room = largest_group(objects.starts, images) + 1
+def scratch_with_room(objects: int, detections: int, classes: int) -> match.Scratch:
+    """For images of up to this many objects and detections."""
     return match.Scratch(
         classes=np.zeros((classes, 4), np.int32),
-        objects=np.empty((room, 4), np.int64),
-        boxes=np.empty((room, 5)),
-        stripes=np.empty((room // 64 + 1, 4 * overlap.MOST_STRIPES), np.int64),
-        candidates=np.empty(room, np.int32),
-        overlaps=np.empty(room),
-        spare=np.empty(largest_group(found.starts, images), np.int32),
+        objects=np.empty((objects, 4), np.int64),
+        boxes=np.empty((objects, 5)),
+        stripes=np.empty((objects // 64 + 1, 4 * overlap.MOST_STRIPES), np.int64),
+        candidates=np.empty(objects, np.int32),
+        overlaps=np.empty(objects),
+        spare=np.empty(detections, np.int32),
+    )
+
+
+def scratch_for(inputs: match.Inputs, classes: int, images: slice) -> match.Scratch:
+    return scratch_with_room(
+        largest_group(inputs.objects.starts, images), largest_group(inputs.found.starts, images), classes
     )
 
 
@@ -268,11 +274,11 @@ def match_scene(scene: Scene, protocol: Protocol, threads: int | None = None, *,
     parts = balanced_slices(inputs.found.starts + inputs.objects.starts, threads)
 
     def settle(thresholds: range, sizes: range) -> tuple[Block, int]:
-        rules = matching_rules(scene, protocol, thresholds, sizes)
+        rules = matching_rules(protocol, thresholds, sizes, scene.truth.normalised)
         outcome = empty_outcome(len(inputs.scores), len(inputs.roles), partners * len(thresholds) * len(sizes))
 
         def run(images: slice) -> int:
-            scratch = scratch_for(inputs.objects, inputs.found, len(scene.classes), images)
+            scratch = scratch_for(inputs, len(scene.classes), images)
             return match.match_images(inputs, images.start, images.stop, rules, outcome, scratch)
 
         return Block(thresholds, sizes, outcome), sum(run_all(run, parts, threads))

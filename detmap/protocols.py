@@ -11,7 +11,7 @@ from detmap.errors import InputError, shown
 
 SizeRange = tuple[str, float, float]
 EVERY_SIZE: SizeRange = ("", 0.0, np.inf)
-MOST_THRESHOLDS, MOST_CAPS, MOST_SIZES = 1001, 20, 50
+MOST_THRESHOLDS, MOST_CAPS, MOST_SIZES = 10_001, 20, 50
 
 
 @dataclass(frozen=True)
@@ -125,6 +125,21 @@ def _numbers(given: Any, option: str, most: int) -> list[float]:
     return values.tolist()
 
 
+def _fractions(given: Any, option: str) -> tuple[float, ...]:
+    values = _numbers(given, option, MOST_THRESHOLDS)
+    if not all(0 <= value <= 1 + 1e-6 for value in values):
+        raise InputError(f"{option} thresholds lie between 0 and 1, so {shown(given)} cannot be used. 50% is 0.5.")
+    return tuple(values)
+
+
+def iou_list(given: Any) -> tuple[float, ...]:
+    return _fractions(given, "iou")
+
+
+def recall_points(given: Any) -> tuple[float, ...]:
+    return _fractions(given, "recall")
+
+
 def iou_thresholds(given: Any) -> tuple[float, ...]:
     """As `_numbers`, or text such as `0.5:0.95:0.05`."""
     if isinstance(given, str) and given.count(":") in (1, 2):
@@ -133,17 +148,14 @@ def iou_thresholds(given: Any) -> tuple[float, ...]:
         if not (0 <= steps < MOST_THRESHOLDS and abs(steps - round(steps)) < 1e-6):
             raise InputError(f"iou {shown(given)} must read low:high:step, with steps that end on high.")
         given = np.linspace(low, high, round(steps) + 1)
-    thresholds = _numbers(given, "iou", MOST_THRESHOLDS)
-    if not all(0 <= threshold <= 1 for threshold in thresholds):
-        raise InputError(f"iou thresholds lie between 0 and 1, so {shown(given)} cannot be used. 50% is 0.5.")
-    return tuple(sorted(set(thresholds)))
+    return tuple(sorted(set(iou_list(given))))
 
 
-def _caps(given: Any) -> tuple[int, ...]:
-    caps = _numbers(given, "max_dets", MOST_CAPS)
-    if not all(1 <= cap < 2**31 and cap % 1 == 0 for cap in caps):
+def caps(given: Any) -> tuple[int, ...]:
+    values = _numbers(given, "max_dets", MOST_CAPS)
+    if not all(1 <= cap < 2**31 and cap % 1 == 0 for cap in values):
         raise InputError(f"max_dets must be whole numbers from 1 to {2**31 - 1}, not {shown(given)}.")
-    return tuple(sorted(set(map(int, caps))))
+    return tuple(sorted(set(map(int, values))))
 
 
 def _size_ranges(given: Any) -> tuple[SizeRange, ...]:
@@ -169,7 +181,7 @@ def adjusted(protocol: str | Protocol, iou: Any = None, max_dets: Any = None, si
     if iou is not None:
         protocol = replace(protocol, thresholds=iou_thresholds(iou))
     if max_dets is not None:
-        protocol = replace(protocol, caps=_caps(max_dets), cap_grows=False)
+        protocol = replace(protocol, caps=caps(max_dets), cap_grows=False)
     if sizes is not None:
         protocol = replace(protocol, sizes=(protocol.sizes[0], *_size_ranges(sizes)))
     return protocol

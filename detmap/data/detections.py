@@ -9,7 +9,13 @@ from detmap.data.arrays import as_column, as_numbers, frozen, native
 from detmap.data.boxes import is_normalised, to_xywh
 from detmap.data.ids import Catalog, Ids, read_ids
 from detmap.data.origin import Origin
-from detmap.errors import InputError
+
+UNRANKABLE = "the score is {}, which cannot be ranked. Give every box a finite score."
+
+
+def check_scores(scores: np.ndarray, origin: Origin) -> np.ndarray:
+    origin.refuse(~np.isfinite(scores), UNRANKABLE, scores)
+    return scores
 
 
 class Detections:
@@ -30,7 +36,6 @@ class Detections:
     file_names: Ids | None = None  # of each row's image
     image_list: Catalog | None = None
     class_list: Catalog | None = None
-    areas: np.ndarray | None = None  # where they are not the boxes' own
     notes: tuple[str, ...] = ()
 
     def __init__(
@@ -59,12 +64,7 @@ class Detections:
         field = f"{origin.name}: scores"
         given = as_column(as_numbers(scores, field), field, len(self))
         self.scores = frozen(native(given, np.float64) if owned else memory.copied(given, np.float64))
-        if not (finite := np.isfinite(self.scores)).all():
-            row = int(finite.argmin())
-            raise InputError(
-                f"{origin.where(row)}: the score is {self.scores[row]}, which cannot be ranked. "
-                "Give every box a finite score."
-            )
+        check_scores(self.scores, origin)
 
     @property
     def normalised(self) -> bool:

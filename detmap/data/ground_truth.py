@@ -76,6 +76,7 @@ class GroundTruth:
         classes: Any = None,
         image_sizes: Any = None,
         _origin: Origin | None = None,
+        _flags: np.ndarray | None = None,
     ) -> None:
         origin = _origin or Origin("GroundTruth")
         self.name, self.kind = origin.name, origin.kind
@@ -83,14 +84,22 @@ class GroundTruth:
         count = len(xywh)
         self.lists_classes = classes is not None
         self.images, image, listed = _catalog(read_ids(image_ids, "image_ids", count, origin), images, "image", origin)
-        self.classes, label, _ = _catalog(read_ids(class_ids, "class_ids", count, origin), classes, "class", origin)
+        self.classes, label, listed_classes = _catalog(
+            read_ids(class_ids, "class_ids", count, origin), classes, "class", origin
+        )
         self.image_sizes = frozen(_image_sizes(image_sizes, listed, self.images, self.name))
+        self.from_fractions = is_normalised(box_format)
         # Fractions stay fractions only where some image's size is unknown.
-        self.normalised = is_normalised(box_format) and bool(np.isnan(self.image_sizes).any())
-        if is_normalised(box_format) and not self.normalised:
+        self.normalised = self.from_fractions and bool(np.isnan(self.image_sizes).any())
+        if self.from_fractions and not self.normalised:
             xywh = scaled(xywh, self.image_sizes, image)
-        flags = _flag(crowd, "crowd", count, origin) * CROWD | _flag(difficult, "difficult", count, origin) * DIFFICULT
-        self.objects = Objects(*map(frozen, (image, label, xywh, _areas(areas, xywh, origin), flags)))
+        if _flags is None:
+            marks = _numbers(crowd, "crowd", count, origin, 0), _numbers(difficult, "difficult", count, origin, 0)
+            _flags = checked_flags(*marks, origin)
+        areas = checked_areas(_numbers(areas, "areas", count, origin, np.nan), origin)
+        areas = np.where(np.isnan(areas), xywh[:, 2] * xywh[:, 3], areas)
+        self.objects = Objects(*map(frozen, (image, label, xywh, areas, _flags)))
+        self.listed_order = {"images": listed or self.images.ids, "classes": listed_classes or self.classes.ids}
 
     def __len__(self) -> int:
         return len(self.objects.boxes)
@@ -150,24 +159,22 @@ def _image_sizes(given: Any, listed: list[Id] | None, images: Catalog, name: str
     return sizes
 
 
-def _flag(given: Any, field: str, count: int, origin: Origin) -> np.ndarray:
-    if given is None:
-        return np.zeros(count, np.uint8)
+def _numbers(given: Any, field: str, count: int, origin: Origin, default: float) -> np.ndarray:
     label = f"{origin.name}: {field}"
-    values = as_column(as_numbers(given, label), label, count)
-    if (unsound := (values != 0) & (values != 1)).any():
-        row = int(unsound.argmax())
-        raise InputError(f"{origin.where(row)}: {field} is {values[row]}, but it must be 0 or 1.")
-    return values.astype(np.uint8)
+    return np.full(count, default) if given is None else as_column(as_numbers(given, label), label, count)
 
 
-def _areas(given: Any, boxes: np.ndarray, origin: Origin) -> np.ndarray:
-    own = boxes[:, 2] * boxes[:, 3]
-    if given is None:
-        return own
-    field = f"{origin.name}: areas"
-    areas = as_column(as_numbers(given, field), field, len(boxes))
-    if (unsound := (areas < 0) | np.isinf(areas)).any():
-        row = int(unsound.argmax())
-        raise InputError(f"{origin.where(row)}: the area is {areas[row]}. Give a finite area of 0 or more, or none.")
-    return np.where(np.isnan(areas), own, areas).astype(np.float64, copy=False)
+def checked_flags(crowd: np.ndarray, difficult: np.ndarray, origin: Origin) -> np.ndarray:
+    flags = np.zeros(len(crowd), np.uint8)
+    for field, values, flag in (("iscrowd", crowd, CROWD), ("difficult", difficult, DIFFICULT)):
+        if values.any():
+            is_set = values == 1
+            origin.refuse(values != is_set, f"{field} is {{}}, but it must be 0 or 1.", values)
+            flags[is_set] |= flag
+    return flags
+
+
+def checked_areas(areas: np.ndarray, origin: Origin) -> np.ndarray:
+    """NaN stands for the box's own area."""
+    origin.refuse((areas < 0) | (areas == np.inf), "the area is {}. Give a finite area of 0 or more, or none.", areas)
+    return areas.astype(np.float64, copy=False)

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from detmap.data.arrays import frozen
 from detmap.data.detections import Detections
 from detmap.data.ground_truth import GroundTruth, ImageLabels, listed_catalog
 from detmap.data.ids import Catalog, as_id, read_ids
@@ -17,7 +16,7 @@ from detmap.formats.records import Columns, RecordOrigin, columns_from_dicts
 from detmap.kernels.json_syntax import OPEN_OBJECT
 from detmap.kernels.match import NOT_EXHAUSTIVE, VERIFIED
 
-_LVIS_LISTS = {"neg_category_ids": VERIFIED, "not_exhaustive_category_ids": NOT_EXHAUSTIVE}
+LVIS_LISTS = {"neg_category_ids": VERIFIED, "not_exhaustive_category_ids": NOT_EXHAUSTIVE}
 
 
 def parse(document: Document, annotations: bool, threads: int | None = None, most: int | None = None) -> Any:
@@ -78,7 +77,7 @@ def _image_sizes(images: Sequence[Mapping[str, Any]], name: str) -> np.ndarray:
 def _image_labels(images: Sequence[Mapping[str, Any]], truth: GroundTruth) -> ImageLabels:
     positions = truth.images.locate(read_ids([image["id"] for image in images], "id", len(images), Origin(truth.name)))
     parts = []
-    for key, verdict in _LVIS_LISTS.items():
+    for key, verdict in LVIS_LISTS.items():
         lists = [image.get(key) or [] for image in images]
         if not set(map(type, lists)) <= {list, tuple}:
             raise InputError(f'{truth.name}: each image\'s "{key}" must be a list of category ids.')
@@ -118,8 +117,8 @@ def ground_truth(dataset: Any, name: str) -> GroundTruth:
         classes=_catalog(categories, "name"),
         image_sizes=_image_sizes(images, name),
         _origin=columns.origin,
+        _flags=columns.flags,
     )
-    truth.objects = truth.objects._replace(flags=frozen(columns.flags))
     truth.unused_parent = _unused_parent(categories, truth)
     if images and "neg_category_ids" in images[0]:
         frequencies = {as_id(category["id"]): str(category.get("frequency")) for category in categories}

@@ -20,7 +20,6 @@ from detmap.formats.yolo_rows import (
     class_numbers,
     could_be_poses,
     read_rows,
-    refuse_first,
 )
 from detmap.progress import tracked
 
@@ -86,9 +85,8 @@ def _boxes(rows: Rows, origin: Origin, keypoint_values: int | None) -> np.ndarra
     width = rows.width
     is_polygon = (width > 6) & (width % 2 == 1) & (not keypoint_values)
     other = f"a box with {keypoint_values} keypoint values" if keypoint_values else "a polygon of three or more points"
-    refuse_first(
+    origin.refuse(
         ~is_polygon & (width != 5) & (width != 5 + (keypoint_values or 0)),
-        origin,
         lambda row: (
             f"a label is a class and then a box of four values or {other}, but this row has {counted(width[row], 'value')}."
             + " If the last is a confidence, remove it, or swap the arguments: the ground truth comes first."
@@ -97,9 +95,8 @@ def _boxes(rows: Rows, origin: Origin, keypoint_values: int | None) -> np.ndarra
     )
     boxes = centred_boxes(rows, is_polygon)
     written = np.where(is_polygon[:, None], rows.extent, boxes)
-    refuse_first(
+    origin.refuse(
         ~((written >= -TOLERANCE) & (written <= 1 + TOLERANCE)).all(axis=1),
-        origin,
         lambda row: (
             f"YOLO labels are fractions from 0 to 1, but this row reaches {written[row, np.abs(written[row] - 0.5).argmax()]:g}. "
             "Divide pixels by the image's width and height."
@@ -131,13 +128,12 @@ def ground_truth(dataset: Dataset, name: str) -> GroundTruth:
     rows, origin = read_rows(name, list(labelled), read_bytes)
     keypoint_values = _keypoint_values(rows, dataset, name)
     boxes, labels = _boxes(rows, origin, keypoint_values), class_numbers(rows, origin)
-    refuse_first(
-        (boxes[:, 2:] < 0).any(axis=1), origin, lambda row: "the box has a negative width or height. Correct the label."
+    origin.refuse(
+        (boxes[:, 2:] < 0).any(axis=1), lambda row: "the box has a negative width or height. Correct the label."
     )
     if names is not None:
-        refuse_first(
+        origin.refuse(
             labels >= len(names),
-            origin,
             lambda row: (
                 f"the class is {labels[row]}, but the dataset names only 0 to {len(names) - 1}. Correct the row or the names."
             ),

@@ -8,7 +8,7 @@ from detmap.data.detections import Detections
 from detmap.data.ids import Ids
 from detmap.data.origin import Origin
 from detmap.errors import InputError, counted
-from detmap.formats.yolo_rows import Reader, Rows, centred_boxes, class_numbers, could_be_poses, read_rows, refuse_first
+from detmap.formats.yolo_rows import Reader, Rows, centred_boxes, class_numbers, could_be_poses, read_rows
 
 _SAVE_CONFIDENCES = "Save them with save_txt=True save_conf=True (YOLOv5: --save-txt --save-conf), and conf=0.001."
 
@@ -29,13 +29,10 @@ def _shapes(rows: Rows, origin: Origin, stated: bool, keypoint_values: int | Non
     is_wide = (width > 6) & ~tracked
     is_polygon = is_wide & (not stated and not keypoint_values)
     unscored = (width == 5) | (is_polygon & (width % 2 == 1)) | (is_wide & (width == 5 + (keypoint_values or 0)))
-    refuse_first(
-        unscored, origin, lambda row: f"the row has no confidence, so it cannot be ranked. {_SAVE_CONFIDENCES}"
-    )
+    origin.refuse(unscored, lambda row: f"the row has no confidence, so it cannot be ranked. {_SAVE_CONFIDENCES}")
     misfit = (width < 5) | (is_wide & bool(keypoint_values) & (width != 6 + (keypoint_values or 0)))
-    refuse_first(
+    origin.refuse(
         misfit,
-        origin,
         lambda row: f"a row is class, four box values and confidence, but this has {counted(width[row], 'value')}.",
     )
     return is_polygon, np.where(tracked, rows.head[:, 5], rows.last) if tracked.any() else rows.last
@@ -54,7 +51,7 @@ def detections(
     rows, origin = read_rows(name, list(files), read, box_format is not None, most)
     is_polygon, scores = _shapes(rows, origin, box_format is not None, keypoint_values)
     if score_column == "first":
-        refuse_first(rows.width != 6, origin, lambda row: "with the score first, a row has six values.")
+        origin.refuse(rows.width != 6, lambda row: "with the score first, a row has six values.")
         scores = rows.head[:, 1]
     elif score_column is None and (box_format or "n").endswith("n") and _are_track_ids(scores):
         raise InputError(

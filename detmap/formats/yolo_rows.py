@@ -133,19 +133,12 @@ def read_rows(
     return rows, RowOrigin(name, "yolo", paths, rows.file, read)
 
 
-def refuse_first(wrong: np.ndarray, origin: Origin, describe: Callable[[int], str]) -> None:
-    if wrong.any():
-        row = int(wrong.argmax())
-        raise InputError(f"{origin.where(row)}: {describe(row)}")
-
-
 def class_numbers(rows: Rows, origin: Origin) -> np.ndarray:
     values = rows.head[:, 0]
     with np.errstate(invalid="ignore"):
         numbers = memory.copied(values, np.int64)
-    refuse_first(
+    origin.refuse(
         (numbers != values) | (numbers < 0),
-        origin,
         lambda row: f"the class is {values[row]:g}, but a row starts with a whole class number of 0 or more.",
     )
     return numbers

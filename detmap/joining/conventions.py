@@ -8,11 +8,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from detmap.data.detections import Detections
+from detmap.data.boxes import is_normalised
 from detmap.data.ground_truth import GroundTruth
+from detmap.data.origin import Origin
 from detmap.errors import InputError
 
 FEWEST_BOXES = 20
+DOUBT = "Too few boxes to be sure, but:"
 _MOST, _NEARLY_ALL = 0.5, 0.95
 _SLACK = 0.05  # of the image's size, for detectors that do not clip
 _SAMPLE = 256
@@ -44,83 +46,114 @@ def _varied(boxes: np.ndarray) -> bool:
 
 def _all_fractions(boxes: np.ndarray) -> bool:
     """Whether the boxes are within about a pixel of the origin, under any layout."""
-    return _holds(lambda rows: (np.abs(boxes[rows]) <= 1.5).all(axis=1).mean() >= _NEARLY_ALL, len(boxes)) and _varied(
-        boxes
-    )
+    return _holds(lambda rows: (np.abs(boxes[rows]) <= 1.5).all(axis=1).mean() >= _NEARLY_ALL, len(boxes))
 
 
-def _mostly_pixels(boxes: np.ndarray) -> bool:
+def look_normalised(boxes: np.ndarray) -> bool:
+    return _all_fractions(boxes) and _varied(boxes)
+
+
+def look_like_pixels(boxes: np.ndarray) -> bool:
     return _holds(lambda rows: (np.abs(boxes[rows]) > 3).any(axis=1).mean() > _MOST, len(boxes))
 
 
-def _scale_fault(truth: GroundTruth, found: Detections) -> str | None:
-    name, layout, objects = found.origin.name, found.box_format.removesuffix("n"), truth.objects.boxes
-    if found.normalised:
-        if _mostly_pixels(found.boxes):
+def _scale_fault(truth: GroundTruth, name: str, boxes: np.ndarray, box_format: str) -> str | None:
+    layout = box_format.removesuffix("n")
+    if is_normalised(box_format):
+        if look_like_pixels(boxes):
             return (
                 f"{name}: the boxes were read as normalised (fractions of the image), but most are far larger than 1. "
                 f"If they are pixels, pass --box-format with their layout: {layout}, or another."
             )
-    elif _all_fractions(found.boxes) and not truth.normalised and _mostly_pixels(objects):
+    elif look_normalised(boxes) and not truth.normalised and look_like_pixels(truth.objects.boxes):
         return (
             f"{name}: every box lies within a pixel of the origin, while the objects do not. They look normalised "
             f"(fractions of the image). Scale them to pixels, or pass --box-format {layout}n."
         )
-    if not truth.normalised and not found.normalised and _all_fractions(objects) and _mostly_pixels(found.boxes):
+    return None
+
+
+def _truth_fault(truth: GroundTruth, boxes: np.ndarray, box_format: str) -> str | None:
+    objects = truth.objects
+    if (
+        not truth.normalised
+        and not is_normalised(box_format)
+        and _all_fractions(objects.boxes)
+        and look_like_pixels(boxes)
+    ):
         return (
             f"{truth.name}: every object lies within a pixel of the origin, while the predictions do not. The objects "
-            "look normalised (fractions of the image). Scale them to pixels, or give a box format that ends in n, "
-            "such as cxcywhn, and the image sizes."
+            "look normalised (fractions of the image). Scale them to pixels, or give their format with a final n, such "
+            "as target_box_format='cxcywhn', and the image sizes."
+        )
+    if truth.from_fractions and look_like_pixels(
+        objects.boxes if truth.normalised else objects.boxes[:, 2:] / truth.image_sizes[objects.image]
+    ):
+        return f"{truth.name}: the objects were read as normalised, but most are far larger than their image. If they are pixels, drop the format's final n."
+    return None
+
+
+def _corners_as_size(truth: GroundTruth, boxes: np.ndarray, image: np.ndarray) -> bool:
+    def test(rows: slice) -> bool:
+        sample = boxes[rows]
+        if (sample[:, 2:] >= sample[:, :2]).all(axis=1).mean() < _NEARLY_ALL:
+            return False
+        frame = truth.image_sizes[np.maximum(image[rows], 0)]
+        if np.isnan(frame).any():  # the objects' extent is the best measure left
+            extent = _corners(truth.objects.boxes)[:, 2:].max(axis=0) if len(truth) >= FEWEST_BOXES else np.inf
+            frame = np.where(np.isnan(frame), extent, frame)
+        return _outside(_corners(sample), frame).mean() > _MOST and _sound(sample, frame) and _varied(sample)
+
+    return len(truth.images) > 0 and _holds(test, len(boxes))
+
+
+def _score_first(boxes: np.ndarray, scores: np.ndarray) -> bool:
+    """Rows of `score cx cy w h` that were read as `cx cy w h score`."""
+
+    def test(rows: slice) -> bool:
+        sample = boxes[rows]
+        centres = np.column_stack([sample[:, 1] + sample[:, 3] / 2, sample[:, 2]])
+        halves = np.column_stack([sample[:, 3], scores[rows]]) / 2
+        fit = _sound(np.hstack([centres - halves, centres + halves]), 1.0)
+        return fit and _outside(_corners(sample), 1.0).mean() > _MOST
+
+    return _holds(test, len(boxes)) and _varied(boxes)
+
+
+def _layout_fault(
+    truth: GroundTruth, name: str, boxes: np.ndarray, scores: np.ndarray, image: np.ndarray, box_format: str
+) -> str | None:
+    if box_format == "xywh" and _corners_as_size(truth, boxes, image):
+        return (
+            f"{name}: read as x, y, width, height, most boxes run outside their image, but as two corners they fit. "
+            "Pass --box-format xyxy, or --box-format xywh to score them as they are."
+        )
+    if box_format == "cxcywhn" and _score_first(boxes, scores):
+        return (
+            f"{name}: with the confidence in the last column most boxes run outside their image, but with it second "
+            "they fit. Pass --score-column first, or --score-column last to score them as they are."
         )
     return None
 
 
-def _corners_as_size(truth: GroundTruth, found: Detections, image: np.ndarray) -> bool:
-    def test(rows: slice) -> bool:
-        boxes, frame = found.boxes[rows], truth.image_sizes[image[rows]]
-        if (boxes[:, 2:] >= boxes[:, :2]).all(axis=1).mean() < _NEARLY_ALL:
-            return False
-        if np.isnan(frame).any():  # the objects' extent is the best measure left
-            extent = _corners(truth.objects.boxes)[:, 2:].max(axis=0) if len(truth) >= FEWEST_BOXES else np.inf
-            frame = np.where(np.isnan(frame), extent, frame)
-        return _outside(_corners(boxes), frame).mean() > _MOST and _sound(boxes, frame) and _varied(boxes)
-
-    return len(truth.images) > 0 and _holds(test, len(found))
-
-
-def _score_first(found: Detections) -> bool:
-    """Rows of `score cx cy w h` that were read as `cx cy w h score`."""
-
-    def test(rows: slice) -> bool:
-        boxes = found.boxes[rows]
-        centres = np.column_stack([boxes[:, 1] + boxes[:, 3] / 2, boxes[:, 2]])
-        halves = np.column_stack([boxes[:, 3], found.scores[rows]]) / 2
-        return _outside(_corners(boxes), 1.0).mean() > _MOST and _sound(
-            np.hstack([centres - halves, centres + halves]), 1.0
-        )
-
-    return _holds(test, len(found)) and _varied(found.boxes)
-
-
-def check_conventions(truth: GroundTruth, found: Detections, image: np.ndarray) -> list[str]:
+def check_conventions(
+    truth: GroundTruth,
+    origin: Origin,
+    boxes: np.ndarray,
+    scores: np.ndarray,
+    image: np.ndarray,
+    box_format: str,
+    stated: bool,
+) -> list[str]:
     """Refuse a wrong convention. Returns notes on what looks wrong with too few boxes to be sure."""
-    fault = _scale_fault(truth, found)
-    if fault is None and not found.format_stated:
-        if found.box_format == "xywh" and _corners_as_size(
-            truth, found, np.maximum(image, 0) if image.min(initial=0) < 0 else image
-        ):
-            fault = (
-                f"{found.origin.name}: read as x, y, width, height, most boxes run outside their image, but as two "
-                "corners they fit. Pass --box-format xyxy, or --box-format xywh to score them as they are."
-            )
-        elif found.box_format == "cxcywhn" and _score_first(found):
-            fault = (
-                f"{found.origin.name}: with the confidence in the last column most boxes run outside their image, but "
-                "with it second they fit. Pass --score-column first, or --score-column last to score them as they are."
-            )
-    if fault is not None and len(found) >= FEWEST_BOXES:
+    fault, evidence = _truth_fault(truth, boxes, box_format), len(boxes) + len(truth)
+    if fault is None:
+        fault, evidence = _scale_fault(truth, origin.name, boxes, box_format), len(boxes)
+    if fault is None and not stated:
+        fault = _layout_fault(truth, origin.name, boxes, scores, image, box_format)
+    if fault is not None and evidence >= FEWEST_BOXES:
         raise InputError(fault)
-    return [] if fault is None else [f"Too few boxes to be sure, but: {fault}"]
+    return [] if fault is None else [f"{DOUBT} {fault}"]
 
 
 def cutoff_notes(scores: np.ndarray) -> list[str]:

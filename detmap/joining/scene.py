@@ -44,14 +44,17 @@ def join(
 ) -> tuple[Scene, list[str]]:
     """The scene, and notes on how the input was read."""
     image, image_notes = join_images(truth, found, images is not None, threads)
-    notes = [*truth.notes, *found.notes, *image_notes, *check_conventions(truth, found, image)]
+    doubts = check_conventions(
+        truth, found.origin, found.boxes, found.scores, image, found.box_format, found.format_stated
+    )
+    notes = [*truth.notes, *found.notes, *image_notes, *doubts]
     boxes = _in_truth_units(truth, found, image)
     if class_agnostic and classes is None and class_map is None:
         catalog, label, class_notes = truth.classes, pooled_classes(truth, found), list[str]()
     else:
         catalog, label, class_notes = join_classes(truth, found, class_map, classes is not None, threads)
     notes += class_notes + cutoff_notes(found.scores)
-    scene = Scene.of(truth, catalog, Found(image, label, boxes, found.scores, found.areas))
+    scene = Scene.of(truth, catalog, Found(image, label, boxes, found.scores))
     if images is not None or classes is not None:
         scene = scene.narrowed(
             None if images is None else chosen_images(truth, images),

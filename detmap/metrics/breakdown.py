@@ -57,7 +57,7 @@ class Breakdown:
 
 def _blame(partnered: Matches, is_false: np.ndarray, object_found: np.ndarray, background: float) -> kernels.Blame:
     scene, protocol = partnered.scene, partnered.protocol
-    inputs, rules = matching_inputs(scene, protocol), matching_rules(scene, protocol, range(1), range(1))
+    inputs, rules = matching_inputs(scene, protocol), matching_rules(protocol, range(1), range(1))
     inputs = inputs._replace(found=inputs.found._replace(order=partnered.order))
     kind, target = np.full(len(is_false), NO_ERROR, np.uint8), np.empty(len(is_false), np.int32)
     claimant = np.full(len(object_found), -1, np.int32)
@@ -65,7 +65,7 @@ def _blame(partnered: Matches, is_false: np.ndarray, object_found: np.ndarray, b
     outcome = empty_outcome(0, len(object_found))
 
     def run(images: slice) -> None:
-        scratch = scratch_for(inputs.objects, inputs.found, len(scene.classes), images)
+        scratch = scratch_for(inputs, len(scene.classes), images)
         kernels.blame_images(inputs, images.start, images.stop, rules, blame, outcome, scratch)
 
     run_all(run, balanced_slices(inputs.found.starts, partnered.threads), partnered.threads)

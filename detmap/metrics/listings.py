@@ -4,6 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from detmap.data.boxes import box_iou
+from detmap.data.ground_truth import CROWD
 from detmap.data.ids import Id
 from detmap.matching import Matches
 from detmap.metrics.breakdown import FALSE_KINDS
@@ -51,3 +53,27 @@ def detection_columns(partnered: Matches, kinds: np.ndarray) -> dict[str, Any]:
         "iou": outcome.partner_overlap[rows, 0],
         "error": np.array([*FALSE_KINDS, None], object)[kinds[rows]],
     }
+
+
+def overlap_tables(matches: Matches) -> dict[tuple[Id, Id], Any]:
+    """For each image and class, IoU by [kept detection by falling score, object]; [] if either side is empty."""
+    scene, objects, found = matches.scene, matches.scene.objects, matches.scene.found
+    sides: list[dict[tuple[int, int], list[int]]] = [{}, {}]
+    for side, table, rows in zip(
+        sides,
+        (found, objects),
+        (matches.order[matches.rank[matches.order] >= 0], np.arange(len(objects.image))),
+        strict=True,
+    ):
+        for row, image, label in zip(
+            rows.tolist(), table.image[rows].tolist(), table.label[rows].tolist(), strict=True
+        ):
+            side.setdefault((image, label), []).append(row)
+    images, classes = scene.truth.images.ids, scene.classes.ids
+    tables: dict[tuple[Id, Id], Any] = {(image, label): [] for image in images for label in classes}
+    for image, label in sides[0].keys() & sides[1].keys():
+        kept, own = sides[0][image, label], sides[1][image, label]
+        tables[images[image], classes[label]] = box_iou(
+            found.boxes[kept], objects.boxes[own], box_format="xywh", crowd=objects.flags[own] & CROWD
+        )
+    return tables

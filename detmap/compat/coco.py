@@ -1,0 +1,201 @@
+"""`pycocotools.coco`. A dataset stays in columns until someone reads its dicts."""
+
+import contextlib
+import json
+import os
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from detmap.compat import mask
+from detmap.compat.tables import Table, results_from_matrix, table_of_results, table_of_truth
+from detmap.data.ids import Catalog
+from detmap.errors import InputError, shown
+from detmap.formats import coco as reader
+from detmap.formats.files import read_padded
+from detmap.formats.json_document import Document
+
+_INDEXES = ("anns", "imgs", "cats", "imgToAnns", "catToImgs")
+
+
+def _listed(given: Any) -> list[Any]:
+    return (
+        list(given)
+        if isinstance(given, Iterable) and not isinstance(given, str) and getattr(given, "ndim", 1)
+        else [given]
+    )
+
+
+def _key(value: Any) -> Any:
+    return value.item() if hasattr(value, "item") else value
+
+
+def _indexes(dataset: dict[str, Any]) -> dict[str, Any]:
+    annotations = dataset.get("annotations", [])
+    by_image, by_class = defaultdict(list), defaultdict(list)
+    for number, annotation in enumerate(annotations, 1):
+        annotation.setdefault("id", number)
+        by_image[annotation["image_id"]].append(annotation)
+        if "categories" in dataset:
+            by_class[annotation["category_id"]].append(annotation["image_id"])
+    by_id = (
+        {entry["id"]: entry for entry in dataset.get(section, [])}
+        for section in ("annotations", "images", "categories")
+    )
+    return dict(zip(_INDEXES, (*by_id, by_image, by_class), strict=True))
+
+
+class COCO:
+    """A COCO dataset or a set of results, as in pycocotools."""
+
+    dataset: dict[str, Any]
+    anns: dict[Any, Any]
+    imgs: dict[Any, Any]
+    cats: dict[Any, Any]
+    imgToAnns: dict[Any, list[Any]]
+    catToImgs: dict[Any, list[Any]]
+
+    def __init__(self, annotation_file: Any = None) -> None:
+        self._table: Table | None = None
+        self._source: Any = None  # what the dicts are built from: a document, or results
+        self._parent: Any = None  # the ground truth, if these are results
+        if annotation_file is None or isinstance(annotation_file, dict):
+            self.dataset = annotation_file or {}
+            vars(self).update(_indexes({}))
+        else:
+            path = os.fspath(annotation_file)
+            self._source = document = Document(read_padded(path, None), path)
+            # Captions and image lists load too; what keeps a file from being scored is said when it is.
+            with contextlib.suppress(InputError):
+                self._table = table_of_truth(reader.ground_truth(reader.parse(document, True), path))
+        if annotation_file is not None and (self._table is None or type(self).createIndex is not COCO.createIndex):
+            self.createIndex()
+
+    def __getattr__(self, name: str) -> Any:
+        """Build the dicts on first use. From then on they may be edited, so the columns go."""
+        if name not in ("dataset", *_INDEXES) or vars(self).get("_source") is None:
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        dataset = self._load()
+        for attribute, value in {
+            "dataset": dataset,
+            **(_indexes(dataset) if self._table else dict.fromkeys(_INDEXES, {})),
+        }.items():
+            vars(self).setdefault(attribute, value)
+        self._source = self._table = self._parent = None
+        return vars(self)[name]
+
+    def _load(self) -> dict[str, Any]:
+        source = self._source
+        if isinstance(source, Document):
+            source.finish(end := source.skip(source.start))
+            source = json.loads(source.text[source.start : end].tobytes())
+        if self._parent is None or self._table is None:
+            if not isinstance(source, dict):
+                raise InputError(f"{self._source.name} is not a COCO dataset. Load results with loadRes.")
+            return source
+        extras = source["annotations"] if isinstance(source, dict) else source
+        truth = self._parent.dataset
+        return {
+            "info": dict(truth.get("info") or {}),
+            "images": list(truth.get("images", [])),
+            "categories": [dict(category) for category in truth.get("categories", [])],
+            "annotations": self._table.result_dicts(extras),
+        }
+
+    def columns(self) -> Table | None:
+        """The annotations as columns, while no one has been able to change them."""
+        return None if "imgToAnns" in vars(self) else self._table
+
+    def createIndex(self) -> None:
+        vars(self).update(_indexes(self.dataset))
+        self._source = self._table = self._parent = None
+
+    def info(self) -> None:
+        for key, value in self.dataset["info"].items():
+            print(f"{key}: {value}")
+
+    def _catalog(self, name: str, index: str) -> list[Any] | None:
+        """The ids of a section in file order, if they are known without the dicts."""
+        if self._table is None or index in vars(self) or "dataset" in vars(self):
+            return None
+        return list(self._table.listed[name]) if self._parent is None else None
+
+    def getAnnIds(self, imgIds: Any = (), catIds: Any = (), areaRng: Any = (), iscrowd: Any = None) -> list[Any]:
+        images, classes = _listed(imgIds), set(map(_key, _listed(catIds)))
+        chosen = (
+            [entry for image in images for entry in self.imgToAnns.get(_key(image), ())]
+            if images
+            else self.dataset["annotations"]
+        )
+        return [
+            entry["id"]
+            for entry in chosen
+            if (not classes or entry["category_id"] in classes)
+            and (not len(areaRng) or areaRng[0] < entry["area"] < areaRng[1])
+            and (iscrowd is None or entry.get("iscrowd", 0) == iscrowd)
+        ]
+
+    def getCatIds(self, catNms: Any = (), supNms: Any = (), catIds: Any = ()) -> list[Any]:
+        filters = {
+            key: wanted
+            for key, given in (("name", catNms), ("supercategory", supNms), ("id", catIds))
+            if (wanted := _listed(given))
+        }
+        if not filters and (ids := self._catalog("classes", "cats")) is not None:
+            return ids
+        return [
+            entry["id"]
+            for entry in self.dataset["categories"]
+            if all(entry.get(key) in wanted for key, wanted in filters.items())
+        ]
+
+    def getImgIds(self, imgIds: Any = (), catIds: Any = ()) -> list[Any]:
+        groups = [set(self.catToImgs.get(_key(label), ())) for label in _listed(catIds)]
+        if images := _listed(imgIds):
+            groups.insert(0, set(map(_key, images)))
+        if groups:
+            return list(groups[0].intersection(*groups[1:]))
+        return list(self.imgs) if (ids := self._catalog("images", "imgs")) is None else ids
+
+    def loadAnns(self, ids: Any = ()) -> list[Any]:
+        return [self.anns[_key(key)] for key in _listed(ids)]
+
+    def loadCats(self, ids: Any = ()) -> list[Any]:
+        return [self.cats[_key(key)] for key in _listed(ids)]
+
+    def loadImgs(self, ids: Any = ()) -> list[Any]:
+        return [self.imgs[_key(key)] for key in _listed(ids)]
+
+    def loadRes(self, resFile: Any) -> "COCO":
+        """From a path, a list of dicts (left unchanged) or an (n, 7) array. `self` may be pycocotools' own COCO."""
+        results = COCO.__new__(COCO)
+        if isinstance(resFile, np.ndarray):
+            source: Any = []
+            found = results_from_matrix(resFile)
+        elif isinstance(resFile, str | os.PathLike):
+            path = os.fspath(resFile)
+            source = Document(read_padded(path, None), path)
+            found = reader.detections(reader.parse(source, False), path, None)
+        else:
+            source = list(resFile)
+            found = reader.detections(source, "the results", None)
+        results._source, results._table, results._parent = source, table_of_results(found), self
+        known = set(self.getImgIds())
+        if strangers := [image for image in results._table.rows_by_image if image not in known]:
+            loose = Catalog(list(known))
+            if missing := [image for image in strangers if loose.position(image) < 0]:
+                raise InputError(
+                    f"{found.origin.name}: the image {shown(missing[0])} is not in the ground truth. Check that both are of the same split."
+                )
+            results._table = results._table.with_images(
+                {image: loose.ids[loose.position(image)] for image in strangers}
+            )
+        return results
+
+    def loadNumpyAnnotations(self, data: np.ndarray) -> list[dict[str, Any]]:
+        """From rows of image id, x, y, width, height, score and class."""
+        return table_of_results(results_from_matrix(data)).result_dicts([])
+
+    annToMask = annToRLE = showAnns = mask.refuse

@@ -1,0 +1,269 @@
+"""`pycocotools.cocoeval`, for boxes.
+
+`evaluate` matches in columns. `_prepare`, `computeIoU` and `evaluateImg` are the same matching one
+image and class at a time, for clients that call or override them, or that read `evalImgs`.
+"""
+
+import copy
+import datetime
+from collections import defaultdict
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from detmap.compat import mask as maskUtils
+from detmap.compat.per_image import Entry, PairMatcher, matches_from_entries
+from detmap.compat.tables import scene_of
+from detmap.data.ids import in_order, required_id
+from detmap.errors import InputError, some
+from detmap.matching import Matches, match_scene
+from detmap.metrics.accumulate import full_arrays
+from detmap.protocols import COCO, Protocol, caps, iou_list, recall_points
+
+_STEPS = ("_prepare", "computeIoU", "evaluateImg")
+
+
+class Params:
+    def __init__(self, iouType: str = "segm") -> None:
+        self.imgIds: Any = []
+        self.catIds: Any = []
+        self.iouThrs = np.array(COCO.thresholds)
+        self.recThrs = np.linspace(0, 1, 101)
+        self.maxDets: Any = list(COCO.caps)
+        self.areaRng: Any = [[int(least), int(most)] for _, least, most in COCO.sizes]
+        self.areaRngLbl = ["all", "small", "medium", "large"]
+        self.useCats = 1
+        self.iouType, self.useSegm = iouType, None
+
+
+def _protocol(params: Any) -> Protocol:
+    caps(params.maxDets)
+    return replace(
+        COCO,
+        thresholds=iou_list(params.iouThrs),
+        recalls=recall_points(params.recThrs),
+        caps=tuple(map(int, sorted(params.maxDets))),
+        sizes=tuple(("", float(least), float(most)) for least, most in params.areaRng),
+    )
+
+
+def _ids(given: Any) -> list[Any]:
+    return [required_id(value, "An id in params") for value in given]
+
+
+def _selection(params: Any) -> tuple[Any, ...]:
+    return _ids(params.imgIds), _ids(params.catIds), params.useCats, _protocol(params)
+
+
+class COCOeval:
+    evalImgs: Any
+    ious: dict[tuple[Any, Any], Any]
+    _gts: dict[tuple[Any, Any], list[Entry]]
+    _dts: dict[tuple[Any, Any], list[Entry]]
+
+    def __init__(self, cocoGt: Any = None, cocoDt: Any = None, iouType: str = "segm") -> None:
+        self.cocoGt, self.cocoDt, self.params = cocoGt, cocoDt, Params(iouType)
+        self.evalImgs, self.ious, self._gts, self._dts = defaultdict(list), {}, defaultdict(list), defaultdict(list)
+        self.eval: dict[str, Any] = {}
+        self.stats: Any = []
+        self._paramsEval: Any = {}
+        self._evaluated: tuple[Any, Any, Matches] | None = None
+        self._pairs: dict[Any, Any] = {}
+        if cocoGt is not None:
+            self.params.imgIds, self.params.catIds = in_order(cocoGt.getImgIds()), in_order(cocoGt.getCatIds())
+
+    def __getattr__(self, name: str) -> Any:
+        """Build the dicts of the last `evaluate` when someone reads them."""
+        if name not in ("evalImgs", "ious", "_gts", "_dts") or not vars(self).get("_evaluated"):
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        twin = COCOeval(iouType="bbox")
+        twin.cocoGt, twin.cocoDt, _ = vars(self)["_evaluated"]
+        twin.params = self._paramsEval
+        twin._evaluate_in_steps(with_entries=name == "evalImgs")
+        for attribute in ("ious", "_gts", "_dts", name):
+            vars(self).setdefault(attribute, getattr(twin, attribute))
+        return vars(self)[name]
+
+    def _check_boxes(self) -> None:
+        if self.params.useSegm is not None:
+            self.params.iouType = "segm" if self.params.useSegm == 1 else "bbox"
+        if self.params.iouType != "bbox":
+            maskUtils.refuse()
+
+    def evaluate(self) -> None:
+        self._check_boxes()
+        params = self.params
+        params.imgIds, params.maxDets = in_order(set(_ids(params.imgIds))), sorted(params.maxDets)
+        if params.useCats:
+            params.catIds = in_order(set(_ids(params.catIds)))
+        if any(getattr(getattr(self, step), "__func__", None) is not getattr(COCOeval, step) for step in _STEPS):
+            self._evaluate_in_steps(with_entries=True)
+        else:
+            self._evaluated = self.cocoGt, self.cocoDt, self._match(self.cocoGt, self.cocoDt, params)
+            for name in ("evalImgs", "ious", "_gts", "_dts"):
+                vars(self).pop(name, None)
+        self.eval, self._paramsEval = {}, copy.deepcopy(params)
+
+    @staticmethod
+    def _match(truth: Any, results: Any, params: Any) -> Matches:
+        images, classes, by_class, protocol = _selection(params)
+        classes = in_order(set(classes)) if by_class else classes
+        return match_scene(scene_of(truth, results, list(set(images)), classes, not by_class), protocol)
+
+    def _evaluate_in_steps(self, with_entries: bool) -> None:
+        params = self.params
+        self._prepare()
+        classes = params.catIds if params.useCats else [-1]
+        self.ious = {(image, label): self.computeIoU(image, label) for image in params.imgIds for label in classes}
+        if with_entries:
+            cap = params.maxDets[-1]
+            self.evalImgs = [
+                self.evaluateImg(image, label, size, cap)
+                for label in classes
+                for size in params.areaRng
+                for image in params.imgIds
+            ]
+
+    def _prepare(self) -> None:
+        self._check_boxes()
+        images, classes = _ids(self.params.imgIds), set(_ids(self.params.catIds))
+        self._gts, self._dts, self._pairs = defaultdict(list), defaultdict(list), {}
+        for dataset, groups in ((self.cocoGt, self._gts), (self.cocoDt, self._dts)):
+            for image in dict.fromkeys(images):
+                for record in dataset.imgToAnns.get(image, ()):
+                    if record["category_id"] in classes or not self.params.useCats:
+                        if record.get("area") is None:
+                            record = {**record, "area": record["bbox"][2] * record["bbox"][3]}
+                        groups[image, record["category_id"]].append(
+                            {**record, "ignore": record.get("iscrowd") or 0} if groups is self._gts else record
+                        )
+        self.evalImgs, self.eval = defaultdict(list), {}
+
+    def _pair(self, image: Any, label: Any) -> tuple[list[Entry], list[Entry]]:
+        """The objects in file order, and the detections by falling score."""
+        if self.params.useCats:
+            objects, found = self._gts.get((image, label), []), self._dts.get((image, label), [])
+        else:
+            objects, found = (
+                [record for each in self.params.catIds for record in groups.get((image, each), ())]
+                for groups in (self._gts, self._dts)
+            )
+        return objects, sorted(found, key=lambda record: -record["score"]) if len(found) > 1 else found
+
+    def computeIoU(self, imgId: Any, catId: Any) -> Any:
+        objects, found = self._pair(imgId, catId)
+        if not (objects and found):
+            return []
+        boxes = ([record["bbox"] for record in side] for side in (found[: self.params.maxDets[-1]], objects))
+        return maskUtils.iou(*boxes, [bool(record.get("iscrowd")) for record in objects])
+
+    computeOks = maskUtils.refuse
+
+    def evaluateImg(self, imgId: Any, catId: Any, aRng: Any, maxDet: int) -> Entry | None:
+        key = imgId, catId
+        if self.params.useCats and not (self._gts.get(key) or self._dts.get(key)):
+            return None
+        # All size ranges are matched at once, and each is handed out once.
+        waiting = self._pairs.get((key, maxDet))
+        if not waiting or tuple(aRng) not in waiting:
+            objects, found = self._pair(*key)
+            if not (objects or found):
+                return None
+            sizes = tuple(
+                map(
+                    tuple,
+                    self.params.areaRng if any(tuple(aRng) == tuple(size) for size in self.params.areaRng) else [aRng],
+                )
+            )
+            grid = tuple(np.asarray(self.params.iouThrs).tolist()), sizes
+            if grid not in self._pairs:
+                self._pairs[grid] = PairMatcher(
+                    replace(COCO, thresholds=iou_list(grid[0]), sizes=tuple(("", *size) for size in sizes))
+                )
+            entries = self._pairs[grid].entries(objects, found[:maxDet], self.ious[key])
+            waiting = self._pairs[key, maxDet] = dict(zip(sizes, entries, strict=True))
+        return {"image_id": imgId, "category_id": catId, "aRng": aRng, "maxDet": maxDet, **waiting.pop(tuple(aRng))}
+
+    def _from_entries(self, params: Any) -> tuple[np.ndarray, ...]:
+        """Accumulate an `evalImgs` that was read or assigned, laid out as `_paramsEval` says."""
+        done, protocol = self._paramsEval, _protocol(params)
+        laid_out = (
+            _ids(done.catIds) if done.useCats else [-1],
+            [tuple(size) for size in done.areaRng],
+            _ids(done.imgIds),
+        )
+        wanted = (
+            _ids(params.catIds) if params.useCats else [-1],
+            [tuple(size) for size in params.areaRng],
+            _ids(params.imgIds),
+        )
+        if len(self.evalImgs) != np.prod(shape := tuple(map(len, laid_out))):
+            raise InputError(
+                f"evalImgs has {len(self.evalImgs)} entries, but _paramsEval has {shape} classes, size ranges and images."
+            )
+        places = []
+        for known, chosen in zip(laid_out, wanted, strict=True):
+            index = {value: place for place, value in enumerate(known)}
+            if missing := [value for value in chosen if value not in index]:
+                raise InputError(f"params names {some(missing)}, which were not evaluated. Call evaluate() again.")
+            places.append([index[value] for value in chosen])
+        grid = np.fromiter(self.evalImgs, object, len(self.evalImgs)).reshape(shape)[np.ix_(*places)]
+        by_size = [
+            full_arrays(
+                matches_from_entries(grid[:, size], replace(protocol, sizes=protocol.sizes[:1])), with_scores=True
+            )
+            for size in range(len(protocol.sizes))
+        ]
+        return tuple(np.concatenate(parts, axis=-2) for parts in zip(*by_size, strict=True))
+
+    def accumulate(self, p: Any = None) -> None:
+        params = self.params if p is None else p
+        if not self._paramsEval:
+            raise InputError("Call evaluate() before accumulate().")
+        if "evalImgs" in vars(self) or self._evaluated is None:
+            arrays = self._from_entries(params)
+        else:
+            truth, results, matches = self._evaluated
+            is_current = _selection(params) == _selection(self._paramsEval)
+            arrays = full_arrays(matches if is_current else self._match(truth, results, params), with_scores=True)
+        for array in arrays:
+            np.copyto(array, -1.0, where=np.isnan(array))
+        self.eval = {
+            "params": params,
+            "counts": list(arrays[0].shape),
+            "date": datetime.datetime.now().strftime("%Y-%m-%d %H:%M:%S"),
+            **dict(zip(("precision", "recall", "scores"), arrays, strict=True)),
+        }
+
+    def _figure(self, kind: str, iou: float | None, size: str, cap: int) -> float:
+        params, values = self.params, self.eval[kind.lower()]
+        if iou is not None:
+            values = values[np.asarray(params.iouThrs) == iou]
+        places = [
+            [place for place, value in enumerate(listed) if value == wanted]
+            for listed, wanted in ((params.areaRngLbl, size), (params.maxDets, cap))
+        ]
+        values = values[..., places[0][0], places[1][0]] if all(places) else np.empty(0)
+        defined = values[values > -1]
+        figure = float(defined.mean()) if defined.size else -1.0
+        span = f"{params.iouThrs[0]:0.2f}:{params.iouThrs[-1]:0.2f}" if iou is None else f"{iou:0.2f}"
+        print(
+            f" {'Average ' + kind:<18} (A{kind[0]}) @[ IoU={span:<9} | area={size:>6} | maxDets={cap:>3} ] = {figure:0.3f}"
+        )
+        return figure
+
+    def summarize(self) -> None:
+        """As in pycocotools, the first figure is at a cap of 100, and -1 if there is none."""
+        if not self.eval:
+            raise InputError("Call accumulate() before summarize().")
+        first_caps, sizes = [*self.params.maxDets, *self.params.maxDets[-1:] * 2][:3], ("small", "medium", "large")
+        cap = first_caps[2]
+        rows = [
+            ("Precision", None, "all", 100),
+            *(("Precision", iou, "all", cap) for iou in (0.5, 0.75)),
+            *(("Precision", None, size, cap) for size in sizes),
+            *(("Recall", None, "all", each) for each in first_caps),
+            *(("Recall", None, size, cap) for size in sizes),
+        ]
+        self.stats = np.array([self._figure(*row) for row in rows])

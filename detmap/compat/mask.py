@@ -1,0 +1,24 @@
+"""The part of `pycocotools.mask` that is about boxes."""
+
+from typing import Any, NoReturn
+
+import numpy as np
+
+from detmap.data.boxes import box_iou
+from detmap.errors import InputError
+
+
+def refuse(*arguments: Any, **options: Any) -> NoReturn:
+    raise InputError("detmap scores boxes only (iouType='bbox'). Use pycocotools for masks and keypoints.")
+
+
+def iou(dt: Any, gt: Any, iscrowd: Any) -> np.ndarray | list[Any]:
+    """[detection, object] for xywh boxes, or [] if either side is empty."""
+    if len(dt) == 0 or len(gt) == 0:
+        return []
+    if isinstance(dt[0], dict) or isinstance(gt[0], dict):
+        refuse()
+    return box_iou(dt, gt, box_format="xywh", crowd=iscrowd)
+
+
+area = decode = encode = frPyObjects = merge = toBbox = refuse

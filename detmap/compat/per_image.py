@@ -1,0 +1,119 @@
+"""pycocotools' `evalImgs`: one dict for each class, size range and image, to and from `Matches`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from detmap.data.ground_truth import GroundTruth
+from detmap.data.ids import Ids
+from detmap.data.scene import Found, Scene
+from detmap.errors import InputError
+from detmap.kernels import match
+from detmap.matching import Block, Matches, empty_outcome, grouped, lane_blocks, matching_rules, scratch_with_room
+from detmap.protocols import Protocol
+
+Entry = dict[str, Any]
+
+
+class PairMatcher:
+    """Match one class in one image from a table of overlaps, which a subclass may have worked out its own way."""
+
+    def __init__(self, protocol: Protocol) -> None:
+        self.protocol = protocol
+        self.blocks = [(*block, matching_rules(protocol, *block)) for block in lane_blocks(protocol)]
+        self.bounds = np.array([size[1:] for size in protocol.sizes]).T[:, :, None]
+
+    def _partners(self, overlaps: np.ndarray, crowds: np.ndarray, ignored: np.ndarray) -> np.ndarray:
+        """[size range, threshold, detection]: the object's place, or -1."""
+        partners = np.full((len(self.protocol.sizes), len(self.protocol.thresholds), len(overlaps)), -1)
+        if overlaps.size and overlaps.max() >= min(self.protocol.thresholds) - 1e-9:
+            roles, scratch = crowds * np.uint8(match.REUSABLE), scratch_with_room(len(crowds), 0, 0)
+            for thresholds, sizes, rules in self.blocks:
+                counted = np.packbits(~ignored[sizes.start : sizes.stop], axis=0, bitorder="little")[0]
+                outcome = empty_outcome(len(overlaps), 0, len(thresholds) * len(sizes))
+                match.match_overlaps(overlaps, roles, counted, rules, outcome, scratch)
+                grid = outcome.partner.T.reshape(len(sizes), len(thresholds), -1)
+                partners[sizes.start : sizes.stop, thresholds.start : thresholds.stop] = grid
+        return partners
+
+    def _outside(self, records: Sequence[Entry]) -> np.ndarray:
+        areas = np.array([record["area"] for record in records], np.float64)
+        return (areas < self.bounds[0]) | (areas > self.bounds[1])
+
+    def entries(self, objects: Sequence[Entry], found: Sequence[Entry], overlaps: Any) -> list[Entry]:
+        """One for each size range. `found` is by falling score, and `overlaps` has a row for each."""
+        table = (
+            np.asarray(overlaps, np.float64)[: len(found)]
+            if len(overlaps)
+            else np.full((len(found), len(objects)), -1.0)
+        )
+        if table.shape != (len(found), len(objects)):
+            raise InputError(
+                f"The IoU table has the shape {table.shape}, not {len(found)} detections by {len(objects)} objects."
+            )
+        crowds = np.array([bool(record.get("iscrowd")) for record in objects], bool)
+        ignored = self._outside(objects) | np.array([bool(record.get("ignore")) for record in objects], bool)
+        partners = self._partners(np.ascontiguousarray(table), crowds, ignored)
+        object_ids, found_ids = ([record["id"] for record in side] for side in (objects, found))
+        matched, scores = partners >= 0, [record["score"] for record in found]
+        found_ignored = self._outside(found)[:, None].repeat(partners.shape[1], axis=1)
+        found_matches, object_matches = np.zeros(partners.shape), np.zeros((*partners.shape[:2], len(objects)))
+        if matched.any():
+            size, threshold, row = matched.nonzero()
+            place = partners[matched]
+            found_ignored[matched], found_matches[matched] = (
+                ignored[size, place],
+                np.array(object_ids, np.float64)[place],
+            )
+            object_matches[size, threshold, place] = np.array(found_ids, np.float64)[row]
+        return [
+            {
+                "dtIds": list(found_ids),
+                "gtIds": [object_ids[place] for place in order.tolist()],
+                "dtMatches": found_matches[size],
+                "dtMatched": matched[size],  # an annotation id of 0 reads as no match in dtMatches
+                "gtMatches": object_matches[size][:, order],
+                "dtScores": list(scores),
+                "gtIgnore": ignored[size, order].astype(np.int64),
+                "dtIgnore": found_ignored[size],
+            }
+            for size, order in enumerate(ignored.argsort(axis=1, kind="stable"))
+        ]
+
+
+def _scene(image_count: int, class_count: int, object_labels: np.ndarray, found: Found) -> Scene:
+    """Matching is over, so boxes play no part."""
+    truth = GroundTruth(
+        image_ids=Ids(np.zeros(len(object_labels), np.int64)),
+        class_ids=Ids(object_labels),
+        boxes=np.zeros((len(object_labels), 4)),
+        images=range(max(image_count, 1)),
+        classes=range(class_count),
+    )
+    return Scene.of(truth, truth.classes, found)
+
+
+def matches_from_entries(grid: np.ndarray, protocol: Protocol) -> Matches:
+    """`grid` holds entries or None by [class, image], for a protocol with one size range."""
+    label, image = np.nonzero(np.not_equal(grid, None))  # type: ignore[call-overload]
+    entries, lanes = grid[label, image].tolist(), len(protocol.thresholds)
+    counts, object_counts = ([len(entry[key]) for entry in entries] for key in ("dtScores", "gtIgnore"))
+    with_rows = [entry for entry, count in zip(entries, counts, strict=True) if count]
+    none = np.empty((lanes, 0), bool)
+    matched = np.concatenate([none, *(entry.get("dtMatched", entry["dtMatches"]) for entry in with_rows)], axis=1) != 0
+    ignored = np.concatenate([none, *(entry["dtIgnore"] for entry in with_rows)], axis=1) != 0
+    scores = np.array([score for entry in with_rows for score in entry["dtScores"]], np.float64)
+    counted = np.concatenate([np.empty(0), *(entry["gtIgnore"] for entry in entries)]) == 0
+
+    owners = image.repeat(counts).astype(np.int32), label.repeat(counts).astype(np.int32)
+    scene = _scene(grid.shape[1], grid.shape[0], label.repeat(object_counts), Found(*owners, np.empty((0, 4)), scores))
+    rank = (np.arange(len(scores)) - (np.cumsum(counts) - counts).astype(np.int64).repeat(counts)).astype(np.int32)
+    blocks = []
+    for thresholds, sizes in lane_blocks(protocol):
+        part, bits = slice(thresholds.start, thresholds.stop), 1 << np.arange(len(thresholds))
+        words = np.column_stack([bits @ (matched[part] & ~ignored[part]), bits @ ignored[part]])
+        state = (1 | words.any(axis=1) * match.MATCHED).astype(np.uint8)
+        outcome = empty_outcome(0, 0)._replace(rank=rank, state=state, lanes=words, counted=counted.view(np.uint8))
+        blocks.append(Block(thresholds, sizes, outcome))
+    return Matches(scene, protocol, tuple(blocks), grouped(owners[0], max(grid.shape[1], 1))[0])

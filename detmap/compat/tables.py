@@ -1,0 +1,143 @@
+"""The annotations of a `COCO` object as columns, and as a scene to match."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from detmap.data.arrays import as_numbers
+from detmap.data.detections import Detections
+from detmap.data.ground_truth import CROWD, GroundTruth, checked_areas
+from detmap.data.ids import Catalog, Id, Ids, in_order
+from detmap.data.origin import Origin
+from detmap.data.scene import Found, Scene
+from detmap.errors import InputError
+from detmap.formats import coco as reader
+from detmap.formats.records import columns_from_dicts
+from detmap.joining.conventions import check_conventions
+from detmap.matching import grouped
+
+
+@dataclass(frozen=True)
+class Table:
+    images: Ids
+    classes: Ids
+    boxes: np.ndarray
+    areas: np.ndarray | None
+    values: np.ndarray  # scores, or an object's flags
+    listed: dict[str, Sequence[Id]] = field(default_factory=dict)  # the ground truth's ids, in file order
+    sizes: dict[Id, Any] = field(default_factory=dict)
+
+    @cached_property
+    def rows_by_image(self) -> dict[Id, np.ndarray]:
+        codes, ids = self.images.coded()
+        order, starts = grouped(codes.astype(np.int32, copy=False), len(ids))
+        bounds = starts.tolist()
+        return {
+            image: order[bounds[code] : bounds[code + 1]]
+            for code, image in enumerate(ids)
+            if bounds[code] < bounds[code + 1]
+        }
+
+    def with_images(self, renamed: dict[Id, Id]) -> "Table":
+        codes, ids = self.images.coded()
+        return replace(self, images=Ids(codes, [renamed.get(image, image) for image in ids]))
+
+    def take(self, rows: np.ndarray) -> "Table":
+        images, classes = (Ids(column.values[rows], column.vocabulary) for column in (self.images, self.classes))
+        areas = None if self.areas is None else self.areas[rows]
+        return replace(
+            self, images=images, classes=classes, boxes=self.boxes[rows], areas=areas, values=self.values[rows]
+        )
+
+    def result_dicts(self, extras: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+        """Results as `loadRes` completes them. `extras` are the originals, for any further keys."""
+        columns = (self.images.to_array(), self.classes.to_array(), self.boxes, self.values)
+        return [
+            {
+                **(extras[row] if extras else {}),
+                "image_id": image,
+                "category_id": label,
+                "bbox": box,
+                "score": score,
+                "area": box[2] * box[3],
+                "id": row + 1,
+                "iscrowd": 0,
+            }
+            for row, (image, label, box, score) in enumerate(zip(*(column.tolist() for column in columns), strict=True))
+        ]
+
+
+def table_of_truth(truth: GroundTruth) -> Table:
+    objects = truth.objects
+    images, classes = Ids(objects.image, truth.images.ids), Ids(objects.label, truth.classes.ids)
+    sizes = dict(zip(truth.images.ids, truth.image_sizes.tolist(), strict=True))
+    return Table(images, classes, objects.boxes, objects.areas, objects.flags, truth.listed_order, sizes)
+
+
+def table_of_results(found: Detections) -> Table:
+    return Table(found.images, found.classes, found.boxes, None, found.scores)
+
+
+def results_from_matrix(matrix: np.ndarray) -> Detections:
+    if as_numbers(matrix, "the results").ndim != 2 or matrix.shape[1] != 7:
+        raise InputError(
+            f"An array of results has rows of image id, x, y, width, height, score and class, not the shape {matrix.shape}."
+        )
+    return Detections(image_ids=matrix[:, 0], class_ids=matrix[:, 6], boxes=matrix[:, 1:5], scores=matrix[:, 5])
+
+
+def _table(dataset: Any, images: list[Id], annotations: bool) -> Table:
+    """At least the rows of these images, in time that follows them and not the whole dataset."""
+    if (table := dataset.columns() if hasattr(dataset, "columns") else None) is not None:
+        return table
+    records = [record for image in images for record in dataset.imgToAnns.get(image, ())]
+    if annotations:
+        columns = columns_from_dicts(records, True, "the ground truth")
+        known = (dataset.imgs.get(image, {}) for image in images)
+        sizes = {
+            image: (entry.get("width") or 0, entry.get("height") or 0)
+            for image, entry in zip(images, known, strict=True)
+        }
+        return Table(columns.images, columns.classes, columns.boxes, columns.measures, columns.flags, sizes=sizes)
+    found = reader.detections(records, "the results", None)
+    areas = checked_areas(np.array([record.get("area", np.nan) for record in records], np.float64), found.origin)
+    return replace(
+        table_of_results(found), areas=np.where(np.isnan(areas), found.boxes[:, 2] * found.boxes[:, 3], areas)
+    )
+
+
+def _chosen(table: Table, images: Catalog, classes: Catalog, pooled: bool) -> tuple[Table, np.ndarray, np.ndarray]:
+    """The rows of these images and classes, with their positions. Pooled classes keep their order, for ties."""
+    image, label = images.locate(table.images), classes.locate(table.classes)
+    if pooled or min(image.min(initial=0), label.min(initial=0)) < 0:
+        rows = np.flatnonzero((image >= 0) & (label >= 0))
+        rows = rows[np.argsort(label[rows], kind="stable")] if pooled else rows
+        return table.take(rows), image[rows], label[rows] * (not pooled)
+    return table, image, label
+
+
+def scene_of(truth_set: Any, result_set: Any, image_ids: list[Id], class_ids: list[Id], pooled: bool) -> Scene:
+    """As in pycocotools, other images and classes are left out without a word. `class_ids` is sorted unless pooled."""
+    images, classes = Catalog(in_order(image_ids)), Catalog(list(dict.fromkeys(class_ids)))
+    objects, image, label = _chosen(_table(truth_set, image_ids, True), images, classes, pooled)
+    truth = GroundTruth(
+        image_ids=Ids(image, images.ids),
+        class_ids=Ids(label, (-1,) if pooled else classes.ids),
+        boxes=objects.boxes,
+        areas=objects.areas,
+        images=images,
+        classes=[-1] if pooled else classes,
+        image_sizes=np.array([objects.sizes.get(image, (0, 0)) for image in images.ids], np.float64).reshape(-1, 2),
+        _origin=Origin("the ground truth"),
+        _flags=objects.values & CROWD,
+    )
+    results, image, label = _chosen(_table(result_set, image_ids, False), images, classes, pooled)
+    try:
+        check_conventions(truth, Origin("the results"), results.boxes, results.values, image, "xywh", stated=False)
+    except InputError as error:  # this interface has no way to state a convention, and so to overrule a refusal
+        warnings.warn(str(error).partition(" Pass --")[0].partition(", or pass --")[0], stacklevel=3)
+    return Scene.of(truth, truth.classes, Found(image, label, results.boxes, results.values, results.areas))

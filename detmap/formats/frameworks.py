@@ -1,0 +1,33 @@
+"""One image's boxes from other libraries' objects, known by their attributes so that none is imported."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from detmap.errors import InputError, shown
+
+PIXEL_CORNERS = "xyxy"
+
+
+def as_image_dict(item: Any, where: str) -> tuple[Mapping[str, Any], str | None]:
+    """The item under torchmetrics' keys, and its box format where the object fixes that."""
+    if isinstance(item, Mapping):
+        # Hugging Face's image processors call the targets' classes `class_labels`.
+        return {
+            **item,
+            "labels": item["class_labels"],
+        } if "class_labels" in item and "labels" not in item else item, None
+    if hasattr(item, "orig_shape") and hasattr(item, "boxes"):  # Ultralytics' Results
+        if (boxes := item.boxes) is None:
+            raise InputError(f"{where} has no boxes. detmap scores upright boxes, not rotated ones or whole images.")
+        return {
+            "boxes": boxes.xyxy,
+            "scores": boxes.conf,
+            "labels": boxes.cls,
+            "orig_size": item.orig_shape,
+            "names": item.names,
+        }, PIXEL_CORNERS
+    if hasattr(item, "xyxy") and hasattr(item, "class_id"):  # supervision's Detections
+        return {"boxes": item.xyxy, "scores": item.confidence, "labels": item.class_id}, PIXEL_CORNERS
+    raise InputError(
+        f"{where} must be a dict with boxes and labels, Ultralytics Results or supervision Detections, not {shown(item)}."
+    )

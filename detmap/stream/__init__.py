@@ -1,0 +1,1 @@
+"""Evaluation inside a validation loop: batch by batch, and across processes."""

@@ -1,0 +1,216 @@
+"""Check one batch of per-image input and turn it into columns."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from detmap.data.arrays import as_array, as_column, as_numbers
+from detmap.data.boxes import box_rows, is_normalised, to_xywh
+from detmap.data.detections import check_scores
+from detmap.data.ground_truth import checked_areas, checked_flags
+from detmap.data.ids import Id, required_id
+from detmap.data.origin import Origin
+from detmap.errors import InputError, shown
+from detmap.formats.coco import LVIS_LISTS
+from detmap.formats.frameworks import as_image_dict
+
+Image = Mapping[str, Any]
+
+
+class Part(NamedTuple):
+    """Rows for a run of images, in their order."""
+
+    counts: list[int]
+    columns: tuple[np.ndarray, ...]
+
+
+class Batch(NamedTuple):
+    ids: list[Id] | None
+    sizes: list[tuple[float, float]]  # width and height; zeros where unknown
+    found: Part  # class, xywh, score
+    objects: Part  # class, xywh, area, flags
+    verified: Part  # class, verdict
+    normalised: tuple[bool, bool]  # predictions, targets
+    names: Mapping[int, str]
+
+
+@dataclass
+class _Side(Origin):
+    """The predictions or the targets of a batch."""
+
+    images: Sequence[Image] = ()
+    ids: list[Id] | None = None
+    counts: list[int] = field(default_factory=list)
+
+    def image(self, index: int) -> str:
+        return f"{self.name}[{index}]" + ("" if self.ids is None else f" (image {shown(self.ids[index])})")
+
+    def where(self, row: int) -> str:
+        index = int(np.cumsum(self.counts).searchsorted(row, "right"))
+        return f"{self.image(index)}, box {row - sum(self.counts[:index])}"
+
+    def boxes(self, box_format: str) -> np.ndarray:
+        parts = [image.get("boxes") for image in self.images]
+        if (joined := _joined(parts)) is None or joined.shape[1:] != (4,):
+            parts = [
+                box_rows(self._required(index, "boxes"), f"{self.image(index)}: boxes") for index in range(len(parts))
+            ]
+            joined = np.concatenate([np.empty((0, 4)), *parts])
+        self.counts = list(map(len, parts))  # type: ignore[arg-type]
+        return to_xywh(joined, box_format, self, owned=True)
+
+    def column(self, key: str, default: float | None = None) -> np.ndarray:
+        """One number for each box. It is required, unless there is a default."""
+        parts = [image.get(key) for image in self.images]
+        if (joined := _joined(parts)) is not None and joined.ndim == 1 and list(map(len, parts)) == self.counts:  # type: ignore[arg-type]
+            return joined
+        if default is not None and all(part is None for part in parts):
+            return np.full(sum(self.counts), default)
+        for index, count in enumerate(self.counts):
+            if parts[index] is None and (default is not None or not count):
+                parts[index] = np.full(count, default or 0)
+            else:
+                label = f"{self.image(index)}: {key}"
+                parts[index] = as_column(as_numbers(self._required(index, key), label), label, count)
+        return np.concatenate([np.empty(0, np.uint8), *(part for part in parts if len(part))])  # type: ignore[arg-type,misc]
+
+    def labels(self) -> np.ndarray:
+        given = self.column("labels")
+        if given.dtype.kind == "f" and (odd := ~(np.abs(given) <= 2**53) | (given != np.floor(given))).any():
+            raise InputError(f"{self.where(int(odd.argmax()))}: the label {given[odd][0]} is not a whole number.")
+        return given.astype(np.int64, copy=False)
+
+    def _required(self, index: int, key: str) -> Any:
+        if (value := self.images[index].get(key)) is None:
+            raise InputError(f"{self.image(index)} has no {key}. Its keys are {shown(list(self.images[index]))}.")
+        return value
+
+
+def _joined(parts: list[Any]) -> np.ndarray | None:
+    """A copy of arrays or tensors of one kind, end to end; None where they need a closer look."""
+    kinds, torch = set(map(type, parts)), sys.modules.get("torch")
+    try:
+        if kinds == {np.ndarray}:
+            joined = np.concatenate(parts)
+        elif torch and kinds == {torch.Tensor} and len({part.dtype for part in parts}) == 1:
+            joined = as_array(torch.cat(parts), "")  # one transfer from the device
+        else:
+            return None
+    except (ValueError, TypeError, RuntimeError):
+        return None
+    return joined if joined.dtype.kind in "fiub" else None
+
+
+def _side(items: Any, name: str, box_format: str) -> tuple[_Side, str]:
+    if not isinstance(items, list | tuple):
+        raise InputError(f"{name} must be a list with one entry for each image, not {shown(items)}.")
+    if all(type(item) is dict and "labels" in item for item in items):
+        return _Side(name, images=items), box_format
+    adapted = [as_image_dict(item, f"{name}[{index}]") for index, item in enumerate(items)]
+    if len(formats := {fixed or box_format for _, fixed in adapted}) > 1:
+        raise InputError(f"{name} mixes dicts in {box_format} with objects in xyxy. Pass one kind in a batch.")
+    return _Side(name, images=[image for image, _ in adapted]), formats.pop()
+
+
+def _image_ids(given: Any, sides: tuple[_Side, _Side]) -> list[Id] | None:
+    sources = [[image.get("image_id") for image in side.images] for side in sides]
+    if given is not None:
+        sources.append(
+            list(given) if isinstance(given, list | tuple | range) else as_array(given, "image_ids").ravel().tolist()
+        )
+    stated = [
+        [
+            value if type(value) is int else required_id(value, f"The image_id of entry {index}")
+            for index, value in enumerate(source)
+        ]
+        for source in sources
+        if any(value is not None for value in source) or (source is sources[-1] and given is not None)
+    ]
+    if any(ids != stated[0] or len(ids) != len(sides[0].images) for ids in stated):
+        raise InputError(
+            f"The predictions, targets and image_ids must name the same {len(sides[0].images)} images in one order, not {shown(stated)}."
+        )
+    return stated[0] if stated else None
+
+
+def _height_and_width(image: Image, key: str, where: str) -> tuple[float, float]:
+    values = as_numbers(image[key], f"{where}: {key}").ravel()
+    if len(values) < 2 or not (values[:2] > 0).all():
+        raise InputError(f"{where}: {key} must be the image's (height, width), not {shown(values)}.")
+    return float(values[0]), float(values[1])
+
+
+def _size(side: _Side, index: int) -> tuple[float, float] | None:
+    image = side.images[index]
+    if "width" in image and "height" in image:
+        sides = [as_numbers(image[key], f"{side.image(index)}: {key}").ravel() for key in ("height", "width")]
+        return _height_and_width({"size": np.concatenate(sides)}, "size", side.image(index))[::-1]
+    key = "orig_size" if "orig_size" in image else "size"
+    return _height_and_width(image, key, side.image(index))[::-1] if key in image else None
+
+
+def _areas(targets: _Side, normalised: bool) -> np.ndarray:
+    areas = checked_areas(targets.column("area", np.nan), targets)
+    if normalised and any("orig_size" in image and "size" in image for image in targets.images):
+        # DETR's targets give areas in the resized image, and its predictions are for the original.
+        def pixels(key: str, index: int, image: Image) -> float:
+            return (
+                np.prod(_height_and_width(image, key, targets.image(index)))
+                if {"size", "orig_size"} <= {*image}
+                else 1.0
+            )
+
+        scales = [pixels("orig_size", *entry) / pixels("size", *entry) for entry in enumerate(targets.images)]
+        return areas * np.repeat(scales, targets.counts)
+    return areas
+
+
+def _verified(targets: _Side) -> Part:
+    counts, labels, verdicts = [0] * len(targets.images), list[int](), list[int]()
+    if not any(key in image for key in LVIS_LISTS for image in targets.images):
+        return Part(counts, (np.empty(0, np.int64), np.empty(0, np.uint8)))
+    for index, image in enumerate(targets.images):
+        for key, verdict in LVIS_LISTS.items():
+            listed = as_numbers(image.get(key, ()), f"{targets.image(index)}: {key}").ravel().tolist()
+            labels += [int(required_id(label, f"{targets.image(index)}: an entry of {key}")) for label in listed]
+            verdicts += [verdict] * len(listed)
+            counts[index] += len(listed)
+    return Part(counts, (np.array(labels, np.int64), np.array(verdicts, np.uint8)))
+
+
+def read_batch(predictions: Any, targets: Any, image_ids: Any, box_format: str, target_box_format: str) -> Batch:
+    """Nothing in the batch shares memory with the input."""
+    found, box_format = _side(predictions, "predictions", box_format)
+    truth, target_box_format = _side(targets, "targets", target_box_format)
+    if len(found.images) != len(truth.images):
+        raise InputError(f"There are predictions for {len(found.images)} images but targets for {len(truth.images)}.")
+    found.ids = truth.ids = _image_ids(image_ids, (truth, found))
+    normalised = is_normalised(box_format), is_normalised(target_box_format)
+    sizes = [_size(truth, index) or _size(found, index) or (0.0, 0.0) for index in range(len(truth.images))]
+    if normalised[0] != normalised[1] and (0.0, 0.0) in sizes:
+        raise InputError(
+            f"{truth.image(sizes.index((0.0, 0.0)))}: one side is normalised and the other in pixels, so the image's size is "
+            "needed. Give the target a width and a height, or orig_size as (height, width)."
+        )
+    boxes = found.boxes(box_format)
+    try:
+        object_boxes = truth.boxes(target_box_format)
+    except InputError as error:
+        raise InputError(
+            f"{error} For targets that is target_box_format; DETR's are cxcywhn."
+            if "box format" in str(error)
+            else str(error)
+        ) from None
+    flags = checked_flags(truth.column("iscrowd", 0), truth.column("difficult", 0), truth)
+    return Batch(
+        found.ids,
+        sizes,
+        Part(found.counts, (found.labels(), boxes, check_scores(found.column("scores"), found))),
+        Part(truth.counts, (truth.labels(), object_boxes, _areas(truth, normalised[1]), flags)),
+        _verified(truth),
+        normalised,
+        names if found.images and isinstance(names := found.images[0].get("names"), dict) else {},
+    )

@@ -1,0 +1,203 @@
+"""Collect batches, then score them as one dataset."""
+
+import sys
+import threading
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from detmap.data.boxes import checked_format
+from detmap.data.detections import Detections
+from detmap.data.ground_truth import GroundTruth, ImageLabels
+from detmap.data.ids import Ids, read_ids
+from detmap.data.origin import Origin
+from detmap.errors import InputError, counted
+from detmap.joining.scene import join
+from detmap.matching import match_scene
+from detmap.protocols import Protocol, adjusted
+from detmap.result import Result
+from detmap.stream.batch import Batch, Part, read_batch
+from detmap.stream.store import Store
+
+PADDING_UNSEEN = (
+    "Gathering needs image ids: a distributed sampler pads the last batches with repeated images, and without ids "
+    "those count twice. Give each target an image_id, or pass allow_missing_ids=True if your sampler does not pad."
+)
+
+
+class Scoring(NamedTuple):
+    protocol: Protocol
+    class_agnostic: bool
+
+
+def _categories(class_names: Any) -> dict[int, Mapping[str, Any]]:
+    if class_names is None:
+        return {}
+    pairs = class_names.items() if isinstance(class_names, Mapping) else enumerate(class_names)
+    entries = [name if isinstance(name, Mapping) else {"id": label, "name": name} for label, name in pairs]
+    return {int(entry["id"]): dict(entry) for entry in entries}
+
+
+def score(
+    batch: Batch,
+    scoring: Scoring,
+    categories: dict[int, Mapping[str, Any]],
+    threads: int | None,
+    notes: Sequence[str] = (),
+) -> Result:
+    """Score all that was collected, through the same steps as `evaluate`."""
+    ids = list(range(len(batch.sizes))) if batch.ids is None else batch.ids
+    image_ids = read_ids(ids, "image_id", len(ids), Origin("the targets"))
+
+    def images_of(part: Part) -> Ids:
+        return Ids(image_ids.values.repeat(part.counts), image_ids.vocabulary)
+
+    found_format, target_format = ("xywhn" if normalised else "xywh" for normalised in batch.normalised)
+    (labels, boxes, scores), (object_labels, object_boxes, areas, flags) = batch.found.columns, batch.objects.columns
+    verified_labels, verdicts = batch.verified.columns
+    names: dict[Any, Any] = {**batch.names, **{label: entry.get("name") for label, entry in categories.items()}}
+    if names or len(verdicts):  # names are no closed list: any other class is ordinary
+        seen = (label for column in (labels, object_labels, verified_labels) for label in Ids(column).coded()[1])
+        names = dict.fromkeys(seen) | names
+    truth = GroundTruth(
+        image_ids=images_of(batch.objects),
+        class_ids=Ids(object_labels),
+        boxes=object_boxes,
+        box_format=target_format,
+        areas=areas,
+        images=ids,
+        classes=names or None,
+        image_sizes=np.array(batch.sizes).reshape(-1, 2),
+        _origin=Origin("the targets"),
+        _flags=flags,
+    )
+    truth.image_labels = ImageLabels(
+        truth.images.locate(images_of(batch.verified)), truth.classes.locate(Ids(verified_labels)), verdicts
+    )
+    if categories:
+        truth.frequencies = [str(categories.get(int(label), {}).get("frequency")) for label in truth.classes.ids]
+    found = Detections.adopt(
+        Origin("the predictions"), images_of(batch.found), Ids(labels), boxes, scores, found_format
+    )
+    scene, reading_notes = join(truth, found, class_agnostic=scoring.class_agnostic, threads=threads)
+    return Result(match_scene(scene, scoring.protocol, threads), [*notes, *reading_notes])
+
+
+def _distributed() -> Any:
+    """torch.distributed, if this process is one of several ranks."""
+    module = sys.modules.get("torch.distributed")
+    return (
+        module if module and module.is_available() and module.is_initialized() and module.get_world_size() > 1 else None
+    )
+
+
+class Evaluator:
+    """Score a detector batch by batch. It needs no class list or ground truth up front.
+
+    Args:
+        box_format: `xyxy`, `xywh` or `cxcywh` in pixels. With a final `n`, fractions of the image.
+        target_box_format: likewise for the targets, if theirs differs. DETR's is `cxcywhn`.
+        protocol, iou, max_dets, sizes, class_agnostic, threads: as for `evaluate`.
+        class_names: a list, a mapping from label, or COCO or LVIS category dicts.
+
+    >>> evaluator = Evaluator(box_format="xyxy")
+    >>> evaluator.update([{"boxes": [[0, 0, 10, 8]], "scores": [0.9], "labels": [3]}],
+    ...                  [{"boxes": [[0, 0, 10, 10]], "labels": [3], "image_id": 1}])
+    >>> round(evaluator.compute().map, 6)
+    0.7
+    """
+
+    def __init__(
+        self,
+        box_format: str = "xyxy",
+        *,
+        target_box_format: str | None = None,
+        protocol: str | Protocol = "coco",
+        iou: Any = None,
+        max_dets: Any = None,
+        sizes: Any = None,
+        class_agnostic: bool = False,
+        class_names: Any = None,
+        threads: int | None = None,
+    ) -> None:
+        self._formats = checked_format(box_format), checked_format(target_box_format or box_format)
+        self._scoring = Scoring(adjusted(protocol, iou, max_dets, sizes), bool(class_agnostic))
+        self._categories, self._threads = _categories(class_names), threads
+        self._store, self._lock = Store(), threading.Lock()
+
+    def update(self, predictions: Sequence[Any], targets: Sequence[Any], image_ids: Any = None) -> None:
+        """Add a batch: one entry for each image on both sides. The input is copied.
+
+        Args:
+            predictions: dicts of `boxes` (n, 4), `scores` (n) and `labels` (n), as arrays, lists or tensors;
+                or Ultralytics `Results`, or supervision `Detections`.
+            targets: dicts of `boxes` and `labels`, and optionally `image_id`, `iscrowd`, `difficult`, `area`,
+                and the image's `width` and `height` or its `orig_size` as (height, width).
+            image_ids: one for each image, in place of the targets' `image_id`.
+
+        Raises:
+            InputError: naming the image, for a bad batch. Nothing of it is kept.
+        """
+        batch = read_batch(predictions, targets, image_ids, *self._formats)
+        with self._lock:
+            self._store.add(batch)
+
+    def _snapshot(self) -> tuple[Scoring, Batch, int]:
+        with self._lock:
+            return self._scoring, self._store.whole(), self._store.repeats
+
+    def _absorb(self, store: Store, scoring: Scoring, batch: Batch, repeats: int) -> None:
+        if scoring != self._scoring:
+            raise InputError("These evaluators differ in protocol, thresholds, caps, sizes or class_agnostic.")
+        store.add(batch, repeats)
+
+    def merge(self, other: "Evaluator") -> "Evaluator":
+        """Add another evaluator's images to this one's, and return this one."""
+        snapshot = other._snapshot()
+        with self._lock:
+            self._absorb(self._store, *snapshot)
+        return self
+
+    def reset(self) -> None:
+        with self._lock:
+            self._store = Store()
+
+    def compute(self, *, gather: bool = False, group: Any = None, allow_missing_ids: bool = False) -> Result:
+        """Score every image so far. The state stays as it is.
+
+        Args:
+            gather: score the images of all ranks of torch.distributed. Every rank must call this, and each
+                gets the same result. In a single process it changes nothing.
+            group: the process group; by default the world.
+            allow_missing_ids: gather images that have no ids, whose padding cannot be seen.
+        """
+        _, batch, repeats = snapshot = self._snapshot()
+        notes = []
+        if (distributed := _distributed()) and gather:
+            snapshots = [snapshot] * distributed.get_world_size(group)
+            distributed.all_gather_object(snapshots, snapshot, group)
+            store = Store()
+            for ranks_snapshot in snapshots:  # checked after the exchange, so that all ranks raise or none
+                self._absorb(store, *ranks_snapshot)
+            batch, repeats = store.whole(), store.repeats
+            if batch.sizes and batch.ids is None and not allow_missing_ids:
+                raise InputError(PADDING_UNSEEN)
+        elif distributed:
+            notes.append("These are the images of this rank alone. compute(gather=True) scores those of all ranks.")
+        if repeats:
+            notes.append(f"An image id that arrives again counts once; left out: {counted(repeats, 'repeat')}.")
+        return score(batch, self._scoring, self._categories, self._threads, notes)
+
+    def __len__(self) -> int:
+        """The number of images so far."""
+        return len(self._store.sizes)
+
+    def __bool__(self) -> bool:
+        return True  # or `if evaluator:` would skip the first update
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_lock"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.Lock())

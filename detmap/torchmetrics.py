@@ -1,0 +1,128 @@
+"""A torchmetrics `Metric` for Lightning that stands in for `MeanAveragePrecision` on boxes."""
+
+import io
+import pickle
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from detmap.data.boxes import checked_format
+from detmap.errors import InputError, shown
+from detmap.extras import require
+from detmap.joining.conventions import DOUBT
+from detmap.metrics.accumulate import full_arrays
+from detmap.metrics.listings import overlap_tables
+from detmap.protocols import adjusted, recall_points
+from detmap.stream.batch import Batch, read_batch
+from detmap.stream.evaluator import PADDING_UNSEEN, Scoring, score
+from detmap.stream.store import Store
+
+torch = require("torch", "torchmetrics")
+if TYPE_CHECKING:
+    Metric: Any
+else:
+    Metric = require("torchmetrics", "torchmetrics").Metric
+
+_KEYS = {"AP": "map", "AP50": "map_50", "AP75": "map_75"} | {
+    f"{figure}{size[0]}": f"{key}_{size}"
+    for figure, key in (("AP", "map"), ("AR", "mar"))
+    for size in ("small", "medium", "large")
+}
+
+
+def _tensor(values: Any, dtype: Any = torch.float32) -> Any:
+    """torchmetrics writes -1 for undefined."""
+    return torch.tensor(np.nan_to_num(values, nan=-1), dtype=dtype)
+
+
+class MeanAveragePrecision(Metric):
+    """Takes torchmetrics' arguments and returns its keys, with pycocotools' values.
+
+    Beyond those: `target_box_format` and `allow_missing_ids`, as for `Evaluator`.
+    """
+
+    is_differentiable, higher_is_better, full_state_update = False, True, False
+    plot_lower_bound, plot_upper_bound = 0.0, 1.0
+
+    def __init__(
+        self,
+        box_format: str = "xyxy",
+        iou_type: str | Sequence[str] = "bbox",
+        iou_thresholds: list[float] | None = None,
+        rec_thresholds: list[float] | None = None,
+        max_detection_thresholds: list[int] | None = None,
+        class_metrics: bool = False,
+        extended_summary: bool = False,
+        average: str = "macro",
+        backend: str | None = None,  # taken so that calls need no edit
+        *,
+        target_box_format: str | None = None,
+        allow_missing_ids: bool = False,
+        **options: Any,
+    ) -> None:
+        super().__init__(**options)
+        if iou_type not in ("bbox", ("bbox",), ["bbox"]):
+            raise InputError(f"detmap scores boxes only, so iou_type must be bbox, not {shown(iou_type)}.")
+        if average not in ("macro", "micro"):
+            raise InputError(f"average is {shown(average)}, but it must be macro or micro.")
+        self.formats = checked_format(box_format), checked_format(target_box_format or box_format)
+        protocol = adjusted("coco", iou_thresholds, max_detection_thresholds)
+        self.protocol = protocol if rec_thresholds is None else replace(protocol, recalls=recall_points(rec_thresholds))
+        self.class_metrics, self.extended_summary, self.average = class_metrics, extended_summary, average
+        self.allow_missing_ids = allow_missing_ids
+        # Checked batches as pickled bytes, which torchmetrics can move and gather like any tensor.
+        self.add_state("batches", default=[], dist_reduce_fx="cat")
+
+    def update(self, preds: Sequence[Any], target: Sequence[Any]) -> None:
+        batch = read_batch(preds, target, None, *self.formats)
+        areas = batch.objects.columns[2]
+        areas[areas == 0] = np.nan  # to torchmetrics an area of 0 means none
+        self.batches.append(torch.frombuffer(bytearray(pickle.dumps(batch)), dtype=torch.uint8).to(self.device))
+
+    def _sync_dist(self, *arguments: Any, **options: Any) -> None:
+        # An empty rank would otherwise offer floats where the others offer bytes.
+        self.batches = [*self.batches, torch.empty(0, dtype=torch.uint8, device=self.device)]
+        super()._sync_dist(*arguments, **options)
+
+    def _collected(self) -> Batch:
+        store = Store()
+        for part in self.batches if isinstance(self.batches, list) else [self.batches]:
+            stream = io.BytesIO(part.cpu().numpy())
+            while stream.tell() < len(part):
+                store.add(pickle.load(stream))
+        if self._is_synced and store.sizes and not store.places and not self.allow_missing_ids:
+            raise InputError(PADDING_UNSEEN)
+        return store.whole()
+
+    def compute(self) -> dict[str, Any]:
+        batch = self._collected()
+        by_class = score(batch, Scoring(self.protocol, False), {}, None)
+        result = by_class
+        if self.average == "micro":
+            sides = {
+                name: part._replace(columns=(np.zeros_like(part.columns[0]), *part.columns[1:]))
+                for name, part in (("found", batch.found), ("objects", batch.objects))
+            }
+            result = score(batch._replace(**sides), Scoring(self.protocol, False), {}, None)  # type: ignore[arg-type]
+        for note in result.notes:
+            if note.startswith(DOUBT):
+                warnings.warn(note, stacklevel=2)
+        keys = _KEYS | {f"AR{cap}": f"mar_{cap}" for cap in self.protocol.caps}
+        figures = {keys[name]: _tensor(value) for name, value in result.stats.items()}
+        if self.extended_summary:
+            arrays = zip(("precision", "recall", "scores"), full_arrays(result.matches, with_scores=True), strict=True)
+            figures |= {name: _tensor(array, torch.float64) for name, array in arrays}
+            figures["ious"] = {
+                key: _tensor(table) if len(table) else [] for key, table in overlap_tables(result.matches).items()
+            }
+        for key, field in (("map_per_class", "ap"), (f"mar_{self.protocol.caps[-1]}_per_class", "ar")):
+            figures[key] = _tensor(
+                [getattr(row, field) for row in by_class.per_class.values()] if self.class_metrics else [-1]
+            )
+        return figures | {"classes": torch.tensor(by_class.class_ids, dtype=torch.int32)}
+
+    def plot(self, val: Any = None, ax: Any = None) -> Any:
+        return self._plot(val, ax)
