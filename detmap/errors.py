@@ -3,7 +3,7 @@
 import reprlib
 from collections.abc import Iterable
 from itertools import islice
-from typing import Self
+from typing import Self, SupportsIndex
 
 MOST_FAULTS = 5  # in one message
 _SHORT = reprlib.Repr()
@@ -15,10 +15,15 @@ _SHORT.maxlevel = 2
 class InputError(ValueError):
     """The input is broken or ambiguous. The message names the place, the cause and the remedy."""
 
+    exit_status = 2
+
+    def for_terminal(self) -> str:
+        return "\n".join(map(printable, str(self).split("\n")))
+
     @classmethod
     def listing(cls, faults: Iterable[tuple[int, str]]) -> Self:
         """The first few faults by row, one on each line."""
-        return cls("\n".join(message for _, message in sorted(faults)[:MOST_FAULTS]))
+        return cls("\n".join(message for _, message in sorted(faults, key=lambda fault: fault[0])[:MOST_FAULTS]))
 
 
 def shown(value: object) -> str:
@@ -35,7 +40,7 @@ def some(values: Iterable[object], most: int = 5) -> str:
     return ", ".join(map(shown, first[:most])) + (", ..." if len(first) > most else "")
 
 
-def counted(count: int, noun: str) -> str:
+def counted(count: SupportsIndex, noun: str) -> str:
     """`1 image`, `2 boxes`."""
     ending = "es" if noun.endswith(("s", "x")) else "s"
     return f"{count:,} {noun}{'' if count == 1 else ending}"

@@ -4,6 +4,7 @@ import os
 from typing import Any
 
 from detmap.data.scene import Scene
+from detmap.errors import InputError, shown
 from detmap.formats.lists import listed_ids
 from detmap.formats.recognise import load_detections, load_ground_truth
 from detmap.joining.classes import CLASS_MAP_WORDS
@@ -12,6 +13,19 @@ from detmap.matching import match_scene
 from detmap.metrics.summary import threshold_index
 from detmap.protocols import Protocol, adjusted
 from detmap.result import Result
+
+
+def resolved_class_map(class_map: Any, folder: str = "") -> Any:
+    """A names file as its list of names; anything else as it is."""
+    if not isinstance(class_map, str | os.PathLike) or CLASS_MAP_WORDS.fullmatch(str(class_map)):
+        return class_map
+    from detmap.formats.yolo_dataset import read_class_names
+
+    if not os.path.exists(path := os.path.join(folder, class_map)):
+        raise InputError(
+            f"The class map {shown(path)} is no file, nor position, coco80-to-91, coco91-to-80 or an offset such as +1."
+        )
+    return read_class_names(path)
 
 
 def read_scene(
@@ -30,10 +44,7 @@ def read_scene(
     threads: int | None = None,
 ) -> tuple[Scene, list[str]]:
     """Read and join both sides. The arguments are `evaluate`'s."""
-    if isinstance(class_map, os.PathLike) or (isinstance(class_map, str) and not CLASS_MAP_WORDS.fullmatch(class_map)):
-        from detmap.formats.yolo_dataset import read_class_names
-
-        class_map = read_class_names(os.fspath(class_map))
+    class_map = resolved_class_map(class_map)
     truth = load_ground_truth(truth, split=split, image_labels=image_labels, hierarchy=hierarchy, threads=threads)
     return join(
         truth,
@@ -75,6 +86,7 @@ def evaluate(
     ci: bool = False,
     check: bool = False,
     report: Any = None,
+    image_folder: Any = None,
     threads: int | None = None,
 ) -> Result:
     """Score predictions against ground truth.
@@ -103,11 +115,16 @@ def evaluate(
         ci: likewise, 95% confidence intervals.
         check: likewise, the largest difference from pycocotools, which is run on the same boxes.
         report: write an HTML report to this path.
+        image_folder: where the report finds the image files, if not beside the ground truth.
         threads: at most this many; by default this process's share of the CPUs. No result depends on it.
 
     Raises:
         InputError: if the input is broken or ambiguous.
     """
+    if report is not None:
+        from detmap.report import check_destination, write_report
+
+        check_destination(report)
     scene, notes = read_scene(
         truth,
         predictions,
@@ -136,7 +153,10 @@ def evaluate(
 
         result.extras["check"] = against_pycocotools(result)
     if report is not None:
-        from detmap.report.page import write_report
-
-        write_report(result, report)
+        names = (
+            os.path.basename(os.path.abspath(side))
+            for side in (predictions, truth)
+            if isinstance(side, str | os.PathLike)
+        )
+        write_report(result, report, title=" against ".join(names), image_folder=image_folder)
     return result

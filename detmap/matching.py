@@ -104,7 +104,8 @@ class Matches:
         protocol, notes = self.protocol, []
         if self.crowded_images:
             notes.append(
-                f"The cap of {protocol.caps[-1]:,} detections per image{' and class' * (protocol.cap_per == 'class')} is "
+                f"The cap of {protocol.caps[-1]:,} detections per image{' and class' * (protocol.cap_per == 'class')} "
+                "is "
                 f"below the number of objects in {counted(self.crowded_images, 'image')}, so some cannot be found. "
                 "--max-dets raises it."
             )

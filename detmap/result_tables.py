@@ -1,6 +1,6 @@
 """Lay out `Result.to_dict()` for people."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from detmap.errors import counted, printable
@@ -10,7 +10,7 @@ Content = dict[str, Any]
 _MOST_COLUMNS = 12  # of figures on one line, and of classes in a printed matrix
 
 
-def iou_label(thresholds: list[float]) -> str:
+def iou_label(thresholds: Sequence[float]) -> str:
     """`.5` or `.5:.95`."""
     return ":".join(f"{end:.4g}".removeprefix("0") or "0" for end in sorted({thresholds[0], thresholds[-1]}))
 
@@ -18,6 +18,12 @@ def iou_label(thresholds: list[float]) -> str:
 def headline(content: Content) -> dict[str, float | None]:
     figures = {"mAP@.5": content["map50"]} if content["map50"] is not None else {}
     return figures | {f"mAP@{iou_label(content['iou'])}": content["map"]}
+
+
+def intervals(content: Content) -> dict[str, tuple[float, float]]:
+    """By the titles of `headline`."""
+    titles, found = {"map50": "mAP@.5", "map": [*headline(content)][-1]}, content.get("ci", {})
+    return {title: (found[key]["low"], found[key]["high"]) for key, title in titles.items() if key in found}
 
 
 def description(content: Content) -> str:
@@ -82,17 +88,12 @@ def _blocks(content: Content) -> Iterator[str | Table]:
     yield Table([point_title(point), "P", "R", "F1"], averages)
     figures = headline(content)
     yield Table([*figures], [[*figures.values()]])
-    if intervals := content.get("ci"):
-        titles = {"map50": "mAP@.5", "map": [*figures][-1]}
-        rows = {
-            title: [title, intervals[key]["low"], intervals[key]["high"]]
-            for key, title in titles.items()
-            if key in intervals
-        }
-        yield Table(["95% interval", "low", "high"], [*rows.values()])
+    if ends := intervals(content):
+        yield Table(["95% interval", "low", "high"], [[title, *pair] for title, pair in ends.items()])
     if check := content.get("check"):
         yield (
-            f"pycocotools {check['pycocotools']} on the same boxes: mAP {check['map']!r} against {content['map']!r} here. "
+            f"pycocotools {check['pycocotools']} on the same boxes: mAP {check['map']!r} against {content['map']!r} "
+            "here. "
             f"Largest difference in any precision or recall: {check['largest_difference']:g}"
         )
     yield from (f"Note: {note}" for note in content["notes"])

@@ -36,7 +36,7 @@ class Table(NamedTuple):
     rows: Sequence[Sequence[Cell]]
     decimals: int = 3
 
-    def _is_text(self, column: int) -> bool:
+    def is_text(self, column: int) -> bool:
         return any(isinstance(row[column], str) for row in self.rows)
 
     def text(self) -> str:
@@ -44,7 +44,7 @@ class Table(NamedTuple):
         for column, cells in enumerate(zip(self.header, *self.rows, strict=True)):
             texts = [cell_text(cell, self.decimals) for cell in cells]
             widths = list(map(_width, texts))
-            widest, left = min(max(widths), 80), self._is_text(column)
+            widest, left = min(max(widths), 80), self.is_text(column)
             gaps = (" " * (widest - width) for width in widths)
             columns.append([text + gap if left else gap + text for text, gap in zip(texts, gaps, strict=True)])
         return "\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True))
@@ -52,7 +52,7 @@ class Table(NamedTuple):
     def html(self) -> str:
         from html import escape
 
-        sides = ["left" if self._is_text(column) else "right" for column in range(len(self.header))]
+        sides = ["left" if self.is_text(column) else "right" for column in range(len(self.header))]
 
         def line(cells: Sequence[Cell], tag: str) -> str:
             parts = (
@@ -63,7 +63,8 @@ class Table(NamedTuple):
 
         # These classes keep a notebook from reading text between dollar signs as mathematics.
         body = "".join(line(row, "td") for row in self.rows)
-        return f'<table class="tex2jax_ignore mathjax_ignore"><thead>{line(self.header, "th")}</thead><tbody>{body}</tbody></table>'
+        head = line(self.header, "th")
+        return f'<table class="tex2jax_ignore mathjax_ignore"><thead>{head}</thead><tbody>{body}</tbody></table>'
 
 
 def strict_json(value: object) -> object:

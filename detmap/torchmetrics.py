@@ -44,6 +44,7 @@ class MeanAveragePrecision(Metric):
     Beyond those: `target_box_format` and `allow_missing_ids`, as for `Evaluator`.
     """
 
+    batches: Any
     is_differentiable, higher_is_better, full_state_update = False, True, False
     plot_lower_bound, plot_upper_bound = 0.0, 1.0
 

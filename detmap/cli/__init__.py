@@ -11,8 +11,9 @@ import click
 import detmap
 from detmap.cli.eval import eval_command
 from detmap.cli.explain import explain_command
+from detmap.cli.leaderboard import rank_command, score_command, validate_command
 from detmap.cli.shared import show_progress
-from detmap.errors import InputError, printable
+from detmap.errors import InputError
 from detmap.extras import MissingExtraError
 from detmap.progress import reporting
 
@@ -31,13 +32,18 @@ class _Commands(click.Group):
         try:
             with reporting(show_progress if sys.stderr.isatty() else None):
                 return super().invoke(context)
-        except (InputError, MissingExtraError) as error:
-            click.echo("\n".join(map(printable, str(error).split("\n"))), err=True)
+        except InputError as error:
+            click.echo(error.for_terminal(), err=True)
+            context.exit(error.exit_status)
+        except MissingExtraError as error:
+            click.echo(error, err=True)
             context.exit(2)
 
 
 @click.group(
-    cls=_Commands, commands=[eval_command, explain_command], context_settings={"help_option_names": ["-h", "--help"]}
+    cls=_Commands,
+    commands=[eval_command, explain_command, rank_command, score_command, validate_command],
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.option(
     "--version",

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import detmap
-from detmap.cli.shared import json_option, protocol_options, reading_options, show
+from detmap.cli.shared import json_option, protocol_options, reading_options, report_option, show
 
 
 @click.command("eval")
@@ -21,7 +21,8 @@ from detmap.cli.shared import json_option, protocol_options, reading_options, sh
 @click.option("--confusion", is_flag=True, help="Also print the confusion matrix.")
 @click.option("--errors", is_flag=True, help="Also print the errors by kind, with the mAP that fixing each would gain.")
 @click.option("--ci", is_flag=True, help="Also print 95% confidence intervals.")
-@click.option("--report", metavar="FILE.html", help="Write a self-contained report.")
+@report_option
+@click.option("--image-folder", metavar="DIR", help="Where the report finds the image files.")
 @click.option("--check", is_flag=True, help="Also run pycocotools; exit with status 1 if it differs.")
 def eval_command(truth: str, predictions: str, as_json: bool, **options: Any) -> None:
     """Score the predictions PRED against the ground truth GT."""

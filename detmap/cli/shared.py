@@ -22,6 +22,7 @@ def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Com
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+report_option = click.option("--report", metavar="FILE.html", help="Write a self-contained report.")
 protocol_options = _together(
     click.option(
         "--protocol", metavar="NAME", help="coco, ultralytics, ultralytics-VERSION, voc07, voc12, lvis or openimages."

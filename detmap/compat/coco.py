@@ -23,7 +23,7 @@ _INDEXES = ("anns", "imgs", "cats", "imgToAnns", "catToImgs")
 def _listed(given: Any) -> list[Any]:
     return (
         list(given)
-        if isinstance(given, Iterable) and not isinstance(given, str) and getattr(given, "ndim", 1)
+        if isinstance(given, Iterable) and not isinstance(given, str) and getattr(given, "shape", None) != ()
         else [given]
     )
 
@@ -80,7 +80,7 @@ class COCO:
         dataset = self._load()
         for attribute, value in {
             "dataset": dataset,
-            **(_indexes(dataset) if self._table else dict.fromkeys(_INDEXES, {})),
+            **(_indexes(dataset) if self._table else _indexes({})),
         }.items():
             vars(self).setdefault(attribute, value)
         self._source = self._table = self._parent = None
@@ -187,7 +187,8 @@ class COCO:
             loose = Catalog(list(known))
             if missing := [image for image in strangers if loose.position(image) < 0]:
                 raise InputError(
-                    f"{found.origin.name}: the image {shown(missing[0])} is not in the ground truth. Check that both are of the same split."
+                    f"{found.origin.name}: the image {shown(missing[0])} is not in the ground truth. Check that both "
+                    "are of the same split."
                 )
             results._table = results._table.with_images(
                 {image: loose.ids[loose.position(image)] for image in strangers}

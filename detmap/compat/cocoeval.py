@@ -155,8 +155,10 @@ class COCOeval:
         objects, found = self._pair(imgId, catId)
         if not (objects and found):
             return []
-        boxes = ([record["bbox"] for record in side] for side in (found[: self.params.maxDets[-1]], objects))
-        return maskUtils.iou(*boxes, [bool(record.get("iscrowd")) for record in objects])
+        boxes, object_boxes = (
+            [record["bbox"] for record in side] for side in (found[: self.params.maxDets[-1]], objects)
+        )
+        return maskUtils.iou(boxes, object_boxes, [bool(record.get("iscrowd")) for record in objects])
 
     computeOks = maskUtils.refuse
 
@@ -179,7 +181,7 @@ class COCOeval:
             grid = tuple(np.asarray(self.params.iouThrs).tolist()), sizes
             if grid not in self._pairs:
                 self._pairs[grid] = PairMatcher(
-                    replace(COCO, thresholds=iou_list(grid[0]), sizes=tuple(("", *size) for size in sizes))
+                    replace(COCO, thresholds=iou_list(grid[0]), sizes=tuple(("", least, most) for least, most in sizes))
                 )
             entries = self._pairs[grid].entries(objects, found[:maxDet], self.ious[key])
             waiting = self._pairs[key, maxDet] = dict(zip(sizes, entries, strict=True))
@@ -200,7 +202,8 @@ class COCOeval:
         )
         if len(self.evalImgs) != np.prod(shape := tuple(map(len, laid_out))):
             raise InputError(
-                f"evalImgs has {len(self.evalImgs)} entries, but _paramsEval has {shape} classes, size ranges and images."
+                f"evalImgs has {len(self.evalImgs)} entries, but _paramsEval has {shape} classes, size ranges and "
+                "images."
             )
         places = []
         for known, chosen in zip(laid_out, wanted, strict=True):
@@ -249,7 +252,8 @@ class COCOeval:
         figure = float(defined.mean()) if defined.size else -1.0
         span = f"{params.iouThrs[0]:0.2f}:{params.iouThrs[-1]:0.2f}" if iou is None else f"{iou:0.2f}"
         print(
-            f" {'Average ' + kind:<18} (A{kind[0]}) @[ IoU={span:<9} | area={size:>6} | maxDets={cap:>3} ] = {figure:0.3f}"
+            f" {'Average ' + kind:<18} (A{kind[0]}) @[ IoU={span:<9} | area={size:>6} | maxDets={cap:>3} ] = "
+            f"{figure:0.3f}"
         )
         return figure
 

@@ -113,7 +113,7 @@ def matches_from_entries(grid: np.ndarray, protocol: Protocol) -> Matches:
     for thresholds, sizes in lane_blocks(protocol):
         part, bits = slice(thresholds.start, thresholds.stop), 1 << np.arange(len(thresholds))
         words = np.column_stack([bits @ (matched[part] & ~ignored[part]), bits @ ignored[part]])
-        state = (1 | words.any(axis=1) * match.MATCHED).astype(np.uint8)
+        state = np.where(words.any(axis=1), 1 | match.MATCHED, 1).astype(np.uint8)
         outcome = empty_outcome(0, 0)._replace(rank=rank, state=state, lanes=words, counted=counted.view(np.uint8))
         blocks.append(Block(thresholds, sizes, outcome))
     return Matches(scene, protocol, tuple(blocks), grouped(owners[0], max(grid.shape[1], 1))[0])

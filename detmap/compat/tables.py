@@ -1,7 +1,7 @@
 """The annotations of a `COCO` object as columns, and as a scene to match."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -28,7 +28,7 @@ class Table:
     boxes: np.ndarray
     areas: np.ndarray | None
     values: np.ndarray  # scores, or an object's flags
-    listed: dict[str, Sequence[Id]] = field(default_factory=dict)  # the ground truth's ids, in file order
+    listed: Mapping[str, Sequence[Id]] = field(default_factory=dict)  # the ground truth's ids, in file order
     sizes: dict[Id, Any] = field(default_factory=dict)
 
     @cached_property
@@ -85,7 +85,8 @@ def table_of_results(found: Detections) -> Table:
 def results_from_matrix(matrix: np.ndarray) -> Detections:
     if as_numbers(matrix, "the results").ndim != 2 or matrix.shape[1] != 7:
         raise InputError(
-            f"An array of results has rows of image id, x, y, width, height, score and class, not the shape {matrix.shape}."
+            "An array of results has rows of image id, x, y, width, height, score and class, not the shape "
+            f"{matrix.shape}."
         )
     return Detections(image_ids=matrix[:, 0], class_ids=matrix[:, 6], boxes=matrix[:, 1:5], scores=matrix[:, 5])
 

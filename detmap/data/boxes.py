@@ -7,12 +7,13 @@ import numpy as np
 from detmap import memory
 from detmap.data.arrays import as_array, as_column, as_numbers, native
 from detmap.data.origin import Origin
-from detmap.errors import InputError, shown
+from detmap.errors import MOST_FAULTS, InputError, shown
 from detmap.kernels import columns
 from detmap.kernels.overlap import overlap_matrix
 from detmap.threads import even_slices, run_all, thread_count
 
 _LAYOUTS = {"xywh": columns.XYWH, "xyxy": columns.XYXY, "cxcywh": columns.CXCYWH}
+_OTHER_FORMAT = "If that is the wrong box format, state the right one (--box-format)."
 BOX_FORMATS = (*_LAYOUTS, *(f"{layout}n" for layout in _LAYOUTS))
 
 
@@ -39,7 +40,7 @@ def box_rows(boxes: Any, field: str) -> np.ndarray:
     return array
 
 
-def box_fault(box: Any, box_format: str) -> str:
+def box_fault(box: Any, box_format: str, other_format: str = _OTHER_FORMAT) -> str:
     """Why a box that the kernel refused is unsound, and the remedy."""
     if not np.isfinite(box).all():
         return (
@@ -49,7 +50,7 @@ def box_fault(box: Any, box_format: str) -> str:
         return f"the box {shown(box)} is past the limit of {columns.LARGEST_COORDINATE:g} pixels. Clip it to its image."
     return (
         f"the box {shown(box)} has a negative width or height when read as {box_format}. "
-        "Put its corners in order, or state the right box format (--box-format)."
+        f"Put its corners in order. {other_format}"
     )
 
 
@@ -69,6 +70,18 @@ def to_xywh(
     threads = thread_count(threads, len(source) // 2)
     run_all(convert, even_slices(len(source), threads), threads)
     return converted
+
+
+def unsound_rows(boxes: np.ndarray, box_format: str) -> np.ndarray:
+    """Marks the first few rows that `to_xywh` would refuse."""
+    layout, unsound = _LAYOUTS[box_format.removesuffix("n")], np.zeros(len(boxes), bool)
+    start, faults, room = 0, 0, np.empty((min(len(boxes), 1 << 14), 4))
+    while start < len(boxes) and faults < 2 * MOST_FAULTS:
+        rows = native(boxes[start : start + len(room)], np.float64)
+        if (bad := columns.convert_boxes(rows, layout, room)) >= 0:
+            unsound[start + bad], faults = True, faults + 1
+        start += len(rows) if bad < 0 else bad + 1
+    return unsound
 
 
 def scaled(boxes: np.ndarray, sizes: np.ndarray, image: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -22,7 +22,7 @@ class Origin:
         return f"{self.name}, row {row}"
 
     def faults(
-        self, wrong: np.ndarray, cause: str | Callable[[int], str], values: np.ndarray | None = None
+        self, wrong: Any, cause: str | Callable[[int], str], values: np.ndarray | None = None
     ) -> list[tuple[int, str]]:
         """The first few wrong rows with their messages. A row's entry in `values` fills the `{}` of the cause."""
         rows = np.flatnonzero(wrong)[:MOST_FAULTS].tolist() if wrong.any() else []
@@ -31,6 +31,6 @@ class Origin:
         )
         return [(row, f"{self.where(row)}: {text}") for row, text in zip(rows, causes, strict=True)]
 
-    def refuse(self, wrong: np.ndarray, cause: str | Callable[[int], str], values: np.ndarray | None = None) -> None:
+    def refuse(self, wrong: Any, cause: str | Callable[[int], str], values: np.ndarray | None = None) -> None:
         if wrong.any():
             raise InputError.listing(self.faults(wrong, cause, values))

@@ -1,7 +1,7 @@
 """Ground truth and detections in one frame: the same images, classes and units."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -21,7 +21,8 @@ Table = TypeVar("Table", Found, Objects, ImageLabels)
 
 
 def take(table: Table, rows: np.ndarray) -> Table:
-    return type(table)(*(None if column is None else column.take(rows, axis=0) for column in table))
+    columns: list[Any] = [None if column is None else column.take(rows, axis=0) for column in table]
+    return type(table)(*columns)
 
 
 @dataclass(frozen=True)

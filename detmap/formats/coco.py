@@ -19,14 +19,21 @@ from detmap.kernels.match import NOT_EXHAUSTIVE, VERIFIED
 LVIS_LISTS = {"neg_category_ids": VERIFIED, "not_exhaustive_category_ids": NOT_EXHAUSTIVE}
 
 
-def parse(document: Document, annotations: bool, threads: int | None = None, most: int | None = None) -> Any:
-    """A file's content as `json.loads` gives it, but with records as columns and unwanted sections as None."""
+def parse(
+    document: Document, annotations: bool, threads: int | None = None, most: int | None = None, lists: bool = True
+) -> Any:
+    """A file's content as `json.loads` gives it, but with records as columns and unwanted sections as None.
+
+    `lists` says whether the images and categories are wanted.
+    """
 
     def records(at: int) -> tuple[Any, int]:
         return read_records(document, at, annotations, threads, most)
 
     if document.text[document.start] == OPEN_OBJECT:
-        return document.sections({"annotations": records, "images": document.value, "categories": document.value})
+        return document.sections(
+            {"annotations": records, **dict.fromkeys(("images", "categories") * lists, document.value)}
+        )
     content, end = records(document.start)
     document.finish(end)
     return content
@@ -40,6 +47,12 @@ def _columns(records: Any, annotations: bool, name: str) -> Columns:
             f"{name}: expected a list of {'annotations' if annotations else 'results'}, not {shown(records)}."
         )
     return columns_from_dicts(records, annotations, name)
+
+
+def _whole(columns: Columns) -> Columns:
+    if columns.faults:
+        raise InputError.listing(columns.faults)
+    return columns
 
 
 def _entries(dataset: Mapping[str, Any], section: str, name: str) -> Sequence[Mapping[str, Any]]:
@@ -105,7 +118,7 @@ def ground_truth(dataset: Any, name: str) -> GroundTruth:
     images, categories = (_entries(dataset, section, name) for section in ("images", "categories"))
     if dataset.get("annotations") is None:
         raise InputError(f'{name} has no "annotations" list. A test set\'s image list cannot be scored against.')
-    columns = _columns(dataset["annotations"], True, name)
+    columns = _whole(_columns(dataset["annotations"], True, name))
     if len(columns.boxes) and not categories:
         raise InputError(f'{name} has annotations, but its "categories" list is empty. List each class there.')
     truth = GroundTruth(
@@ -127,15 +140,18 @@ def ground_truth(dataset: Any, name: str) -> GroundTruth:
     return truth
 
 
-def detections(content: Any, name: str, box_format: str | None) -> Detections:
+def result_columns(content: Any, name: str) -> Columns:
     """From a list of results, or a dataset that has them under `annotations`."""
-    dataset = content if isinstance(content, Mapping) else {"annotations": content}
-    if "annotations" not in dataset:
+    if isinstance(content, Mapping) and "annotations" not in content:
         raise InputError(
-            f'{name} must be a list of results, each with image_id, category_id, bbox and score, or hold one under "annotations". '
-            f"It is an object with the keys {some(dataset)}."
+            f"{name} must be a list of results, each with image_id, category_id, bbox and score, or hold one under "
+            f'"annotations". It is an object with the keys {some(content)}.'
         )
-    columns = _columns(dataset["annotations"], False, name)
+    return _columns(content["annotations"] if isinstance(content, Mapping) else content, False, name)
+
+
+def detections(content: Any, name: str, box_format: str | None) -> Detections:
+    columns, dataset = _whole(result_columns(content, name)), content if isinstance(content, Mapping) else {}
     origin = RecordOrigin(name, "coco")
     found = Detections.adopt(
         origin,

@@ -55,7 +55,7 @@ def read_bytes(path: str) -> bytes:
             raise
 
 
-def decoded(data: bytes, name: str, errors: str = "strict") -> str:
+def decoded(data: bytes | bytearray, name: str, errors: str = "strict") -> str:
     try:
         return data.decode(json.detect_encoding(data), errors)
     except UnicodeDecodeError as error:

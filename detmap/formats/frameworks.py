@@ -29,5 +29,6 @@ def as_image_dict(item: Any, where: str) -> tuple[Mapping[str, Any], str | None]
     if hasattr(item, "xyxy") and hasattr(item, "class_id"):  # supervision's Detections
         return {"boxes": item.xyxy, "scores": item.confidence, "labels": item.class_id}, PIXEL_CORNERS
     raise InputError(
-        f"{where} must be a dict with boxes and labels, Ultralytics Results or supervision Detections, not {shown(item)}."
+        f"{where} must be a dict with boxes and labels, Ultralytics Results or supervision Detections, not "
+        f"{shown(item)}."
     )

@@ -15,9 +15,10 @@ from detmap import memory
 from detmap.data.ground_truth import CROWD, IGNORE
 from detmap.data.ids import Id, Ids, as_id, required_id
 from detmap.data.origin import Origin
+from detmap.errors import MOST_FAULTS, InputError
 from detmap.formats.files import BYTES_PER_ROW, check_count
 from detmap.formats.json_document import Document
-from detmap.formats.records import Columns, RecordOrigin, read_record
+from detmap.formats.records import Columns, Record, RecordOrigin, read_record
 from detmap.kernels import json_records as scanner
 from detmap.kernels.json_syntax import CLOSE_ARRAY, OPEN_ARRAY, OPEN_OBJECT
 from detmap.threads import even_slices, run_all, thread_count
@@ -121,6 +122,24 @@ def _id_column(
     return Ids(values, [*vocabulary, *plain, *rare])
 
 
+def _read_unusual(
+    document: Document, records: scanner.Records, annotations: bool, origin: Origin
+) -> tuple[dict[int, Record], list[tuple[int, str]]]:
+    """Fill in what the scanner left, until there are enough faults for a message. A faulty row holds zeros."""
+    parsed, unusual, faults = _RecordsAt(document, records.start), {}, list[tuple[int, str]]()
+    for row in map(int, np.flatnonzero(records.marks == scanner.UNUSUAL)):
+        try:
+            record = read_record(parsed[row], annotations, origin, row)
+        except InputError as error:
+            record = Record(0, 0, [0.0] * 4, 0.0, 0, None)
+            faults.append((row, str(error)))
+        unusual[row] = record
+        records.boxes[row], records.measure[row], records.marks[row] = record.box, record.measure, record.flags
+        if len(faults) == MOST_FAULTS:
+            break
+    return unusual, faults
+
+
 def read_records(
     document: Document, at: int, annotations: bool, threads: int | None = None, most: int | None = None
 ) -> tuple[Any, int]:
@@ -131,17 +150,14 @@ def read_records(
     records, end, reason, all_marks = _scan(document, first, annotations, threads, most)
     origin = RecordOrigin(document.name, "coco", _RecordsAt(document, records.start) if annotations else None)
 
-    unusual = {}
-    if all_marks & scanner.UNUSUAL:
-        parsed = _RecordsAt(document, records.start)
-        for row in np.flatnonzero(records.marks == scanner.UNUSUAL).tolist():
-            record = unusual[row] = read_record(parsed[row], annotations, origin, row)
-            records.boxes[row], records.measure[row], records.marks[row] = record.box, record.measure, record.flags
-    if reason == scanner.INCOMPLETE:
-        last = {len(records.marks): document.value(end)[0]}
-        read_record(*last.values(), annotations, RecordOrigin(document.name, "coco", last), *last)
+    unusual, faults = _read_unusual(document, records, annotations, origin) if all_marks & scanner.UNUSUAL else ({}, [])
+    if reason == scanner.STUCK and not faults:
+        row, item = len(records.marks), document.value(end)[0]
+        read_record(item, annotations, RecordOrigin(document.name, "coco", {row: item}), row)
     if reason != scanner.CLOSED:
-        raise document.refusal(document.checked(end))
+        raise InputError.listing(faults) if faults else document.refusal(document.checked(end))
+    if len(faults) == MOST_FAULTS:
+        records = _rows(records, slice(faults[-1][0] + 1))
 
     def column(name: str, mark: int, field: str) -> Ids:
         is_token = records.marks & mark != 0 if all_marks & mark else None
@@ -159,4 +175,5 @@ def read_records(
         records.measure,
         records.marks & (CROWD | IGNORE),
         column("file", scanner.HAS_FILE, '"file_name"') if named == len(records.marks) else None,
+        faults,
     ), end

@@ -43,7 +43,8 @@ def detections(name: str, files: dict[str, str], box_format: str | None, score_c
     ends = [[numbers[column] for _, _, numbers in rows] for column in (0, -1)]
     if score_column is None and rows and max(ends[0]) > 1 >= max(ends[1]):
         raise InputError(
-            f"{name}: the last number of each row looks like the score, not the first. Pass --score-column last, or first to insist."
+            f"{name}: the last number of each row looks like the score, not the first. Pass --score-column last, or "
+            "first to insist."
         )
     for place, label, numbers in rows:
         score = numbers.pop(-1 if score_last else 0)

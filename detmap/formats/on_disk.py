@@ -79,7 +79,8 @@ def detections(path: str, box_format: str | None, score_column: str | None, keyp
     texts = _by_image(folder, row_files(files))
     if not texts and (others := [file for file in files if not is_image(file)] or files):
         raise InputError(
-            f"{folder} holds no .txt predictions, only {some(others)}. Pass the predictions file, or save them with save_txt=True save_conf=True."
+            f"{folder} holds no .txt predictions, only {some(others)}. Pass the predictions file, or save them with "
+            "save_txt=True save_conf=True."
         )
     if any(voc.RESULT_FILE.fullmatch(base_name(file)) for file in islice(texts, 3)):
         return voc.detections(path, list(texts), box_format)

@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from detmap import memory
+from detmap.data.boxes import box_fault
+from detmap.data.detections import UNRANKABLE
 from detmap.data.ground_truth import CROWD, IGNORE
 from detmap.data.ids import Id, Ids, read_ids, required_id
 from detmap.data.origin import Origin
@@ -36,6 +38,7 @@ class Columns(NamedTuple):
     measures: np.ndarray
     flags: np.ndarray
     files: Ids | None
+    faults: Sequence[tuple[int, str]] = ()  # rows that could not be read, with their messages
 
 
 @dataclass
@@ -73,7 +76,10 @@ def _box(record: Mapping[str, Any]) -> list[float]:
     _require(record, "bbox")
     if not isinstance(box, list | tuple) or len(box) != 4:
         raise _Fault(f'"bbox" must be a list of four numbers, not {shown(box)}.')
-    return [_number(value, 'each part of "bbox"') for value in box]
+    values = [_number(value, 'each part of "bbox"') for value in box]
+    if not all(map(math.isfinite, values)):
+        raise _Fault(box_fault(values, ""))
+    return values
 
 
 def _flag(record: Mapping[str, Any], key: str) -> bool:
@@ -106,6 +112,8 @@ def read_record(record: Any, annotations: bool, origin: Origin, row: int) -> Rec
             )
         file = record.get("file_name")
         score = _number(_require(record, "score"), '"score"')
+        if not math.isfinite(score):
+            raise _Fault(UNRANKABLE.format(score))
         return Record(image, label, box, score, 0, file if isinstance(file, str) else None)
     except (_Fault, InputError) as fault:
         raise InputError(f"{origin.where(row)}: {fault}") from None

@@ -26,7 +26,8 @@ def split_files(root: str, annotations: str, split: str | None) -> dict[str, str
         return {os.path.join(annotations, file): file[:-4] for file in with_suffix(files_under(annotations), ".xml")}
     if not (listing := child(lists, f"{split or 'val'}.txt")):
         raise InputError(
-            f"{lists} has no {split or 'val'}.txt. Choose a split with --split, or pass {annotations} to score every image."
+            f"{lists} has no {split or 'val'}.txt. Choose a split with --split, or pass {annotations} to score every "
+            "image."
         )
     return {os.path.join(annotations, f"{image}.xml"): image for image in read_lines(listing)}
 

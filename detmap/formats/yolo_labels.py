@@ -88,7 +88,8 @@ def _boxes(rows: Rows, origin: Origin, keypoint_values: int | None) -> np.ndarra
     origin.refuse(
         ~is_polygon & (width != 5) & (width != 5 + (keypoint_values or 0)),
         lambda row: (
-            f"a label is a class and then a box of four values or {other}, but this row has {counted(width[row], 'value')}."
+            f"a label is a class and then a box of four values or {other}, but this row has "
+            f"{counted(width[row], 'value')}."
             + " If the last is a confidence, remove it, or swap the arguments: the ground truth comes first."
             * bool(width[row] % 2 == 0)
         ),
@@ -98,7 +99,8 @@ def _boxes(rows: Rows, origin: Origin, keypoint_values: int | None) -> np.ndarra
     origin.refuse(
         ~((written >= -TOLERANCE) & (written <= 1 + TOLERANCE)).all(axis=1),
         lambda row: (
-            f"YOLO labels are fractions from 0 to 1, but this row reaches {written[row, np.abs(written[row] - 0.5).argmax()]:g}. "
+            "YOLO labels are fractions from 0 to 1, but this row reaches "
+            f"{written[row, np.abs(written[row] - 0.5).argmax()]:g}. "
             "Divide pixels by the image's width and height."
         ),
     )
@@ -135,7 +137,8 @@ def ground_truth(dataset: Dataset, name: str) -> GroundTruth:
         origin.refuse(
             labels >= len(names),
             lambda row: (
-                f"the class is {labels[row]}, but the dataset names only 0 to {len(names) - 1}. Correct the row or the names."
+                f"the class is {labels[row]}, but the dataset names only 0 to {len(names) - 1}. Correct the row or the "
+                "names."
             ),
         )
     kept = _first_of_their_kind(np.column_stack([rows.file, labels, boxes]))

@@ -11,7 +11,7 @@ import numpy as np
 
 from detmap.data.detections import Detections
 from detmap.data.ground_truth import GroundTruth
-from detmap.data.ids import SHARED, UNKNOWN, Catalog, Id, folded, in_order, loosely, positions_by_key, required_id
+from detmap.data.ids import SHARED, UNKNOWN, Catalog, Id, Ids, folded, in_order, loosely, positions_by_key, required_id
 from detmap.errors import InputError, counted, shown, some
 
 COCO_IDS = tuple(label for label in range(1, 91) if label not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83))
@@ -24,6 +24,10 @@ class Reading(NamedTuple):
     translate: Callable[[Id], Id | None]
     note: str | None
     by_name: bool = False
+
+
+AS_WRITTEN = Reading(lambda value: value, None)
+BY_NAME = Reading(lambda value: value, "Classes were joined by name.", by_name=True)
 
 
 def _numbered(convert: Callable[[int], Id | None], note: str) -> Reading:
@@ -55,7 +59,7 @@ def _keyword_reading(word: str, truth: GroundTruth) -> Reading:
     )
 
 
-def _stated_reading(class_map: Any, truth: GroundTruth) -> Reading:
+def stated_reading(class_map: Any, truth: GroundTruth) -> Reading:
     if isinstance(class_map, str | int | np.integer) and CLASS_MAP_WORDS.fullmatch(str(class_map)):
         return _keyword_reading(str(class_map), truth)
     if not isinstance(class_map, Mapping | list | tuple):
@@ -71,41 +75,54 @@ def _stated_reading(class_map: Any, truth: GroundTruth) -> Reading:
     return Reading(lambda value: table.get(loosely(value)), "Predicted classes were renamed by the class map.", by_name)
 
 
-def _yolo_numbering(truth: GroundTruth, found: Detections, predicted: Sequence[int]) -> str:
-    """Ultralytics has numbered the classes in its JSON in three ways."""
-    count = len(truth.classes) if truth.lists_classes else None
-    if count == 80 and max(predicted) > 80:
+def _is_numbered(ids: Sequence[Id]) -> bool:
+    return all(isinstance(loosely(value), int) for value in ids)
+
+
+def _own_names(truth: GroundTruth, found: Detections) -> Reading | None:
+    """By the predictions' own class list, if that shares a name with the ground truth."""
+    if (own := found.class_list) is None:
+        return None
+    known = NameIndex(truth.classes)
+    if not any(name is not None and known.position(name) != UNKNOWN for name in own.names):
+        return None
+    return BY_NAME._replace(translate=lambda value: own.names[at] if (at := own.position(value)) >= 0 else None)
+
+
+def yolo_numbering(truth: GroundTruth, found: Detections) -> str | None:
+    """The class map for JSON against YOLO labels, which Ultralytics has numbered in three ways.
+
+    None if the file does not show it, and "" for any other pairing.
+    """
+    if (truth.kind, found.origin.kind) != ("yolo", "coco") or not len(found) or _own_names(truth, found):
+        return ""
+    if not _is_numbered(predicted := found.classes.coded()[1]):
+        return ""
+    numbers, count = [int(loosely(value)) for value in predicted], len(truth.classes) if truth.lists_classes else None
+    if count == 80 and max(numbers) > 80:
         return "coco91-to-80"
-    if min(predicted) == 0:
+    if min(numbers) == 0:
         return "0"
-    if max(predicted) == count or found.file_names is not None:
-        return "-1"
-    raise InputError(
-        f"{found.origin.name}: its classes ({some(in_order(predicted))}) could count from 0 or from 1, and nothing in "
-        "the file says which. Pass --class-map=-1 for Ultralytics 8.3.49 or later, and --class-map=0 for YOLOv5 or "
-        "an earlier release."
-    )
+    return "-1" if max(numbers) == count or found.file_names is not None else None
 
 
 def _default_reading(truth: GroundTruth, found: Detections, predicted: Sequence[Id]) -> Reading:
-    numbers = [number for number in map(loosely, predicted) if isinstance(number, int)]
-    if (own := found.class_list) is not None:
-        names = {value: own.names[at] if (at := own.position(value)) >= 0 else None for value in predicted}
-        known = NameIndex(truth.classes)
-        if any(name is not None and known.position(name) != UNKNOWN for name in own.names):
-            return Reading(names.get, "Classes were joined by name.", by_name=True)
-    if found.origin.kind == "named" or len(numbers) < len(predicted):
-        by_id = all(truth.classes.position(value) >= 0 for value in predicted) and found.origin.kind != "named"
-        return Reading(
-            lambda value: value, None if by_id or truth.kind == "named" else "Classes were joined by name.", not by_id
-        )
-    if truth.kind == "named" and not all(isinstance(loosely(label), int) for label in truth.classes.ids):
+    if own := _own_names(truth, found):
+        return own
+    if found.origin.kind == "named" or not _is_numbered(predicted):
+        if found.origin.kind != "named" and all(truth.classes.position(value) >= 0 for value in predicted):
+            return AS_WRITTEN
+        return BY_NAME._replace(note=None) if truth.kind == "named" else BY_NAME
+    if truth.kind == "named" and not _is_numbered(truth.classes.ids):
         return Reading(lambda value: value if truth.classes.position(value) >= 0 else None, None)
-    if truth.kind == "yolo" and found.origin.kind == "coco":
-        return _keyword_reading(_yolo_numbering(truth, found, numbers), truth)
-    if truth.kind == "coco" and found.origin.kind == "yolo":
-        return _keyword_reading("position", truth)
-    return Reading(lambda value: value, None)
+    if (word := yolo_numbering(truth, found)) is None:
+        raise InputError(
+            f"{found.origin.name}: its classes ({some(in_order(predicted))}) could count from 0 or from 1, and nothing "
+            "in the file says which. Pass --class-map=-1 for Ultralytics 8.3.49 or later, and --class-map=0 for YOLOv5 "
+            "or an earlier release."
+        )
+    word = "position" if (truth.kind, found.origin.kind) == ("coco", "yolo") else word
+    return _keyword_reading(word, truth) if word else AS_WRITTEN
 
 
 class NameIndex:
@@ -130,6 +147,30 @@ def _is_listed_as_written(truth: GroundTruth, found: Detections) -> bool:
     return settled and found.class_list is None and found.classes.vocabulary is None
 
 
+def locate_classes(truth: GroundTruth, column: Ids, reading: Reading) -> tuple[Catalog, np.ndarray, list[Id]]:
+    """The classes of the scene, each row's position among them or a negative one, and those that are only predicted."""
+    codes, predicted = column.coded()
+    classes, extra = truth.classes, list[Id]()
+    locate = NameIndex(classes).position if reading.by_name else classes.position
+    meant = [reading.translate(value) for value in predicted]
+    places = [UNKNOWN if value is None else locate(value) for value in meant]
+    # Without a class list any class may be predicted, though a name cannot be told from the labels' numbers.
+    if not truth.lists_classes and not (reading.by_name and len(classes) and _is_numbered(classes.ids)):
+        extra = in_order(
+            {value for value, place in zip(meant, places, strict=True) if place == UNKNOWN and value is not None}
+        )
+    if extra:
+        names = dict(zip(classes.ids, classes.names, strict=True)) | dict.fromkeys(extra)
+        classes = Catalog(ids := in_order(names), list(map(names.get, ids)))
+        places = [
+            place
+            if value is None or place == SHARED
+            else classes.position(value if place < 0 else truth.classes.ids[place])
+            for value, place in zip(meant, places, strict=True)
+        ]
+    return classes, np.array(places, np.int32).take(codes), extra
+
+
 def join_classes(
     truth: GroundTruth, found: Detections, class_map: Any, subset: bool, threads: int | None
 ) -> tuple[Catalog, np.ndarray, list[str]]:
@@ -141,37 +182,17 @@ def join_classes(
         positions = truth.classes.locate(found.classes, threads)
         if positions.min(initial=0) >= 0:
             return truth.classes, positions, []
-    codes, predicted = found.classes.coded()
-    reading = _default_reading(truth, found, predicted) if class_map is None else _stated_reading(class_map, truth)
-    locate = NameIndex(truth.classes).position if reading.by_name else truth.classes.position
-    meant = [reading.translate(value) for value in predicted]
-    places = [UNKNOWN if value is None else locate(value) for value in meant]
-    classes, notes = truth.classes, [reading.note] if reading.note else []
-
-    is_numbered = all(isinstance(loosely(label), int) for label in truth.classes.ids)
-    if not truth.lists_classes and not (reading.by_name and is_numbered and len(truth.classes)):
-        extra = in_order(
-            {value for value, place in zip(meant, places, strict=True) if place == UNKNOWN and value is not None}
-        )
-        if extra:
-            names = dict(zip(classes.ids, classes.names, strict=True)) | dict.fromkeys(extra)
-            meant = [value if place < 0 else classes.ids[place] for value, place in zip(meant, places, strict=True)]
-            classes = Catalog(ids := in_order(names), list(map(names.get, ids)))
-            places = [
-                place if value is None or place == SHARED else classes.position(value)
-                for value, place in zip(meant, places, strict=True)
-            ]
-            notes.append(
-                f"No object has the predicted {'class' if len(extra) == 1 else 'classes'} {some(extra)}, so mAP leaves {'it' if len(extra) == 1 else 'them'} out."
-            )
-
-    positions = np.array(places, np.int32).take(codes)
-    # A subset excuses a class that the ground truth lacks, but not one that another numbering would explain.
-    if min(places) < 0 and (
-        not subset or SHARED in places or max(places) < 0 or (class_map is None and _likely_maps(truth, predicted))
-    ):
-        raise _refusal(truth, found, predicted, positions, reading)
-    return classes, positions, notes
+    column = Ids(*found.classes.coded())
+    predicted = column.coded()[1]
+    reading = _default_reading(truth, found, predicted) if class_map is None else stated_reading(class_map, truth)
+    classes, positions, extra = locate_classes(truth, column, reading)
+    if (lowest := positions.min()) < 0:
+        # A subset excuses a class that the ground truth lacks, but not one that another numbering would explain.
+        is_excused = subset and lowest == UNKNOWN and positions.max() >= 0
+        if not is_excused or (class_map is None and _likely_maps(truth, predicted)):
+            raise _refusal(truth, found, predicted, positions, reading)
+    only_predicted = f"Predicted, but without objects, and so left out of mAP: {some(extra)}." if extra else None
+    return classes, positions, [note for note in (reading.note, only_predicted) if note]
 
 
 def _likely_maps(truth: GroundTruth, predicted: Sequence[Id]) -> list[str]:

@@ -5,6 +5,7 @@ boxes, most of them impossible as read, and nearly all of them sound when read t
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -26,7 +27,7 @@ def _holds(test: Callable[[slice], bool], count: int) -> bool:
     return count > 0 and test(slice(None, None, count // _SAMPLE | 1)) and test(slice(None))
 
 
-def _outside(corners: np.ndarray, frame: np.ndarray | float) -> np.ndarray:
+def _outside(corners: np.ndarray, frame: np.ndarray | float) -> Any:
     return ((corners[:, :2] < -_SLACK * frame) | (corners[:, 2:] > (1 + _SLACK) * frame)).any(axis=1)
 
 
@@ -89,7 +90,10 @@ def _truth_fault(truth: GroundTruth, boxes: np.ndarray, box_format: str) -> str 
     if truth.from_fractions and look_like_pixels(
         objects.boxes if truth.normalised else objects.boxes[:, 2:] / truth.image_sizes[objects.image]
     ):
-        return f"{truth.name}: the objects were read as normalised, but most are far larger than their image. If they are pixels, drop the format's final n."
+        return (
+            f"{truth.name}: the objects were read as normalised, but most are far larger than their image. If they are "
+            "pixels, drop the format's final n."
+        )
     return None
 
 

@@ -91,11 +91,13 @@ def join_images(
         )
     if lowest == UNKNOWN and (not subset or positions.max() == UNKNOWN):
         rows = np.flatnonzero(positions == UNKNOWN)
+        listed = map(truth.images.name, range(len(truth.images))) if by_name else truth.images.ids
         strangers = Ids(column.values[rows], column.vocabulary)
         raise InputError(
             f"{found.origin.where(rows[0])}: the image {shown(column.at(rows[0]))} is not in {truth.name}, "
-            f"whose images are {some(truth.images.name(at) if by_name else truth.images.ids[at] for at in range(len(truth.images)))}. "
-            f"This holds for {counted(len(rows), 'detection')} on {counted(len(np.unique(strangers.values)), 'image')}. "
+            f"whose images are {some(listed)}. "
+            f"This holds for {counted(len(rows), 'detection')} on "
+            f"{counted(len(np.unique(strangers.values)), 'image')}. "
             f"{_remedy(truth)}"
         )
     return positions, ["Images were joined by file name."] if by_name and truth.kind != found.origin.kind else []

@@ -16,13 +16,14 @@ from detmap.joining.conventions import check_conventions, cutoff_notes
 from detmap.joining.images import chosen_images, join_images
 
 
-def _in_truth_units(truth: GroundTruth, found: Detections, image: np.ndarray) -> np.ndarray:
+def in_truth_units(truth: GroundTruth, found: Detections, image: np.ndarray) -> np.ndarray:
     if found.normalised == truth.normalised or not len(found):
         return found.boxes
     unknown = np.isnan(truth.image_sizes[:, 0])
-    lacking = np.flatnonzero(unknown if truth.normalised else unknown[image] & (image >= 0)) if unknown.any() else []
-    if len(lacking):
-        first = truth.images.name(lacking[0] if truth.normalised else image[lacking[0]])
+    if unknown.any() and not truth.normalised:  # only the images with detections matter
+        unknown &= np.bincount(image[image >= 0], minlength=len(unknown)) > 0
+    if unknown.any():
+        first = truth.images.name(int(unknown.argmax()))
         fractions, pixels = (truth.name, found.origin.name) if truth.normalised else (found.origin.name, truth.name)
         remedy = "Put the images beside the labels." if truth.kind == "yolo" else "Give each image's width and height."
         raise InputError(
@@ -48,7 +49,7 @@ def join(
         truth, found.origin, found.boxes, found.scores, image, found.box_format, found.format_stated
     )
     notes = [*truth.notes, *found.notes, *image_notes, *doubts]
-    boxes = _in_truth_units(truth, found, image)
+    boxes = in_truth_units(truth, found, image)
     if class_agnostic and classes is None and class_map is None:
         catalog, label, class_notes = truth.classes, pooled_classes(truth, found), list[str]()
     else:

@@ -54,7 +54,7 @@ def just_in_time(kernel: runtime.kernel[..., Any]) -> Callable[[tuple[Any, ...]]
     """Compile one kernel now, or load it from numba's cache."""
     # numba's cache misses edits to helpers in other files and the bounds-check switch, but it goes by name.
     function = FunctionType(kernel.function.__code__, kernel.function.__globals__)
-    checked = "_checked" if numba.config.BOUNDSCHECK else ""  # type: ignore[attr-defined]
+    checked = "_checked" if numba.config.BOUNDSCHECK else ""
     function.__qualname__ += f"_{runtime.source_hash():08x}{checked}"
     with global_compiler_lock:
         _register_helpers()
@@ -73,9 +73,9 @@ def _without_gil(function: Any) -> Callable[[tuple[Any, ...]], Any]:
     release_gil, restore_gil = lowering.release_gil, lowering.restore_gil
 
     def export(arguments: tuple[Any, ...]) -> Any:
-        thread = release_gil()  # type: ignore[call-arg]
+        thread = release_gil()
         result = function(*arguments)
-        restore_gil(thread)  # type: ignore[call-arg]
+        restore_gil(thread)
         return result
 
     return export

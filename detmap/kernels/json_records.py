@@ -145,13 +145,13 @@ def _read_field(text: Bytes, at: int, field: int, records: Records, row: int) ->
 
 @inlined
 def _read_record(text: Bytes, at: int, annotations: bool, records: Records, row: int) -> tuple[int, int]:
-    """The end of the object at `at` or a fault, and its marks. -1 for marks means that a field is missing."""
+    """The end of the object at `at` or a fault, and its marks."""
     required = 1 << _IMAGE | 1 << _CLASS | 1 << _BOX | (0 if annotations else 1 << _MEASURE)
     seen, marks = 0, 0
     records.measure[row] = np.nan
     at = skip_space(text, at + 1)
     if byte_at(text, at) == CLOSE_OBJECT:
-        return at + 1, -1
+        return at + 1, UNUSUAL
     while True:
         if byte_at(text, at) != QUOTE:
             return fault_at(at, False), marks
@@ -168,14 +168,14 @@ def _read_record(text: Bytes, at: int, annotations: bool, records: Records, row:
             return at, marks
         at = skip_space(text, at)
         if byte_at(text, at) == CLOSE_OBJECT:
-            return at + 1, marks if seen & required == required or seen >> _ESCAPED else -1
+            return at + 1, marks if seen & required == required else UNUSUAL
         if byte_at(text, at) != COMMA:
             return fault_at(at, False), marks
         at = skip_space(text, at + 1)
 
 
 # Why a scan stopped.
-PAUSED, CLOSED, INCOMPLETE, BROKEN = range(4)
+PAUSED, CLOSED, STUCK, BROKEN = range(4)
 
 
 @kernel
@@ -183,17 +183,15 @@ def scan_records(text: Bytes, at: int, stop: int, annotations: bool, records: Re
     """Read the items that start in at..stop, while `records` has room.
 
     Returns the position reached or a fault, the reason for stopping, the count and all marks together.
-    An INCOMPLETE item is no object or lacks a field, and starts at the position returned.
+    STUCK means that the item at that position is no object, or that an earlier one was too short to be whole.
     """
     row, all_marks = 0, 0
     while at < stop:
         if byte_at(text, at) != OPEN_OBJECT or row == len(records.marks):
-            return at, INCOMPLETE, row, all_marks
+            return at, STUCK, row, all_marks
         end, marks = _read_record(text, at, annotations, records, row)
         if end < 0:
             return end, BROKEN, row, all_marks
-        if marks < 0:
-            return at, INCOMPLETE, row, all_marks
         if marks & UNUSUAL:
             marks = UNUSUAL
         if annotations or marks == UNUSUAL:

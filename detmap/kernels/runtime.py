@@ -74,7 +74,7 @@ class kernel(Generic[Arguments, Returned]):
         return importlib.import_module("detmap.kernels.compiler").just_in_time(self)
 
 
-def _check(hints: dict[str, Any], values: tuple[Any, ...]) -> None:
+def _check(hints: dict[str, Any], values: Any) -> None:
     for (name, hint), value in zip(hints.items(), values, strict=True):
         if hint in (int, float, bool):
             continue  # the compiled wrapper converts scalars, and raises where it cannot

@@ -15,6 +15,15 @@ MOST_RESAMPLES = 1_000_000
 _DRAWS_PER_TASK = 20  # fixed, so that the draws do not depend on the thread count
 
 
+def check_draws(resamples: int, seed: int, images: int) -> None:
+    if not (isinstance(resamples, Integral) and 20 <= resamples <= MOST_RESAMPLES):
+        raise InputError(f"resamples must be a whole number from 20 to {MOST_RESAMPLES:,}, not {shown(resamples)}.")
+    if not (isinstance(seed, Integral) and seed >= 0):
+        raise InputError(f"seed must be a whole number of 0 or more, not {shown(seed)}.")
+    if images < 2:
+        raise InputError("A confidence interval comes from drawing images, so it needs at least two.")
+
+
 def _weighable(matches: Matches, block: Block) -> resample.Weighable:
     scene, outcome, (rows, starts) = matches.scene, block.outcome, matches.ranked
     state, image, scores = outcome.state[rows], scene.found.image[rows], scene.found.scores[rows]
@@ -76,13 +85,9 @@ class Resampler:
 
     def drawn(self, resamples: int, seed: int) -> np.ndarray:
         """[draw, threshold]. The same seed draws the same images for every result on one ground truth."""
-        if not (isinstance(resamples, Integral) and 20 <= resamples <= MOST_RESAMPLES):
-            raise InputError(f"resamples must be a whole number from 20 to {MOST_RESAMPLES:,}, not {shown(resamples)}.")
-        if not (isinstance(seed, Integral) and seed >= 0):
-            raise InputError(f"seed must be a whole number of 0 or more, not {shown(seed)}.")
         scene = self.matches.scene
-        if len(images := scene.scored_images) < 2:
-            raise InputError("A confidence interval comes from drawing images, so it needs at least two.")
+        images = scene.scored_images
+        check_draws(resamples, seed, len(images))
 
         def run(first: int) -> np.ndarray:
             random = np.random.default_rng([seed, first])

@@ -9,6 +9,11 @@ import numpy as np
 from detmap.errors import InputError, shown
 
 
+def check_level(level: float) -> None:
+    if not 0 < level < 1:
+        raise InputError(f"level must lie between 0 and 1, as 0.95 does, not {shown(level)}.")
+
+
 class Interval(NamedTuple):
     estimate: float
     low: float
@@ -30,8 +35,7 @@ class Sampled(NamedTuple):
         Interpolated AP runs high on a finite sample, and higher again in the draws. Mirroring takes that
         bias off, where the percentiles themselves would double it.
         """
-        if not 0 < level < 1:
-            raise InputError(f"level must lie between 0 and 1, as 0.95 does, not {shown(level)}.")
+        check_level(level)
         draws = self.draws[~np.isnan(self.draws)]
         if not len(draws):
             return Interval(self.estimate, math.nan, math.nan)

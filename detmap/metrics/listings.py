@@ -58,17 +58,18 @@ def detection_columns(partnered: Matches, kinds: np.ndarray) -> dict[str, Any]:
 def overlap_tables(matches: Matches) -> dict[tuple[Id, Id], Any]:
     """For each image and class, IoU by [kept detection by falling score, object]; [] if either side is empty."""
     scene, objects, found = matches.scene, matches.scene.objects, matches.scene.found
-    sides: list[dict[tuple[int, int], list[int]]] = [{}, {}]
-    for side, table, rows in zip(
-        sides,
-        (found, objects),
-        (matches.order[matches.rank[matches.order] >= 0], np.arange(len(objects.image))),
-        strict=True,
-    ):
-        for row, image, label in zip(
-            rows.tolist(), table.image[rows].tolist(), table.label[rows].tolist(), strict=True
-        ):
-            side.setdefault((image, label), []).append(row)
+
+    def by_pair(rows: np.ndarray, image: np.ndarray, label: np.ndarray) -> dict[tuple[int, int], list[int]]:
+        groups: dict[tuple[int, int], list[int]] = {}
+        for row, *pair in zip(rows.tolist(), image[rows].tolist(), label[rows].tolist(), strict=True):
+            groups.setdefault(tuple(pair), []).append(row)
+        return groups
+
+    kept_rows = matches.order[matches.rank[matches.order] >= 0]
+    sides = (
+        by_pair(kept_rows, found.image, found.label),
+        by_pair(np.arange(len(objects.image)), objects.image, objects.label),
+    )
     images, classes = scene.truth.images.ids, scene.classes.ids
     tables: dict[tuple[Id, Id], Any] = {(image, label): [] for image in images for label in classes}
     for image, label in sides[0].keys() & sides[1].keys():

@@ -75,7 +75,7 @@ class _Side(Origin):
             else:
                 label = f"{self.image(index)}: {key}"
                 parts[index] = as_column(as_numbers(self._required(index, key), label), label, count)
-        return np.concatenate([np.empty(0, np.uint8), *(part for part in parts if len(part))])  # type: ignore[arg-type,misc]
+        return np.concatenate([np.empty(0, np.uint8), *(part for part in parts if len(part))])  # type: ignore[arg-type]
 
     def labels(self) -> np.ndarray:
         given = self.column("labels")
@@ -131,7 +131,8 @@ def _image_ids(given: Any, sides: tuple[_Side, _Side]) -> list[Id] | None:
     ]
     if any(ids != stated[0] or len(ids) != len(sides[0].images) for ids in stated):
         raise InputError(
-            f"The predictions, targets and image_ids must name the same {len(sides[0].images)} images in one order, not {shown(stated)}."
+            f"The predictions, targets and image_ids must name the same {len(sides[0].images)} images in one order, "
+            f"not {shown(stated)}."
         )
     return stated[0] if stated else None
 
@@ -156,7 +157,7 @@ def _areas(targets: _Side, normalised: bool) -> np.ndarray:
     areas = checked_areas(targets.column("area", np.nan), targets)
     if normalised and any("orig_size" in image and "size" in image for image in targets.images):
         # DETR's targets give areas in the resized image, and its predictions are for the original.
-        def pixels(key: str, index: int, image: Image) -> float:
+        def pixels(key: str, index: int, image: Image) -> Any:
             return (
                 np.prod(_height_and_width(image, key, targets.image(index)))
                 if {"size", "orig_size"} <= {*image}
@@ -192,7 +193,8 @@ def read_batch(predictions: Any, targets: Any, image_ids: Any, box_format: str, 
     sizes = [_size(truth, index) or _size(found, index) or (0.0, 0.0) for index in range(len(truth.images))]
     if normalised[0] != normalised[1] and (0.0, 0.0) in sizes:
         raise InputError(
-            f"{truth.image(sizes.index((0.0, 0.0)))}: one side is normalised and the other in pixels, so the image's size is "
+            f"{truth.image(sizes.index((0.0, 0.0)))}: one side is normalised and the other in pixels, so the image's "
+            "size is "
             "needed. Give the target a width and a height, or orig_size as (height, width)."
         )
     boxes = found.boxes(box_format)

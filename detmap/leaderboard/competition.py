@@ -1,0 +1,167 @@
+"""A competition's rules, from its TOML file."""
+
+import difflib
+import hashlib
+import os
+import tomllib
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from detmap.data.boxes import checked_format
+from detmap.errors import InputError, shown, some
+from detmap.formats.files import read_text
+from detmap.leaderboard.faults import organisers_fault
+from detmap.leaderboard.prediction_strings import Layout, layout_of
+from detmap.protocols import Protocol, adjusted
+
+
+class Limits(NamedTuple):
+    """The defaults leave room for LVIS's six million detections at full precision."""
+
+    bytes: int = 2 << 30
+    unpacked_bytes: int = 2 << 30
+    compression_ratio: int = 200
+    members: int = 250_000
+    nesting: int = 8  # folders
+    detections: int = 10_000_000
+
+
+_NUMBERS = (int, float, list, str)
+_KEYS: dict[str, dict[str, Any]] = {
+    "truth": {"path": str, "split": str, "image_labels": str, "hierarchy": str, "fields": list},
+    "scoring": {
+        "protocol": str,
+        "iou": _NUMBERS,
+        "equal_iou_counts": bool,
+        "max_dets": _NUMBERS,
+        "class_agnostic": bool,
+        "metric": str,
+        "also": list,
+        "intervals": bool,
+    },
+    "splits": {"public": (str, list), "private": (str, list)},
+    "submission": {
+        "format": str,
+        "box_format": str,
+        "score_column": str,
+        "class_map": (str, int, list, dict),
+        "image_key": str,
+        "images": str,
+        "id_column": str,
+        "prediction_column": str,
+        "fields": list,
+        "empty": str,
+        "normalised": bool,
+    },
+    "limits": dict.fromkeys(Limits._fields, int),
+}
+_ONLY_FOR = {"score_column": ("yolo",), "box_format": ("coco", "yolo")} | dict.fromkeys(
+    ("id_column", "prediction_column", "fields", "empty", "normalised"), ("kaggle",)
+)
+
+
+@dataclass(frozen=True)
+class Competition:
+    """docs/leaderboards.md describes each setting."""
+
+    folder: str
+    digest: str
+    truth: dict[str, Any]
+    splits: dict[str, Any]
+    protocol: Protocol
+    class_agnostic: bool
+    metrics: tuple[str, ...]  # the first one ranks
+    intervals: bool
+    format: str
+    box_format: str
+    score_first: bool
+    class_map: Any
+    by_file_name: bool
+    image_list: str | None
+    layout: Layout | None
+    limits: Limits
+
+    def path(self, relative: str | None) -> Any:
+        return None if relative is None else os.path.join(self.folder, relative)
+
+
+def _checked_sections(text: str, name: str) -> dict[str, dict[str, Any]]:
+    try:
+        content = tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{name} is not valid TOML: {error}.") from None
+
+    def known(key: str, table: dict[str, Any], place: str) -> Any:
+        if key not in table:
+            close = difflib.get_close_matches(key, table, 1)
+            raise InputError(
+                f"{name}: {shown(key)} is no {place}. "
+                + (f"Is {close[0]} meant?" if close else f"Use {', '.join(table)}.")
+            )
+        return table[key]
+
+    for section, settings in content.items():
+        keys = known(section, _KEYS, "section")
+        if not isinstance(settings, dict):
+            raise InputError(f"{name}: {section} must be a section, written [{section}].")
+        for key, value in settings.items():
+            kinds = known(key, keys, f"setting of [{section}]")
+            if type(value) not in (kinds if isinstance(kinds, tuple) else (kinds,)) or (
+                section == "limits" and value < 1
+            ):
+                raise InputError(f"{name}: {key} in [{section}] cannot be {shown(value)}. See docs/leaderboards.md.")
+    return {section: content.get(section, {}) for section in _KEYS}
+
+
+def _choice(settings: dict[str, Any], key: str, choices: tuple[str, ...], default: str | None = None) -> str:
+    if (value := settings.get(key, default)) not in choices:
+        raise InputError(
+            f"{key} in [submission] must be one of {some(choices)}"
+            + ("." if value is None else f", not {shown(value)}.")
+        )
+    return value
+
+
+def parse_competition(text: str, folder: str = "", name: str = "competition.toml") -> Competition:
+    with organisers_fault():
+        truth, scoring, splits, submission, limits = _checked_sections(text, name).values()
+        if "protocol" not in scoring or "metric" not in scoring:
+            raise InputError(f'{name}: [scoring] needs a protocol and a metric, such as "coco" and "AP".')
+        if "private" in splits and "public" not in splits:
+            raise InputError(f"{name}: [splits] has a private split but no public one.")
+        kind = _choice(submission, "format", ("coco", "yolo", "kaggle"))
+        if misplaced := [key for key in submission if kind not in _ONLY_FOR.get(key, (kind,))]:
+            raise InputError(f"{name}: {misplaced[0]} does not apply to the {kind} format.")
+        layout = layout_of(submission) if kind == "kaggle" else None
+        protocol = adjusted(scoring["protocol"], scoring.get("iou"), scoring.get("max_dets"))
+        box_format = (
+            layout.box_format if layout else submission.get("box_format", "cxcywhn" if kind == "yolo" else "xywh")
+        )
+        return Competition(
+            folder=folder,
+            digest=hashlib.sha256(text.encode()).hexdigest(),
+            truth=truth,
+            splits=splits,
+            protocol=replace(protocol, equal_counts=scoring.get("equal_iou_counts", True)),
+            class_agnostic=scoring.get("class_agnostic", False),
+            metrics=tuple(dict.fromkeys(map(str, [scoring["metric"], *scoring.get("also", [])]))),
+            intervals=scoring.get("intervals", False),
+            format=kind,
+            box_format=checked_format(box_format),
+            score_first=_choice(submission, "score_column", ("first", "last"), "last") == "first",
+            class_map=submission.get("class_map"),
+            by_file_name=_choice(submission, "image_key", ("id", "name"), "name" if kind == "yolo" else "id") == "name",
+            image_list=submission.get("images"),
+            layout=layout,
+            limits=Limits(**limits),
+        )
+
+
+def load_competition(source: "str | os.PathLike[str] | Competition") -> Competition:
+    """Paths in the file are relative to its folder."""
+    if isinstance(source, Competition):
+        return source
+    path = os.fspath(source)
+    with organisers_fault():
+        text = read_text(path)
+    return parse_competition(text, os.path.dirname(path), os.path.basename(path))

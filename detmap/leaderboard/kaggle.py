@@ -1,0 +1,66 @@
+"""A Kaggle metric. Kaggle splits the rows itself, and hands over two DataFrames."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from detmap.data.ground_truth import GroundTruth
+from detmap.data.ids import Ids, as_id, loosely
+from detmap.errors import InputError
+from detmap.formats.csv_tables import column_key
+from detmap.leaderboard.competition import Competition, parse_competition
+from detmap.leaderboard.faults import SubmissionError, organisers_fault, participants_fault
+from detmap.leaderboard.labels import WHOLE, labels_from
+from detmap.leaderboard.prediction_strings import Layout, layout_of, read_cells
+from detmap.leaderboard.scoring import score_submitted
+from detmap.leaderboard.submission import from_cells
+
+
+class ParticipantVisibleError(Exception):
+    """Kaggle shows a participant only the exceptions of this name."""
+
+
+def _cells(frame: Any, id_column: str, column: str) -> Iterator[tuple[int, str, str]]:
+    columns = {column_key(str(name)): name for name in frame.columns}
+    if not {column_key(id_column), column_key(column)} <= columns.keys():
+        raise InputError(f"The file needs the columns {id_column} and {column}.")
+    texts = frame[columns[column_key(column)]]
+    rows = zip(frame[columns[column_key(id_column)]].tolist(), texts.tolist(), texts.isna().tolist(), strict=True)
+    for line, (image, text, is_blank) in enumerate(rows, 2):
+        yield line, str(image if as_id(image) is None else as_id(image)).strip(), "" if is_blank else str(text)
+
+
+def _solution(frame: Any, id_column: str, layout: Layout, competition: Competition) -> GroundTruth:
+    fields = competition.truth.get("fields", [part for part in layout.fields if part != "score"])
+    own = layout_of({"fields": fields, "normalised": layout.box_format.endswith("n")}, scored=False)
+    empty = layout.empty if layout.empty and {*own.fields} <= layout.empty.keys() else None
+    columns, lines = read_cells(
+        _cells(frame, id_column, layout.prediction_column), "solution", own._replace(empty=empty), 2**31
+    )
+    if columns.faults:
+        raise InputError.listing(columns.faults)
+    codes, labels = columns.classes.coded()
+    return GroundTruth(
+        image_ids=columns.images,
+        class_ids=Ids(codes, list(map(loosely, labels))),
+        boxes=columns.boxes,
+        box_format=own.box_format,
+        images=list(lines),
+    )
+
+
+def score(solution: Any, submission: Any, row_id_column_name: str, rules: str) -> float:
+    """`rules` is the text of a competition.toml with the kaggle format; it needs no truth path or splits."""
+    competition = replace(parse_competition(rules), splits={})
+    with organisers_fault():
+        if (layout := competition.layout) is None:
+            raise InputError('A Kaggle metric needs format = "kaggle" in [submission].')
+        labels = labels_from(competition, _solution(solution, row_id_column_name, layout, competition))
+    try:
+        with participants_fault():
+            submitted = from_cells(
+                _cells(submission, row_id_column_name, layout.prediction_column), "The submission", competition
+            )
+        return score_submitted(competition, labels, submitted, [WHOLE])[WHOLE].stats[competition.metrics[0]]
+    except SubmissionError as error:
+        raise ParticipantVisibleError(str(error)) from None

@@ -1,0 +1,153 @@
+"""Score one submission, and write the files that platforms read."""
+
+import json
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import detmap
+from detmap.data.scene import Found, Scene
+from detmap.errors import InputError, counted, shown, some
+from detmap.joining.scene import in_truth_units
+from detmap.leaderboard.archives import open_submission
+from detmap.leaderboard.competition import Competition, load_competition
+from detmap.leaderboard.faults import organisers_fault, participants_fault
+from detmap.leaderboard.labels import WHOLE, Labels, load_labels, public_lists
+from detmap.leaderboard.submission import Submitted, checked, read_submission
+from detmap.matching import match_scene
+from detmap.metrics.intervals import Interval
+from detmap.metrics.summary import ap_key
+from detmap.output import write_atomically
+from detmap.result import Result
+from detmap.tables import Table, strict_json
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Only the splits that were asked for are here. A figure that is undefined on a split is left out."""
+
+    metric: str  # the one that ranks
+    figures: dict[str, dict[str, float]]  # by split and metric
+    intervals: dict[str, dict[str, Interval]]
+    provenance: dict[str, Any]
+
+    def columns(self) -> dict[str, float]:
+        """Flat, as `public_AP`; or as `AP` in a competition without splits."""
+        flat: dict[str, float] = {}
+        for split, figures in self.figures.items():
+            prefix = "" if split == WHOLE else f"{split}_"
+            flat |= {prefix + metric: value for metric, value in figures.items()}
+            for metric, (_, low, high) in self.intervals[split].items():
+                flat |= {f"{prefix}{metric}_low": low, f"{prefix}{metric}_high": high}
+        return flat
+
+    def to_dict(self) -> Any:
+        return strict_json({"metric": self.metric, "scores": self.columns(), **self.provenance})
+
+    def table(self) -> Table:
+        return Table(["figure", "score"], list(self.columns().items()), decimals=6)
+
+    def __str__(self) -> str:
+        return self.table().text()
+
+    def write(self, folder: str | os.PathLike[str]) -> None:
+        """scores.json comes last, since a platform takes it as the sign that all is done."""
+        columns = self.columns()
+        files = {
+            "provenance.json": json.dumps(self.provenance, indent=2) + "\n",
+            # This is read as YAML, which takes 1e-05 for text.
+            "scores.txt": "".join(f"{name}: {value:.10f}\n" for name, value in columns.items()),
+            "scores.json": json.dumps(columns, allow_nan=False) + "\n",
+        }
+        with organisers_fault():
+            for name, text in files.items():
+                write_atomically(os.path.join(folder, name), text)
+
+
+def score_submitted(
+    competition: Competition, labels: Labels, submitted: Submitted, splits: Sequence[str]
+) -> dict[str, Result]:
+    """Every row is checked, whatever its split, so that no message tells which split an image is in."""
+    truth = labels.truth
+    with participants_fault():
+        found, image, classes, label = checked(submitted, competition, truth, labels.reading)
+    scene = Scene.of(truth, classes, Found(image, label, in_truth_units(truth, found, image), found.scores))
+    matches = match_scene(scene.pooled() if labels.reading is None else scene, competition.protocol)
+    return {split: Result(matches if split == WHOLE else matches.of_images(labels.splits[split])) for split in splits}
+
+
+def _chosen_splits(competition: Competition, splits: Sequence[str] | None) -> Sequence[str]:
+    known = ("public", "private") if competition.splits else (WHOLE,)
+    if unknown := [split for split in splits or () if split not in known]:
+        raise InputError(f"There is no split {shown(unknown[0])}, only {some(known)}.")
+    return splits or known[:1]
+
+
+def score(competition: Any, submission: Any, *, splits: Sequence[str] | None = None, truth: Any = None) -> Scores:
+    """Score a submission: a file, a gzip, a zip or a folder.
+
+    Args:
+        competition: the path of its TOML file.
+        splits: `public`, `private` or both. By default the public one alone.
+        truth: a path in place of the one in the TOML file.
+
+    Raises:
+        SubmissionError: for the participant's mistakes.
+        OrganiserError: for the organiser's.
+    """
+    competition = load_competition(competition)
+    with organisers_fault():
+        splits = _chosen_splits(competition, splits)
+    with organisers_fault(secret=True):
+        labels = load_labels(competition, truth)
+    with participants_fault():
+        members, digest = open_submission(os.fspath(submission), competition.limits)
+        submitted = read_submission(members, competition)
+    results, protocol = score_submitted(competition, labels, submitted, splits), competition.protocol
+    figures = {
+        split: {metric: result.stats[metric] for metric in competition.metrics if not math.isnan(result.stats[metric])}
+        for split, result in results.items()
+    }
+    resampled = {"AP", *map(ap_key, protocol.thresholds)} if competition.intervals else set()
+    with organisers_fault():
+        intervals = {
+            split: {metric: results[split].interval(metric) for metric in figures[split] if metric in resampled}
+            for split in splits
+        }
+    provenance = {
+        "detmap": detmap.__version__,
+        "protocol": protocol.name,
+        "iou": list(protocol.thresholds),
+        "equal_iou_counts": protocol.equal_counts,
+        "max_dets": list(protocol.caps),
+        "sha256": {"competition": competition.digest, "labels": labels.digest(), "submission": digest()},
+    }
+    return Scores(competition.metrics[0], figures, intervals, provenance)
+
+
+def validate(competition: Any, submission: Any = None) -> str:
+    """Check a submission without the labels, and say what was checked. With none, check the competition itself.
+
+    The second use is the organiser's, and its messages may quote the labels.
+    """
+    competition = load_competition(competition)
+    with organisers_fault():
+        known, reading = public_lists(competition)
+        if submission is None:
+            labels = load_labels(competition)
+            if known is not None and len(known.images) != len(labels.truth.images):
+                raise InputError(
+                    f"{competition.image_list} lists {counted(len(known.images), 'image')}, and the ground truth "
+                    f"{len(labels.truth.images):,}."
+                )
+            sizes = ", ".join(f"{split}: {counted(len(images), 'image')}" for split, images in labels.splits.items())
+            return f"The competition is sound ({sizes})."
+    with participants_fault():
+        members, _ = open_submission(os.fspath(submission), competition.limits)
+        found = checked(read_submission(members, competition), competition, known, reading).found
+    unchecked = "images and classes" if known is None else "" if known.lists_classes else "classes"
+    return f"The submission is valid: {counted(len(found), 'detection')}." + (
+        f" Its {unchecked} were not checked, since the competition gives no list of them." if unchecked else ""
+    )

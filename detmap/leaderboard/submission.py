@@ -1,0 +1,197 @@
+"""Read a submission exactly as the competition says, and list what is wrong with it.
+
+A message holds the submission's own values and the competition's rules, and nothing from the labels.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from detmap.data.boxes import box_fault, is_normalised, unsound_rows
+from detmap.data.detections import UNRANKABLE, Detections
+from detmap.data.file_names import base_name
+from detmap.data.ground_truth import GroundTruth
+from detmap.data.ids import Catalog, Ids
+from detmap.errors import InputError, counted, shown, some
+from detmap.formats import coco
+from detmap.formats.csv_tables import table_rows
+from detmap.formats.files import decoded
+from detmap.formats.folders import row_files, with_suffix
+from detmap.formats.json_document import Document
+from detmap.formats.records import Columns
+from detmap.formats.yolo_rows import class_numbers, read_rows
+from detmap.joining.classes import Reading, locate_classes
+from detmap.joining.conventions import FEWEST_BOXES, look_like_pixels, look_normalised
+from detmap.joining.images import FileIndex
+from detmap.kernels.numbers import PADDING
+from detmap.leaderboard.archives import Member
+from detmap.leaderboard.competition import Competition
+from detmap.leaderboard.prediction_strings import read_cells
+
+LARGEST_TEXT_FILE = 16 << 20  # of one image's YOLO rows
+
+
+class Submitted(NamedTuple):
+    columns: Columns
+    image_lines: dict[str, int] | None = None  # where the format has a row for every image
+
+
+class Joined(NamedTuple):
+    found: Detections
+    image: np.ndarray
+    classes: Catalog
+    label: np.ndarray
+
+
+def _only_file(members: dict[str, Member], suffix: str) -> tuple[str, bytearray]:
+    names = list(members) if len(members) == 1 else with_suffix(list(members), suffix)
+    if len(names) != 1:
+        raise InputError(
+            f"The submission must hold exactly one {suffix} file, but it holds {some(names or members) or 'nothing'}."
+        )
+    return names[0], members[names[0]].read()
+
+
+def _read_coco(members: dict[str, Member], competition: Competition) -> Submitted:
+    name, data = _only_file(members, ".json")
+    data += bytes(PADDING)
+    content = coco.parse(
+        Document(np.frombuffer(data, np.uint8), name), False, most=competition.limits.detections, lists=False
+    )
+    return Submitted(coco.result_columns(content, name))
+
+
+def _read_yolo(members: dict[str, Member], competition: Competition) -> Submitted:
+    paths = sorted(row_files(list(members)))
+    if members and not paths:
+        raise InputError(f"The submission must hold one .txt file for each image, but it holds {some(members)}.")
+    images: dict[str, str] = {}
+    for path in paths:
+        if members[path].size > LARGEST_TEXT_FILE:
+            raise InputError(f"{path} is past the limit of {LARGEST_TEXT_FILE >> 20} MiB for one image's detections.")
+        if images.setdefault(base_name(path)[:-4], path) != path:
+            raise InputError(f"{images[base_name(path)[:-4]]} and {path} are for the same image. Send one run's files.")
+    rows, origin = read_rows(
+        "The submission", paths, lambda path: bytes(members[path].read()), True, competition.limits.detections
+    )
+    layout = (
+        "class, score and four box values"
+        if competition.score_first
+        else "class, four box values and score (save_conf=True)"
+    )
+    origin.refuse(rows.width != 6, f"the row has {{}} values, but it needs six: {layout}.", rows.width)
+    first = int(competition.score_first)
+    boxes, scores = rows.head[:, 1 + first : 5 + first], rows.head[:, 1 if first else 5]
+    return Submitted(
+        Columns(
+            origin, Ids(rows.file, list(images)), Ids(class_numbers(rows, origin)), boxes, scores, np.empty(0), None
+        )
+    )
+
+
+def from_cells(cells: Iterable[tuple[int, str, str]], name: str, competition: Competition) -> Submitted:
+    assert competition.layout is not None
+    return Submitted(*read_cells(cells, name, competition.layout, competition.limits.detections))
+
+
+def _read_kaggle(members: dict[str, Member], competition: Competition) -> Submitted:
+    assert competition.layout is not None
+    name, data = _only_file(members, ".csv")
+    rows = table_rows(decoded(data, name), name, competition.layout[:2])
+    return from_cells(((line, image, text) for line, (image, text) in rows), name, competition)
+
+
+def read_submission(members: dict[str, Member], competition: Competition) -> Submitted:
+    return {"coco": _read_coco, "yolo": _read_yolo, "kaggle": _read_kaggle}[competition.format](members, competition)
+
+
+def _locate_images(images: Ids, known: Catalog, competition: Competition) -> np.ndarray:
+    return FileIndex(known).locate(*images.coded()) if competition.by_file_name else known.locate(images)
+
+
+def _row_faults(submitted: Submitted, known: Catalog, competition: Competition) -> list[tuple[int, str]]:
+    """In a format with a row for every image: rows for no image, two for one, and images without one."""
+    if (lines := submitted.image_lines) is None:
+        return []
+    name, images = submitted.columns.origin.name, list(lines)
+    positions, seen, faults = _locate_images(Ids(np.arange(len(images)), images), known, competition), set(), []
+    for image, position in zip(images, positions.tolist(), strict=True):
+        if position < 0 or position in seen:
+            cause = (
+                "is not one of the competition's. Check its id" if position < 0 else "has a row already. Merge the two"
+            )
+            faults.append((-1, f"{name}, line {lines[image]}: the image {shown(image)} {cause}."))
+        seen.add(position)
+    if not faults and not submitted.columns.faults and len(seen) < len(known):
+        faults.append(
+            (
+                -1,
+                f"{name} lacks a row for {counted(len(known) - len(seen), 'image')}. Give every test image one, even "
+                "if it has no boxes.",
+            )
+        )
+    return faults
+
+
+def _scale_faults(columns: Columns, box_format: str) -> list[tuple[int, str]]:
+    if len(columns.boxes) < FEWEST_BOXES:
+        return []
+    name, asked = columns.origin.name, f"This competition takes {box_format.removesuffix('n')}"
+    if is_normalised(box_format) and look_like_pixels(columns.boxes):
+        return [
+            (-1, f"{name}: the boxes look like pixels. {asked} as fractions: divide by each image's width and height.")
+        ]
+    if not is_normalised(box_format) and look_normalised(columns.boxes):
+        return [
+            (
+                -1,
+                f"{name}: the boxes look like fractions of the image. {asked} in pixels: multiply by each image's "
+                "width and height.",
+            )
+        ]
+    return []
+
+
+def checked(
+    submitted: Submitted, competition: Competition, known: GroundTruth | None, reading: Reading | None
+) -> Joined:
+    """Check every row, against the images and classes of `known` if given. Without a reading, any class will do."""
+    columns, box_format = submitted.columns, competition.box_format
+    origin, is_read = columns.origin, np.ones(len(columns.boxes), bool)
+    if submitted.image_lines is None:
+        is_read[[row for row, _ in columns.faults]] = False
+    unsound, remedy = unsound_rows(columns.boxes, box_format), f"This competition takes {box_format}."
+    faults = [
+        *columns.faults,
+        *origin.faults(unsound & is_read, lambda row: box_fault(columns.boxes[row], box_format, remedy)),
+        *origin.faults(~np.isfinite(columns.measures) & is_read, UNRANKABLE, columns.measures),
+    ]
+    faults = faults or _scale_faults(columns, box_format)
+    image = label = np.zeros(len(is_read), np.int32)
+    classes = Catalog([0]) if known is None else known.classes
+    if known is not None:
+        image, key = (
+            _locate_images(columns.images, known.images, competition),
+            "file name" if competition.by_file_name else "id",
+        )
+        faults += _row_faults(submitted, known.images, competition) or origin.faults(
+            (image < 0) & is_read,
+            lambda row: (
+                f"the image {shown(columns.images.at(row))} is not one of the competition's. Name each test image by "
+                f"its {key}."
+            ),
+        )
+    if known is not None and reading is not None:
+        classes, label, _ = locate_classes(known, columns.classes, reading)
+        faults += origin.faults(
+            (label < 0) & is_read,
+            lambda row: (
+                f"the class {shown(columns.classes.at(row))} is not one of the competition's. Number the classes as "
+                "its rules say."
+            ),
+        )
+    if faults:
+        raise InputError.listing(faults)
+    found = Detections.adopt(origin, columns.images, columns.classes, columns.boxes, columns.measures, box_format)
+    return Joined(found, image, classes, label)

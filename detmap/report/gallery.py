@@ -1,0 +1,96 @@
+"""The worst images, with their boxes."""
+
+import io
+import os
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+
+from detmap.data.file_names import base_name, is_image
+from detmap.data.ground_truth import GroundTruth
+from detmap.extras import require
+from detmap.metrics.confusion import found_objects
+from detmap.metrics.listings import ImageCounts
+from detmap.report.figures import data_address
+from detmap.result import Result
+
+_IMAGES, _LONGEST_SIDE, _MOST_BOXES = 9, 640, 150
+
+
+class Mark(NamedTuple):
+    outcome: str
+    label: str
+    box: list[float]
+
+
+class Exhibit(NamedTuple):
+    counts: ImageCounts
+    frame: list[float]
+    picture: str | None
+    marks: list[Mark]
+
+
+def _image_path(truth: GroundTruth, image: int, folder: str | None) -> str | None:
+    """A name in a label file may not lead out of the folders that are searched."""
+    name, home = (truth.images.names[image] or "").replace("\\", "/"), os.path.dirname(truth.name)
+    known = truth.image_paths[image] if truth.image_paths and folder is None else None
+    split = os.path.splitext(base_name(truth.name))[0].rpartition("_")[2]  # COCO's own layout
+    beside = ("", "images", f"../{split}", f"../images/{split}", "../images") if os.path.isfile(truth.name) else ()
+    folders = [folder] if folder else [os.path.join(home, part) for part in beside]
+    names = (
+        [base_name(name)] if os.path.isabs(name) or ".." in name.split("/") or ":" in name else [name, base_name(name)]
+    )
+    places = [known, *(os.path.join(place, each) for place in folders for each in names)]
+    return next((place for place in places if place and is_image(place) and os.path.isfile(place)), None)
+
+
+def _thumbnail(path: str, size: np.ndarray) -> tuple[str | None, np.ndarray]:
+    """A small JPEG, and the size that boxes are measured in."""
+    pillow = require("PIL.Image", "report")
+    try:
+        with warnings.catch_warnings(action="ignore"), pillow.open(path) as image:
+            turned = image.getexif().get(0x0112) in (5, 6, 7, 8)
+            labelled_as_stored = turned and tuple(size) == image.size != image.size[::-1]
+            size = np.array(image.size[:: -1 if turned else 1], float) if np.isnan(size).any() else size
+            image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
+            shown = image if labelled_as_stored else require("PIL.ImageOps", "report").exif_transpose(image)
+            shown.convert("RGB").save(jpeg := io.BytesIO(), "JPEG", quality=75)
+    except (OSError, ValueError, pillow.DecompressionBombError):
+        return None, size  # the boxes alone still tell the story
+    return data_address("image/jpeg", jpeg.getvalue()), size
+
+
+def exhibits(result: Result, folder: str | None) -> list[Exhibit]:
+    point, scene = result.point, result.matches.scene
+    sweep, truth = point.sweep, scene.truth
+    kept = -sweep.doubts >= point.confidence
+    rows, hit = sweep.rows[kept], sweep.hit[kept]
+    missed = np.flatnonzero(result.matches.object_counts & ~found_objects(sweep.partnered, rows[hit]))
+    shown = []
+    for counts in result.worst_images(_IMAGES):
+        image, picture = truth.images.position(counts.image_id), None
+        size = truth.image_sizes[image]
+        if path := _image_path(truth, image, folder):
+            picture, size = _thumbnail(path, size)
+        size = np.nan_to_num(size, nan=480) if truth.normalised else size
+        scale, marks = np.tile(size, 2) if truth.normalised else 1, []
+        for outcome, table, chosen in (
+            ("found", scene.found, rows[hit]),
+            ("false", scene.found, rows[~hit]),
+            ("missed", scene.objects, missed),
+        ):
+            for row in chosen[table.image[chosen] == image][:_MOST_BOXES]:
+                score = "" if outcome == "missed" else f" {scene.found.scores[row]:.2f}"
+                marks.append(
+                    Mark(
+                        outcome,
+                        scene.classes.name(table.label[row]) + score,
+                        (table.boxes[row] * scale).round(1).tolist(),
+                    )
+                )
+        if np.isnan(size).any():
+            boxes = np.array([mark.box for mark in marks])
+            size = (boxes[:, :2] + boxes[:, 2:]).max(axis=0, initial=1)
+        shown.append(Exhibit(counts, size.tolist(), picture, marks))
+    return shown

@@ -1,0 +1,98 @@
+"""Fill in the report's templates."""
+
+import os
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import detmap
+from detmap import plots, result_tables
+from detmap.data.file_names import base_name
+from detmap.errors import InputError, printable
+from detmap.extras import require
+from detmap.output import write_atomically
+from detmap.report.figures import drawn
+from detmap.report.gallery import exhibits
+from detmap.result import Result
+from detmap.tables import cell_text, strict_json
+
+if TYPE_CHECKING:
+    from detmap.leaderboard.standings import Ranking
+
+
+def check_destination(path: Any) -> None:
+    """Called before the work, so that a slip costs neither time nor a file that is not a report."""
+    if not os.fspath(path).lower().endswith((".html", ".htm")):
+        raise InputError(f"A report is HTML, so its name must end in .html, unlike {os.fspath(path)}.")
+    for module in ("jinja2", "matplotlib"):
+        require(module, "report")
+
+
+def _slider(result: Result, listed: list[int]) -> Any:
+    """Every figure that the slider shows, for each of its stops."""
+    stops, chosen = plots.confidence_grid(result), result.point.confidence
+    stops = np.union1d(stops, [chosen] if np.isfinite(chosen) else [])
+    points = result.at(stops)
+    totals = {name: getattr(points, name).sum(axis=1).tolist() for name in ("tp", "fp", "fn")}
+    return {
+        "confidence": stops.tolist(),
+        "start": int(min(stops.searchsorted(chosen), len(stops) - 1)),
+        "overall": strict_json(points.averages() | totals),
+        "tp": points.tp[:, listed].tolist(),
+        "fp": points.fp[:, listed].tolist(),
+        "objects": (points.tp + points.fn)[0, listed].tolist(),
+    }
+
+
+def _result_page(result: Result, image_folder: Any) -> dict[str, Any]:
+    content, scores = result.to_dict(), result.matches.scene.found.scores
+    iou = result.point.iou
+    errors = result.errors(background_iou=min(0.1, iou / 2)) if iou else None
+    is_probability = scores.min(initial=0) >= 0 and scores.max(initial=0) <= 1
+    wanted = [
+        (plots.error_breakdown, errors),
+        (plots.pr_curves, result),
+        (plots.f1_curve, result),
+        (plots.per_class_ap, result if len(result.class_ids) > 1 else None),
+        (plots.confusion_matrix, result),
+        (plots.ap_by_iou, result if len(result.iou_thresholds) > 1 else None),
+        (plots.reliability, result if is_probability else None),
+    ]
+    listed = [label for label, row in enumerate(content["per_class"]) if row["objects"] or row["detections"]]
+    return {
+        "content": content,
+        "headline": result_tables.headline(content),
+        "intervals": result_tables.intervals(content),
+        "description": result_tables.description(content),
+        "pictures": [drawn(plot, subject) for plot, subject in wanted if subject is not None],  # type: ignore[arg-type]
+        "table": result_tables.class_table(content),
+        "slider": _slider(result, listed),
+        "exhibits": exhibits(result, image_folder and os.fspath(image_folder)),
+        "notes": result.notes,
+    }
+
+
+def write_report(subject: "Result | Ranking", path: Any, *, title: str | None = None, image_folder: Any = None) -> None:
+    """Write one HTML file that needs nothing else and makes no request.
+
+    Args:
+        subject: a result or a ranking.
+        image_folder: where the image files are, if not beside the ground truth.
+            Small copies of the worst go into the file.
+    """
+    check_destination(path)
+    jinja = require("jinja2", "report")
+    environment = jinja.Environment(
+        loader=jinja.PackageLoader("detmap.report"), autoescape=True, trim_blocks=True, undefined=jinja.StrictUndefined
+    )
+    environment.filters.update(cell=cell_text, plain=printable)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    if isinstance(subject, Result):
+        template, values = "result.html", _result_page(subject, image_folder)
+        title = title or base_name(os.path.normpath(subject.matches.scene.truth.name))
+    else:
+        picture = drawn(plots.ranking, subject, (6.4, 1.3 + 0.26 * min(len(subject.entries), 30)))
+        template, values = "ranking.html", {"ranking": subject, "picture": picture, "notes": subject.notes()}
+    write_atomically(
+        path, environment.get_template(template).render(title=title or "Ranking", version=detmap.__version__, **values)
+    )
