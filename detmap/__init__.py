@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from detmap.evaluation import evaluate as evaluate
     from detmap.explanation import explain as explain
     from detmap.formats.recognise import load_ground_truth as load_ground_truth
-    from detmap.leaderboard.ranking import rank as rank
     from detmap.metrics.classifier import classification as classification
+    from detmap.ranking import rank as rank
     from detmap.result import Result as Result
     from detmap.stream.evaluator import Evaluator as Evaluator
 
@@ -32,7 +32,7 @@ _HOMES = {
     "evaluate": "evaluation",
     "explain": "explanation",
     "load_ground_truth": "formats.recognise",
-    "rank": "leaderboard.ranking",
+    "rank": "ranking",
 }
 __all__ = list(_HOMES)
 

@@ -12,8 +12,8 @@ from detmap.result import Result
 from detmap.result_tables import iou_label
 
 if TYPE_CHECKING:
-    from detmap.leaderboard.standings import Ranking
     from detmap.metrics.breakdown import Breakdown
+    from detmap.standings import Ranking
 
 Axes = Any
 BLUE, ORANGE, GREEN, GREY = "#0072b2", "#d55e00", "#009e73", "#8a8f98"  # told apart with any colour vision
@@ -67,7 +67,7 @@ def _bars(ax: Axes, names: Sequence[str], values: Any, colour: Any = BLUE) -> Ax
     values = np.nan_to_num(values)
     ax.barh(range(len(names)), values, height=0.7, color=colour)
     for place, value in enumerate(values):
-        ax.text(value, place, f" {value:.3f}", va="center", fontsize="small")
+        ax.text(value, place, f"\N{NO-BREAK SPACE}{value:.3f}", va="center", fontsize="small")
     _name_rows(ax, names)
     ax.set_xlim(0, max(values.max(initial=0) * 1.18, 0.01))
     return ax
@@ -112,7 +112,12 @@ def confidence_grid(result: Result, steps: int = 100) -> np.ndarray:
 def f1_curve(result: Result, iou: float | None = None, ax: Axes = None) -> Axes:
     """Macro precision, recall and F1 against the confidence threshold."""
     points, best = result.at(confidence_grid(result, 200), iou), result.best_f1(iou=iou)
-    ax = _axes(ax, f"F1 against confidence at IoU {points.iou:.3g}", "confidence threshold", "mean over classes")
+    ax = _axes(
+        ax,
+        f"F1 against confidence at IoU {points.iou:.3g}",
+        "confidence threshold",
+        "mean over classes (0 where undefined)",
+    )
     for name, colour, width in (("precision", GREEN, 1.1), ("recall", ORANGE, 1.1), ("F1", BLUE, 2.2)):
         ax.plot(points.confidence, getattr(points, f"macro_{name.lower()}"), color=colour, linewidth=width, label=name)
     if np.isfinite(best.confidence):

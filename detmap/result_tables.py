@@ -46,8 +46,10 @@ def class_table(content: Content) -> Table:
 def point_title(point: Content) -> str:
     if point["confidence"] is None:
         return f"At IoU {point['iou']:.4g}, where no detection is right"
+    # Rounded down, so that --conf with this figure keeps the detection that set it.
+    shown = round(point["confidence"], 6) - 1e-6 * (round(point["confidence"], 6) > point["confidence"])
     best = " (best F1)" if point["chosen_by"] == "best F1" else ""
-    return f"At confidence {point['confidence']:.4g}{best} and IoU {point['iou']:.4g}"
+    return f"At confidence {shown:.10g}{best} and IoU {point['iou']:.4g}"
 
 
 def _confusion_table(content: Content) -> Table:

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 Command = Callable[..., Any]
-_PATIENCE = 0.5  # seconds of reading before a progress bar appears
+PATIENCE = 0.5  # seconds of reading before a progress bar appears
 
 
 def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
@@ -62,7 +62,7 @@ def show_progress(items: Sequence[Any], label: str) -> Iterator[Any]:
     started, rest = time.monotonic(), iter(items)
     for done, item in enumerate(rest, 1):
         yield item
-        if time.monotonic() - started > _PATIENCE:
+        if time.monotonic() - started > PATIENCE:
             step = max(len(items) // 200, 1)
             with click.progressbar(rest, length=len(items), label=label, file=sys.stderr, update_min_steps=step) as bar:
                 bar.update(done)

@@ -5,6 +5,7 @@ from detmap.data.ground_truth import GroundTruth
 from detmap.errors import InputError, shown
 from detmap.formats.fields import as_number, data_rows
 from detmap.formats.files import read_text
+from detmap.formats.image_files import image_sizes
 from detmap.formats.named_boxes import NamedBoxes
 from detmap.progress import tracked
 
@@ -17,8 +18,11 @@ def split_row(fields: list[str], count: int, path: str, line: int, layout: str) 
     return " ".join(fields[:-count]), numbers
 
 
-def ground_truth(name: str, files: dict[str, str]) -> GroundTruth:
-    """`files` maps each path to its image. A row may end in the word `difficult`."""
+def ground_truth(name: str, files: dict[str, str], pictures: dict[str, str]) -> GroundTruth:
+    """`files` maps each path to its image, and `pictures` some images to their files.
+
+    A row may end in the word `difficult`.
+    """
     boxes = NamedBoxes(name)
     for path in tracked(list(files), f"Reading {name}"):
         for line, fields in data_rows(read_text(path)):
@@ -29,7 +33,11 @@ def ground_truth(name: str, files: dict[str, str]) -> GroundTruth:
                     f"{path}, line {line}: this row has a score. Swap the arguments: the ground truth comes first."
                 )
             boxes.add((path, "line", line), files[path], label, box, False, is_difficult)
-    return boxes.ground_truth({image: image for image in files.values()})
+    images = sorted({*files.values(), *pictures})
+    paths = [pictures.get(image) for image in images]
+    truth = boxes.ground_truth(dict(zip(images, images, strict=True)), image_sizes(paths) if pictures else None)
+    truth.image_paths = paths
+    return truth
 
 
 def detections(name: str, files: dict[str, str], box_format: str | None, score_column: str | None) -> Detections:

@@ -4,7 +4,7 @@ import os
 from itertools import islice
 
 from detmap.data.detections import Detections
-from detmap.data.file_names import base_name, is_image
+from detmap.data.file_names import base_name, is_image, without_suffix
 from detmap.data.ground_truth import GroundTruth
 from detmap.data.ids import Catalog
 from detmap.errors import InputError, some
@@ -64,7 +64,9 @@ def ground_truth(path: str, suffix: str, split: str | None) -> GroundTruth:
     if len(xml) >= max(len(texts), 1):
         return voc.ground_truth(folder, xml)
     if _start_with_names(texts):
-        return named_text.ground_truth(folder, texts)
+        return named_text.ground_truth(
+            folder, texts, {without_suffix(file): os.path.join(folder, file) for file in files if is_image(file)}
+        )
     if not texts and (others := with_suffix(files, ".json") + with_suffix(files, ".csv")):
         raise InputError(f"{folder} is a folder without label files. Pass the annotation file itself: {some(others)}.")
     return yolo_labels.ground_truth(yolo_dataset.from_folder(folder), folder)

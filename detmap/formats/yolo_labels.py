@@ -2,7 +2,6 @@
 
 import os
 from collections import Counter
-from typing import BinaryIO
 
 import numpy as np
 
@@ -11,7 +10,8 @@ from detmap.data.ground_truth import GroundTruth
 from detmap.data.ids import Catalog, Ids
 from detmap.data.origin import Origin
 from detmap.errors import InputError, counted, some
-from detmap.formats.files import read_bytes, reading
+from detmap.formats.files import read_bytes
+from detmap.formats.image_files import image_sizes
 from detmap.formats.yolo_dataset import Dataset, Entry
 from detmap.formats.yolo_rows import (
     TOLERANCE,
@@ -21,7 +21,6 @@ from detmap.formats.yolo_rows import (
     could_be_poses,
     read_rows,
 )
-from detmap.progress import tracked
 
 
 def _image_ids(entries: list[Entry], name: str) -> list[str]:
@@ -36,38 +35,6 @@ def _image_ids(entries: list[Entry], name: str) -> list[str]:
         twins = [entry.name for key, entry in zip(ids, entries, strict=True) if key in shared]
         raise InputError(f"{name}: the images {some(twins)} share a stem, and so a label file. Rename or remove one.")
     return ids
-
-
-def _is_turned(file: BinaryIO) -> bool:
-    """imagesize leaves out the EXIF block of PNG and WebP files."""
-    file.seek(0)
-    head = file.read(1 << 16)
-    if not (b"eXIf" in head or (head[12:16] == b"VP8X" and head[20] & 8)):
-        return False
-    from PIL import Image
-
-    with Image.open(file) as image:
-        return image.getexif().get(0x0112) in (5, 6, 7, 8)
-
-
-def _image_sizes(entries: list[Entry]) -> np.ndarray:
-    """As the image is shown: after its EXIF turn."""
-    import imagesize
-
-    sizes = []
-    for entry in tracked(entries, "Reading image sizes"):
-        if entry.image is None:
-            sizes.append((0, 0))
-            continue
-        # Opened here, since imagesize would fetch a path that looks like a URL.
-        with reading(entry.image), open(entry.image, "rb", buffering=4096) as file:
-            width, height = imagesize.get(file)
-            if width > 0 and entry.image.lower().endswith((".png", ".webp")) and _is_turned(file):
-                width, height = height, width
-        if width <= 0 or height == -1:
-            raise InputError(f"{entry.image} is not a readable image, so its size is unknown. Replace or remove it.")
-        sizes.append((width, abs(height)))
-    return np.array(sizes, np.float64).reshape(-1, 2)
 
 
 def _keypoint_values(rows: Rows, dataset: Dataset, name: str) -> int | None:
@@ -151,7 +118,7 @@ def ground_truth(dataset: Dataset, name: str) -> GroundTruth:
             ids, [entry.name if stem(entry.name) == key else key for key, entry in zip(ids, entries, strict=True)]
         ),
         classes=None if names is None else dict(enumerate(names)),
-        image_sizes=_image_sizes(entries),
+        image_sizes=image_sizes([entry.image for entry in entries]),
         _origin=Origin(name, "yolo"),
     )
     paths = {key: entry.image for key, entry in zip(ids, entries, strict=True)}

@@ -19,6 +19,8 @@ from detmap.progress import tracked
 Reader = Callable[[str], bytes]
 TOLERANCE = 0.01  # of rounding outside 0..1, as in Ultralytics
 _BATCH_BYTES = 1 << 19
+_TEXT = re.compile(r"^[^#\w\n]*\w", re.MULTILINE)
+_HEADER = re.compile(r"^[ \t\"]*(class|cls|label|category|id)\w*([ \t,;\"]+\w+){4}", re.IGNORECASE | re.MULTILINE)
 _CORNER_HEADER = re.compile(r"^[^#\n]*?\b(x_?min|x1|left)\b[\s,;\"]+(y_?min|y1|top)\b", re.IGNORECASE | re.MULTILINE)
 
 
@@ -83,7 +85,7 @@ def _plain_form(path: str, data: bytes, corners_expected: bool) -> tuple[list[fl
             required_number(part, f"{path}, line {line}", f"column {column}") for column, part in enumerate(fields, 1)
         ]
         widths.append(len(fields))
-    if not widths and re.search(r"^\s*[^#\s\ufeff,;][^\n]*\n\s*[^#\s,;]|[{<\x00]", text, re.MULTILINE):
+    if not widths and _TEXT.search(text[:10_000]) and not _HEADER.search(text[:10_000]):
         raise InputError(f"{path} holds text but no rows of numbers. Move it out of the folder.")
     return values, widths
 

@@ -1,4 +1,4 @@
-"""Score submissions to a competition, and rank entries."""
+"""Score submissions to a competition."""
 
 from detmap.leaderboard.competition import Competition, load_competition
 from detmap.leaderboard.faults import OrganiserError, SubmissionError

@@ -38,7 +38,7 @@ def detection_columns(partnered: Matches, kinds: np.ndarray) -> dict[str, Any]:
     """`row` and `object` are places in the input, counted from 0."""
     scene, outcome, verdicts = partnered.scene, partnered.blocks[0].outcome, partnered.verdicts(0)
     rows = np.flatnonzero(np.isin(scene.found.image, scene.scored_images))
-    partner = outcome.partner[rows, 0]
+    partner = outcome.partner[rows, 0].astype(np.int64)
     if scene.object_rows is not None:
         partner = np.append(scene.object_rows, -1)[partner]
     fate = np.select([verdicts.hit, verdicts.counts, partnered.rank >= 0], [0, 1, 2], 3)

@@ -17,7 +17,7 @@ from detmap.result import Result
 from detmap.tables import cell_text, strict_json
 
 if TYPE_CHECKING:
-    from detmap.leaderboard.standings import Ranking
+    from detmap.standings import Ranking
 
 
 def check_destination(path: Any) -> None:
@@ -65,6 +65,7 @@ def _result_page(result: Result, image_folder: Any) -> dict[str, Any]:
         "intervals": result_tables.intervals(content),
         "description": result_tables.description(content),
         "pictures": [drawn(plot, subject) for plot, subject in wanted if subject is not None],  # type: ignore[arg-type]
+        "has_errors": errors is not None,
         "table": result_tables.class_table(content),
         "slider": _slider(result, listed),
         "exhibits": exhibits(result, image_folder and os.fspath(image_folder)),

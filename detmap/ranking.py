@@ -15,7 +15,6 @@ from detmap.formats.recognise import load_detections, load_ground_truth
 from detmap.joining.classes import chosen_classes, yolo_numbering
 from detmap.joining.images import chosen_images
 from detmap.joining.scene import join
-from detmap.leaderboard.standings import Entry, Ranking
 from detmap.matching import match_scene
 from detmap.metrics.bootstrap import check_draws
 from detmap.metrics.intervals import Sampled, check_level, p_values
@@ -23,6 +22,7 @@ from detmap.metrics.summary import metric_threshold
 from detmap.progress import tracked
 from detmap.protocols import adjusted
 from detmap.result import Result
+from detmap.standings import Entry, Ranking
 
 
 class _Scored(NamedTuple):

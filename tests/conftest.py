@@ -1,0 +1,25 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from detmap import threads
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+os.environ["MPLBACKEND"] = "agg"
+
+
+@pytest.fixture
+def fixtures():
+    return Path(__file__).parents[1] / "fixtures"
+
+
+@pytest.fixture(params=[1, 5], ids=["serial", "threaded"])
+def thread_count(request, monkeypatch):
+    """Makes even the smallest input worth its threads."""
+    monkeypatch.setattr(threads, "ROWS_PER_THREAD", 1)
+    return request.param

@@ -1,0 +1,1 @@
+"""Scenes, writers and plain references that the tests share."""

@@ -1,0 +1,247 @@
+"""Fuzz the scanners against `json.loads` and `float`.
+
+The tests run a few seeded rounds. For a long run, from tests/:
+
+    DETMAP_JIT=1 NUMBA_BOUNDSCHECK=1 python -m support.fuzzing json|numbers|rows SECONDS
+"""
+
+import json
+import math
+import random
+import struct
+import sys
+import time
+from decimal import Decimal, localcontext
+
+import numpy as np
+
+from detmap import InputError, threads
+from detmap.formats import coco
+from detmap.formats.files import padded
+from detmap.formats.json_document import Document
+from detmap.formats.records import Columns, read_record
+from detmap.formats.yolo_rows import read_rows
+from detmap.kernels import text_rows
+
+NOISE = [*b'{}[]",:\\ \t\n\r0123456789.-+eEuntfNI\x00\x1f\x7f\x80\xbf\xc0\xc2\xe0\xed\xf0\xf4\xf5\xff']
+
+
+def number(rng):
+    """The text of a number in JSON's grammar, weighted toward the hard ones."""
+    kind, sign = rng.randrange(9), rng.choice(["", "", "", "-"])
+    value = rng.random() * 10 ** rng.randint(-6, 4)
+    if kind == 0:
+        return sign + str(rng.randrange(10 ** rng.randint(1, 22)))
+    if kind == 1:
+        return sign + repr(float(np.float32(value)))
+    if kind == 2:
+        return sign + repr(value)
+    if kind == 3:
+        return f"{sign}{value:.{rng.randint(0, 25)}{rng.choice('eEf')}}"
+    if kind == 4:  # halfway between two doubles, cut short or not
+        with localcontext(prec=200):
+            value *= 10 ** rng.choice([0, 0, 12, 16])
+            half = f"{(Decimal(value) + Decimal(math.nextafter(value, math.inf))) / 2:f}"
+        return sign + half[: rng.choice([18, 19, 20, 21, 30, 200])].rstrip(".")
+    if kind == 5:
+        exponent = rng.choice(["", "+", "-", "-0"]) + str(rng.randrange(rng.choice([5, 90, 340])))
+        return f"{sign}{rng.randrange(10 ** rng.randint(1, 19))}e{exponent}"
+    if kind == 6:
+        return sign + rng.choice(
+            [
+                "0",
+                "0.0",
+                "0e0",
+                "0.000000000000000000000001",
+                "9007199254740993",
+                "5e-324",
+                "1e22",
+                "1e23",
+                "0.99999999999999999",
+            ]
+        )
+    return f"{sign}{rng.random() * 10 ** rng.randint(0, 4):.{rng.randint(1, 7)}f}"
+
+
+def _string(rng):
+    pieces = ["a", "img_7", '"', "\\", "}, {", "[", "é", "猫", "😀", "\n", "/", "\ud800", "x" * 20, "\x7f"]
+    return json.dumps("".join(rng.choices(pieces, k=rng.randrange(5))), ensure_ascii=rng.random() < 0.5)
+
+
+def _wrap(rng, brackets, items):
+    space = rng.choice(["", " ", " ", "\n" + " " * rng.randrange(40), "\r\n\t"])
+    before = rng.choice(["", "", "", space])
+    return brackets[0] + before + f"{before},{space}".join(items) + before + brackets[1]
+
+
+def _object(rng, fields):
+    return _wrap(rng, "{}", [key + rng.choice([":", ": ", ": ", " :\t"]) + value for key, value in fields])
+
+
+def _value(rng, depth=0):
+    kind = rng.randrange(7 if depth < 3 else 4)
+    if kind < 3:
+        return (number(rng), _string(rng), rng.choice(["null", "true", "false", "NaN", "Infinity", "-Infinity"]))[kind]
+    if kind == 3:  # an outline
+        plain = (
+            number(rng) if rng.random() < 0.05 else f"{rng.random() * 10 ** rng.randrange(4):.{rng.randrange(3)}f}"
+            for _ in range(rng.randrange(50))
+        )
+        return _wrap(rng, "[]", plain)
+    items = [_value(rng, depth + 1) for _ in range(rng.randrange(4))]
+    return _wrap(rng, "[]", items) if kind == 4 else _object(rng, [(_string(rng), item) for item in items])
+
+
+def _finite(rng):
+    while not math.isfinite(float(text := number(rng))):
+        pass
+    return f'"{text}"' if rng.random() < 0.01 else text
+
+
+def _record(rng, annotations, named):
+    def an_id():
+        return rng.choice(
+            [str(rng.randrange(-2, 9))] * 6 + [str(rng.randrange(10**20)), "3.0", "1e2", '"7"', _string(rng)]
+        )
+
+    fields = {"image_id": an_id(), "category_id": an_id(), "bbox": _wrap(rng, "[]", [_finite(rng) for _ in range(4)])}
+    if annotations:
+        optional = {
+            key: rng.choice(["0", "0", "1", "true", "false", "null", "1.0", '"0"']) for key in ("iscrowd", "ignore")
+        }
+        optional["area"] = rng.choice([_finite(rng), _finite(rng), "null"])
+        fields |= {key: value for key, value in optional.items() if rng.random() < 0.7}
+    else:
+        fields |= {"score": _finite(rng)} | ({"file_name": _string(rng)} if named else {})
+    pairs = [
+        (f'"{key}"' if rng.random() > 0.01 else f'"\\u{ord(key[0]):04x}{key[1:]}"', value)
+        for key, value in fields.items()
+    ]
+    pairs += [
+        (rng.choice([_string(rng), '"bbox2"', '"scores"', '"image_ids"', '"segmentation"']), _value(rng))
+        for _ in range(rng.choice([0, 0, 1, 3]))
+    ]
+    pairs += [('"image_id"', an_id())] * (rng.random() < 0.02)
+    rng.shuffle(pairs)
+    return _object(rng, pairs)
+
+
+def document(rng, annotations):
+    named = rng.random() < 0.3
+    text = _wrap(rng, "[]", [_record(rng, annotations, named) for _ in range(rng.choice([0, 1, 2, 5, 12]))])
+    if rng.random() < 0.4:
+        sections = [('"annotations"', text), ('"images"', _value(rng)), ('"info"', _value(rng))]
+        text = _object(rng, rng.sample(sections, len(sections)))
+    return f" {text}\n".encode(errors="surrogatepass")
+
+
+def mutated(rng, data):
+    data = bytearray(data)
+    for _ in range(rng.choice([1, 1, 1, 2, 4])):
+        at, kind = rng.randrange(len(data) + 1), rng.randrange(8)
+        if kind == 0:
+            del data[at:]
+        elif kind == 1:
+            data[at:at] = data[(start := rng.randrange(len(data) + 1)) : start + rng.randrange(30)]
+        else:
+            data[at : at + kind % 2 + kind // 7] = rng.choices(NOISE, k=int(kind > 3))
+    return bytes(data)
+
+
+def _comparable(content, annotations):
+    """Records as plain tuples with their numbers as bytes, whichever way they were read."""
+    records = content.get("annotations") if isinstance(content, dict) else content
+    if isinstance(records, Columns):
+        if records.faults:
+            raise InputError.listing(records.faults)
+        files = [None] * len(records.boxes) if records.files is None else records.files.to_array().tolist()
+        columns = records.images.to_array(), records.classes.to_array(), records.boxes, records.measures, records.flags
+        records = list(zip(*(column.tolist() for column in columns), files, strict=True))
+    elif isinstance(records, list):
+        records = [read_record(record, annotations, coco.Origin(""), 0) for record in records]
+    else:
+        return "no list"
+    every_file = all(record[5] is not None for record in records)
+    rows = [
+        (image, label, struct.pack("5d", *box, measure if measure == measure else -1), flags, every_file and file)
+        for image, label, box, measure, flags, file in records
+    ]
+    return rows, repr(content.get("images")) if isinstance(content, dict) else None
+
+
+def check_json(data, annotations, thread_count, must_accept):
+    """Returns whether the scanner accepted the document."""
+    try:
+        expected = _comparable(json.loads(data), annotations)
+    except ValueError:
+        expected = None
+    try:
+        got = _comparable(coco.parse(Document(padded(data), "fuzz"), annotations, thread_count), annotations)
+    except InputError as error:
+        assert not must_accept and (expected is None or "twice" in str(error) or "Unicode" in str(error)), (data, error)
+        return False
+    assert got == expected, data
+    return True
+
+
+def json_round(rng, thread_count):
+    annotations = rng.random() < 0.5
+    data = document(rng, annotations)
+    check_json(data, annotations, thread_count, must_accept=True)
+    return [check_json(mutated(rng, data), annotations, thread_count, must_accept=False) for _ in range(10)]
+
+
+def numbers_round(rng, thread_count=1):
+    """Each text is a file of its own, so the scanner says of each whether it read it."""
+    texts = [number(rng).encode() for _ in range(200)]
+    texts += [mutated(rng, text).translate(None, b" \t\r\n") or b"1" for text in texts[:50]]
+    data = padded(b"\n".join(texts) + b"\n")
+    rows = text_rows.Rows(np.empty(len(data)), np.empty(len(data), np.int32), np.empty(len(texts), np.int32))
+    text_rows.scan_number_rows(data, np.cumsum([len(text) + 1 for text in texts]), rows)
+    read = [text for text, count in zip(texts, rows.per_file, strict=True) if count == 1]
+    for text, value in zip(read, rows.values.tolist(), strict=False):
+        assert struct.pack("d", value) == struct.pack("d", float(json.loads(text))), text
+    return (rows.per_file == 1).tolist()
+
+
+def rows_round(rng, thread_count=1):
+    def file():
+        lines = (
+            rng.choice([" ", "\t", "  "]).join(number(rng) for _ in range(rng.choice([0, 1, 5, 6, 6, 9])))
+            for _ in range(rng.randrange(4))
+        )
+        data = rng.choice(["\n", "\r\n", " \n", "\r"]).join(lines).encode()
+        return mutated(rng, data) if rng.random() < 0.1 else data
+
+    files = {str(name): file() for name in range(rng.randrange(8))}
+    try:
+        expected = [
+            (place, [float(part) for part in line.split()])
+            for place, data in enumerate(files.values())
+            for line in data.splitlines()
+            if line.split()
+        ]
+    except ValueError:
+        expected = None
+    try:
+        rows, _ = read_rows("fuzz", list(files), files.get)
+    except InputError:
+        assert expected is None, files
+        return [False]
+    if expected is not None:  # other text may be read by the looser rules for separators and titles
+        got = zip(rows.file.tolist(), rows.width.tolist(), rows.head.tolist(), rows.last.tolist(), strict=True)
+        assert [(place, width, head[:width], last) for place, width, head, last in got] == [
+            (place, len(row), row[:6], row[-1]) for place, row in expected
+        ], files
+    return [True]
+
+
+ROUNDS = {"json": json_round, "numbers": numbers_round, "rows": rows_round}
+
+if __name__ == "__main__":
+    threads.ROWS_PER_THREAD = 1
+    generator, verdicts, deadline = random.Random(int(time.time())), [0, 0], time.monotonic() + float(sys.argv[2])
+    while time.monotonic() < deadline:
+        for accepted in ROUNDS[sys.argv[1]](generator, generator.choice([1, 1, 1, 3])):
+            verdicts[accepted] += 1
+    print(f"{sys.argv[1]}: {verdicts[1]:,} inputs read and {verdicts[0]:,} declined, with no disagreement")

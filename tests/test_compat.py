@@ -1,0 +1,208 @@
+"""Each client runs twice, on pycocotools and on the drop-in, and must see the same."""
+
+import contextlib
+import copy
+import io
+import json
+import pickle
+
+import numpy as np
+import pycocotools.coco
+import pycocotools.cocoeval
+import pytest
+from hypothesis import given, settings
+
+from detmap import InputError, compat
+from support import scenes
+from support.reference import coco_of
+from support.writers import put
+
+TRUTH, FOUND = scenes.natural(15, crowds=0.1)
+LIBRARIES = [(pycocotools.coco, pycocotools.cocoeval.COCOeval), (compat, compat.COCOeval)]
+
+
+def finish(evaluation):
+    evaluation.accumulate()
+    with contextlib.redirect_stdout(io.StringIO()) as text:
+        evaluation.summarize()
+    arrays = {key: evaluation.eval[key] for key in ("precision", "recall", "scores", "counts")}
+    return arrays | {"stats": evaluation.stats, "text": text.getvalue()}
+
+
+def assert_same(client):
+    theirs, ours = (client(*library) for library in LIBRARIES)
+    np.testing.assert_equal(ours, theirs)
+
+
+def evaluated(module, evaluator, truth=TRUTH, found=FOUND, **params):
+    coco = coco_of(truth, module) if isinstance(truth, dict) else module.COCO(str(truth))
+    evaluation = evaluator(coco, coco.loadRes(copy.deepcopy(found)), "bbox")
+    vars(evaluation.params).update(copy.deepcopy(params))
+    evaluation.evaluate()
+    return evaluation
+
+
+@given(seed=scenes.seeds)
+@pytest.mark.filterwarnings("ignore:the results|the ground truth")
+def test_arrays_stats_and_text_are_identical(seed, tmp_path):
+    truth, found = scenes.awkward(seed)
+    classes = [entry["id"] for entry in truth["categories"]]
+    params = [
+        {},
+        {"useCats": 0, "catIds": classes},
+        {"maxDets": [1000, 100, 300]},
+        {"maxDets": [1, 2, 5], "catIds": [classes[0], 99], "imgIds": [truth["images"][0]["id"]]},
+        {"iouThrs": np.linspace(0.5, 0.95, 10, dtype=np.float32).astype(float)[::-1], "recThrs": np.linspace(0, 1, 11)},
+    ][seed % 5]
+    if seed % 2:
+        truth, found = put(tmp_path / "gt.json", json.dumps(truth)), str(put(tmp_path / "dt.json", json.dumps(found)))
+    assert_same(lambda *library: finish(evaluated(*library, truth, found, **params)))
+
+
+@given(seed=scenes.seeds)
+@settings(max_examples=25)
+@pytest.mark.filterwarnings("ignore:the results|the ground truth")
+def test_eval_imgs_and_ious_are_identical(seed):
+    def client(*library):
+        evaluation = evaluated(*library, *scenes.awkward(seed), useCats=int(seed % 3 > 0))
+        entries = [
+            entry and {key: value for key, value in entry.items() if key != "dtMatched"}
+            for entry in evaluation.evalImgs
+        ]
+        return entries, evaluation.ious, finish(evaluation)
+
+    assert_same(client)
+
+
+def step_by_hand(evaluation):
+    """What torchvision's and DETR's references do in place of `evaluate`."""
+    params = evaluation.params
+    params.imgIds, params.catIds = list(np.unique(params.imgIds)), list(np.unique(params.catIds))
+    evaluation._prepare()
+    evaluation.ious = {
+        (image, label): evaluation.computeIoU(image, label) for image in params.imgIds for label in params.catIds
+    }
+    evaluation._paramsEval = copy.deepcopy(params)
+    return [
+        evaluation.evaluateImg(image, label, size, params.maxDets[-1])
+        for label in params.catIds
+        for size in params.areaRng
+        for image in params.imgIds
+    ]
+
+
+def read_after_evaluate(evaluation):
+    evaluation.evaluate()
+    return evaluation.evalImgs
+
+
+@pytest.mark.parametrize("per_batch", [step_by_hand, read_after_evaluate])
+def test_the_torchvision_and_detr_sequence(per_batch, tmp_path):
+    def client(module, evaluator):
+        truth = copy.deepcopy(module.COCO(str(put(tmp_path / "gt.json", json.dumps(TRUTH)))))
+        evaluation, images, grids = evaluator(truth, iouType="bbox"), [], []
+        for batch in ([7, 2, 9], [12], [1, 3, 4, 5], [6, 8, 10, 11, 2]):  # image 2 comes again as padding
+            found = [dict(row) for row in FOUND if row["image_id"] in batch and batch != [12]]
+            evaluation.cocoDt = module.COCO.loadRes(truth, found) if found else module.COCO()
+            evaluation.params.imgIds = list(np.unique(batch))
+            grids.append(pickle.loads(pickle.dumps(np.asarray(per_batch(evaluation)).reshape(-1, 4, len(batch)))))
+            images += sorted(batch)
+        images, first = np.unique(images, return_index=True)
+        evaluation.evalImgs, evaluation.params.imgIds = (
+            list(np.concatenate(grids, 2)[..., first].flatten()),
+            list(images),
+        )
+        evaluation._paramsEval = copy.deepcopy(evaluation.params)
+        return finish(evaluation), pickle.loads(pickle.dumps(evaluation.eval))["counts"], evaluation.stats.tolist()
+
+    assert_same(client)
+
+
+def test_edits_to_the_dicts_are_seen(tmp_path):
+    def client(module, evaluator):
+        truth = module.COCO(str(put(tmp_path / "gt.json", json.dumps(TRUTH))))
+        found = truth.loadRes(copy.deepcopy(FOUND))
+        for row in truth.dataset["annotations"][::3]:
+            row["iscrowd"] = 1
+        for row in found.dataset["annotations"]:
+            row["area"] *= 0.2
+        truth.dataset["annotations"] = truth.dataset["annotations"][5:]  # without createIndex this has no effect
+        del truth.dataset["info"]
+        figures = []
+        for _ in range(2):
+            evaluation = evaluator(truth, found, "bbox")
+            evaluation.evaluate()
+            figures.append(finish(evaluation))
+            truth.createIndex()
+        return figures
+
+    assert_same(client)
+
+
+def test_subclasses_that_override_the_steps():
+    def client(module, evaluator):
+        class Stricter(evaluator):
+            def computeIoU(self, imgId, catId):
+                return np.square(super().computeIoU(imgId, catId))
+
+        return finish(pickle.loads(pickle.dumps(evaluated(module, evaluator)))), finish(evaluated(module, Stricter))
+
+    assert_same(client)
+
+
+def test_the_getters(tmp_path):
+    path = put(tmp_path / "gt.json", json.dumps(TRUTH | {"images": TRUTH["images"][::-1]}))
+
+    def client(module, _):
+        coco = module.COCO(str(path))
+        matrix = np.array([[row["image_id"], *row["bbox"], row["score"], row["category_id"]] for row in FOUND])
+        results = [
+            {key: row[key] for key in ("id", "area", "bbox", "score", "image_id")}
+            for row in coco.loadRes(matrix).anns.values()
+        ]
+        return (
+            (
+                coco.getImgIds(),
+                coco.getCatIds(),
+                coco.getCatIds(catNms=["kind 2x"]),
+                sorted(coco.getImgIds(catIds=[1, 2])),
+            ),
+            (coco.getAnnIds(), coco.getAnnIds(imgIds=3), coco.getAnnIds([1, 2, 3], [1, 2], [100, 9000], False)),
+            (coco.loadAnns([1, 2]), coco.loadCats(1), coco.loadImgs([3]), dict(coco.catToImgs), results),
+        )
+
+    assert_same(client)
+
+
+def test_dicts_are_built_only_when_read_and_results_are_left_unchanged(fixtures):
+    coco, found = (
+        compat.COCO(fixtures / "coco/truth.json"),
+        json.loads((fixtures / "coco/predictions.json").read_text()),
+    )
+    evaluation = compat.COCOeval(coco, coco.loadRes(found), "bbox")
+    evaluation.evaluate()
+    finish(evaluation)
+    assert not {"dataset", "evalImgs", "ious"} & {*vars(coco), *vars(evaluation.cocoDt), *vars(evaluation)}
+    assert "area" in evaluation.cocoDt.anns[1] and "area" not in found[0]
+
+
+def test_pycocotools_faults_are_not_copied():
+    truth = scenes.dataset([(1, 1, (0, 0, 9, 9), {"id": 0})], classes=(1, 2))
+    for read_entries in (False, True):
+        evaluation = evaluated(*LIBRARIES[1], truth, scenes.results([(1, 1, (0, 0, 9, 9), 1)]))
+        assert not read_entries or evaluation.evalImgs[0]["gtIds"] == [0]
+        assert finish(evaluation)["stats"][0] == pytest.approx(1)
+        evaluation.params.catIds = [2]
+        assert finish(evaluation)["stats"][0] == -1
+    assert finish(evaluated(*LIBRARIES[1], truth, []))["stats"][0] == 0
+
+
+def test_what_cannot_be_scored_is_refused():
+    coco = coco_of(TRUTH, compat)
+    for kind in ("segm", "keypoints"):
+        with pytest.raises(InputError, match="boxes only"):
+            compat.COCOeval(coco, coco.loadRes(FOUND), kind).evaluate()
+    with pytest.raises(InputError, match="not finite"):
+        coco.loadRes([FOUND[0] | {"bbox": [np.nan] * 4}])
+    with pytest.raises(InputError, match="image 99"):
+        coco.loadRes([FOUND[0] | {"image_id": 99}])

@@ -1,0 +1,315 @@
+import gzip
+import hashlib
+import io
+import json
+import os
+import runpy
+import shlex
+import shutil
+import sys
+import traceback
+import zipfile
+
+import pandas as pd
+import pytest
+import yaml
+
+import detmap
+from detmap import leaderboard
+from detmap.leaderboard import OrganiserError, SubmissionError
+from support import scenes, writers
+from support.commands import run, run_python
+from support.writers import put
+
+RECORD = {"image_id": 1, "category_id": 1, "bbox": [0, 0, 9, 9], "score": 0.5}
+KAGGLE = 'format = "kaggle"\nfields = ["class", "score", "xmin", "ymin", "xmax", "ymax"]\nempty = "14 1 0 0 1 1"'
+
+
+@pytest.fixture
+def contest(fixtures, tmp_path):
+    return shutil.copytree(fixtures / "competition", tmp_path / "input/ref") / "competition.toml"
+
+
+@pytest.fixture
+def sides(fixtures):
+    return [json.loads((fixtures / f"coco/{name}.json").read_text()) for name in ("truth", "predictions")]
+
+
+@pytest.fixture
+def expected(sides):
+    halves = {"public": range(1, 9), "private": range(9, 17)}
+    return {split: detmap.evaluate(*sides, images=images).map for split, images in halves.items()}
+
+
+def edit(contest, old, new):
+    assert old in contest.read_text()
+    return put(contest, contest.read_text().replace(old, new))
+
+
+def with_format(contest, settings):
+    return edit(contest, 'format = "coco"\nbox_format = "xywh"', settings)
+
+
+def zipped(members, compression=zipfile.ZIP_DEFLATED):
+    with zipfile.ZipFile(data := io.BytesIO(), "w", compression) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return data.getvalue()
+
+
+@pytest.mark.parametrize(
+    "pack",
+    [
+        bytes,
+        gzip.compress,
+        lambda data: zipped(
+            {
+                "run/": "",
+                "run/Results.JSON": data,
+                "__MACOSX/run/._Results.JSON": "x",
+                "run/.DS_Store": "x",
+                "run/notes.md": "x",
+            }
+        ),
+    ],
+    ids=["plain", "gzip", "zip"],
+)
+def test_a_submission_scores_the_same_however_it_is_packed(pack, contest, sides, expected):
+    path = put(contest.parent / "upload", pack(json.dumps(sides[1]).encode()))
+    scores = leaderboard.score(contest, path, splits=["public", "private"])
+    assert {split: figures["AP"] for split, figures in scores.figures.items()} == expected
+    assert scores.provenance["sha256"]["submission"] == hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def test_the_command_writes_public_scores_only_unless_asked(contest, fixtures, expected, tmp_path):
+    finished = run("score", contest, fixtures / "coco/predictions.json", "--out", tmp_path / "out", "--json")
+    assert json.loads(finished.stdout)["scores"]["public_AP"] == expected["public"]
+    assert sorted(os.listdir(tmp_path / "out")) == ["provenance.json", "scores.json", "scores.txt"]
+    assert "private" not in finished.stdout + "".join(path.read_text() for path in (tmp_path / "out").iterdir())
+
+
+def test_yolo_text_in_a_zip(contest, sides, expected, tmp_path):
+    files = writers.yolo_found(tmp_path, *sides).iterdir()
+    path = put(tmp_path / "s.zip", zipped({f"predict/labels/{file.name}": file.read_bytes() for file in files}))
+    with pytest.raises(OrganiserError, match="class_map"):
+        leaderboard.validate(with_format(contest, 'format = "yolo"'))
+    assert (
+        leaderboard.score(edit(contest, '"yolo"', '"yolo"\nclass_map = "position"'), path).figures["public"]["AP"]
+        == expected["public"]
+    )
+
+
+@pytest.mark.parametrize(
+    "resave",
+    [
+        str.encode,
+        lambda text: (
+            text.replace(",", ";")
+            .replace("image_id;PredictionString", "IMAGE_ID;predictionstring")
+            .replace("\n", "\r\n")
+            .encode("utf-8-sig")
+            + b";\r\n"
+        ),
+    ],
+    ids=["clean", "spreadsheet"],
+)
+def test_a_kaggle_csv_scores_the_same_as_json(resave, contest, sides, expected):
+    rows = "".join(f"{image},{cell} 14 1 0 0 1 1\n" for image, cell in writers.kaggle_rows(*sides, "score"))
+    path = put(contest.parent / "s.csv", resave("image_id,PredictionString\n" + rows))
+    assert leaderboard.score(with_format(contest, KAGGLE), path).figures["public"]["AP"] == expected["public"]
+
+
+def test_a_kaggle_csv_lists_its_faults(contest):
+    path = put(
+        contest.parent / "s.csv",
+        "image_id,PredictionString\n1,1 0.5 0 0 9\n2,1 0.5 0 0 9 9 7 0.5 0 0 9 9\n2,\n77,\n3,1 x 0 0 9 9\n",
+    )
+    with pytest.raises(SubmissionError) as caught:
+        leaderboard.score(with_format(contest, KAGGLE), path)
+    for fault in (
+        "line 2: 5 values",
+        "line 3, box 2: the class '7'",
+        "line 4: the image '2' has a row",
+        "line 5: the image '77'",
+        "line 6: 'x'",
+    ):
+        assert fault in str(caught.value)
+    with pytest.raises(SubmissionError, match="lacks a row for 15 images"):
+        leaderboard.score(contest, put(path, "image_id,PredictionString\n1,\n"))
+
+
+def test_a_message_lists_several_faults_and_is_the_same_without_the_labels(contest):
+    faults = [
+        {"bbox": [0, 0, float("nan"), 1]},
+        {},
+        {"image_id": 99},
+        {"category_id": 0},
+        {"score": None},
+        {"bbox": [0, 0, -1, 1]},
+    ]
+    path = put(contest.parent / "s.json", json.dumps([RECORD | fault for fault in faults]))
+    scored = run("score", contest, path)
+    (contest.parent / "labels.json").unlink()
+    assert (scored.returncode, scored.stderr) == (2, run("validate", contest, path).stderr)
+    assert [line.split(":")[0] for line in scored.stderr.splitlines()] == [
+        f"s.json, record {row}" for row in (1, 3, 4, 5, 6)
+    ]
+    assert "valid: 1 detection." in leaderboard.validate(contest, put(path, json.dumps([RECORD])))
+
+
+def test_nothing_is_guessed_from_a_submission(contest, sides, expected):
+    renamed = [
+        entry | {"name": name} for entry, name in zip(sides[0]["categories"], ("cone", "disc", "tile"), strict=True)
+    ]
+    path = put(
+        contest.parent / "s.json",
+        json.dumps({"categories": renamed, "annotations": [row | {"area": 1e11, "iscrowd": 1} for row in sides[1]]}),
+    )
+    assert leaderboard.score(contest, path).figures["public"]["AP"] == expected["public"]
+    with pytest.raises(SubmissionError, match="by its id"):
+        leaderboard.score(contest, put(path, json.dumps([RECORD | {"image_id": "shapes_01"}])))
+
+
+@pytest.mark.parametrize(("counts", "score"), [("true", 1), ("false", 0)])
+def test_whether_an_equal_iou_counts(counts, score, tmp_path):
+    writers.coco_truth(tmp_path, scenes.dataset([(1, 1, (0, 0, 9, 18))]))
+    rules = f'[truth]\npath = "truth.json"\n[scoring]\nprotocol = "coco"\niou = 0.5\nequal_iou_counts = {counts}\n'
+    rules += 'metric = "AP"\n[submission]\nformat = "coco"'
+    assert leaderboard.score(
+        put(tmp_path / "c.toml", rules), put(tmp_path / "s.json", json.dumps([RECORD]))
+    ).columns() == {"AP": pytest.approx(score)}
+
+
+def link_in_zip():
+    entry = zipfile.ZipInfo("a.json")
+    entry.external_attr = 0o120777 << 16
+    return zipped({entry: "../ref/labels.json"})
+
+
+HOSTILE = {
+    "zip bomb": (lambda: zipped({"a.json": b" " * (150 << 20)}), "zip bomb"),
+    "gzip bomb": (lambda: gzip.compress(b" " * (10 << 20)) * 1000, "zip bomb"),
+    "escaping member": (lambda: zipped({"../../scores.json": "[]"}), "outside the archive"),
+    "absolute member": (lambda: zipped({"C:\\scores.json": "[]"}), "outside the archive"),
+    "link": (link_in_zip, "is a link"),
+    "archive in an archive": (lambda: zipped({"a.zip": zipped({"a.json": "[]"})}), "another archive"),
+    "bzip2": (lambda: zipped({"a.json": "[]"}, zipfile.ZIP_BZIP2), "ordinary zip"),
+    "deep folders": (lambda: zipped({"a/" * 99 + "a.json": "[]"}), "nested folders"),
+    "many members": (lambda: zipped(dict.fromkeys(map(str, range(2001)), "")), "2,000 members"),
+    "nested brackets": (lambda: "[" * 100_000, "nested past the limit"),
+    "NaN boxes": (lambda: json.dumps([RECORD | {"bbox": [float("nan")] * 4}] * 50_000), "not finite"),
+    "infinite boxes": (lambda: json.dumps([RECORD]).replace("9]", "1e999]"), "not finite"),
+    "truncated file": (lambda: json.dumps([RECORD] * 9)[:-9], "truncated"),
+    "truncated zip": (lambda: zipped({"a.json": "[]"})[:-9], "truncated"),
+    "truncated gzip": (lambda: gzip.compress(b"[]" * 99)[:-9], "truncated"),
+    "too many detections": (lambda: json.dumps([RECORD] * 100_001), "limit of 100,000 detections"),
+}
+
+
+def cap_resources():
+    import resource
+
+    resource.setrlimit(resource.RLIMIT_CPU, (2, 2))
+    resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))
+
+
+@pytest.mark.parametrize("attack", HOSTILE)
+def test_a_hostile_submission_is_refused_within_memory_and_time_caps(attack, contest, tmp_path):
+    make, message = HOSTILE[attack]
+    put(contest, contest.read_text() + "[limits]\ndetections = 100_000\nmembers = 2000\n")
+    can_cap = sys.platform == "linux" and "compiled ahead" in run("--version").stdout  # JIT alone would pass the caps
+    finished = run(
+        "score",
+        contest,
+        put(tmp_path / "upload", make()),
+        "--out",
+        tmp_path / "out",
+        preexec_fn=cap_resources if can_cap else None,
+    )
+    assert finished.returncode == 2 and message in finished.stderr and "Traceback" not in finished.stderr
+    assert sorted(os.listdir(tmp_path)) == ["input", "upload"]
+
+
+def test_a_link_to_the_labels_in_an_unpacked_submission_is_refused(contest):
+    (folder := contest.parents[1] / "res").mkdir()
+    (folder / "results.json").symlink_to(contest.parent / "labels.json")
+    with pytest.raises(SubmissionError, match="is a link"):
+        leaderboard.score(contest, folder)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("metric =", "metrc =", "Is metric meant"),
+        ('"AP"', '"AP99"', "no metric"),
+        ("[1, 2,", "[99, 2,", "99"),
+        ('"coco"\nbox', '"voc"\nbox', "format"),
+        ("[splits]", "[splits]\nprivate = [1, 9]", "both splits"),
+    ],
+)
+def test_an_organisers_mistake_is_told_apart(old, new, message, contest, fixtures):
+    with pytest.raises(OrganiserError, match=message):
+        leaderboard.validate(edit(contest, old, new))
+    with pytest.raises(OrganiserError, match="no submission is at fault"):
+        leaderboard.score(contest, fixtures / "coco/predictions.json")
+
+
+def test_a_fault_in_the_labels_is_not_quoted_to_a_participant(contest, fixtures):
+    put(contest.parent / "labels.json", json.dumps(scenes.dataset([(1, 1, (31337, 0, 5, -5))])))
+    finished = run("score", contest, fixtures / "coco/predictions.json")
+    with pytest.raises(OrganiserError) as caught:
+        leaderboard.score(contest, fixtures / "coco/predictions.json")
+    assert finished.returncode == 3 and "31337" not in finished.stderr + "".join(
+        traceback.format_exception(caught.value, limit=0)
+    )
+    assert "31337" in run("validate", contest).stderr
+
+
+def test_codabench(contest, fixtures, expected, tmp_path):
+    put(tmp_path / "input/res/my run/predictions.json", (fixtures / "coco/predictions.json").read_text())
+    command = yaml.safe_load((contest.parent / "codabench/metadata.yaml").read_text())["command"]
+    folders = {"$input": tmp_path / "input", "$output": tmp_path / "output"}
+    finished = run_python(
+        *(folders.get(word, word) for word in shlex.split(command)[1:]), "--split", "public", "--split", "private"
+    )
+    assert (finished.returncode, finished.stdout, finished.stderr) == (0, "", "")
+    scores = json.loads((tmp_path / "output/scores.json").read_text())
+    assert (scores["public_AP"], scores["private_AP"]) == (expected["public"], expected["private"])
+    assert yaml.safe_load((tmp_path / "output/scores.txt").read_text()) == pytest.approx(scores, abs=1e-10)
+    details = (tmp_path / "output/detailed_results.html").read_text()
+    assert "public_AP" in details and "private" not in details
+
+
+def test_evalai(contest, fixtures, expected):
+    edit(contest, "[scoring]", "[scoring]\nintervals = true")
+    evaluate = runpy.run_path(str(contest.parent / "evalai/main.py"))["evaluate"]
+    answer = evaluate(
+        str(fixtures / "coco/truth.json"), str(fixtures / "coco/predictions.json"), "final", submission_metadata={}
+    )
+    assert [{name: figures["AP"] for name, figures in split.items()} for split in answer["result"]] == [
+        {"test_dev": expected["public"]},
+        {"test_challenge": expected["private"]},
+    ]
+    assert 0 < answer["error"][0]["test_dev"]["AP"] < 0.5
+    assert "test_challenge" not in json.dumps(answer["submission_result"])
+
+
+def test_kaggle(contest, sides):
+    def frame(rows):
+        text = "image_id,PredictionString\n" + "".join(f"{image},{cell}\n" for image, cell in rows)
+        return pd.read_csv(io.StringIO(text))
+
+    score, truth = runpy.run_path(str(contest.parent / "kaggle/metric.py"))["score"], sides[0]
+    found = [row for row in sides[1] if row["image_id"] != 3]
+    solution, submission = (
+        frame(writers.kaggle_rows(truth, truth["annotations"])),
+        frame(writers.kaggle_rows(truth, found, "score")),
+    )
+    value = score(solution, submission[::-1], "image_id")
+    assert type(value) is float and value == pytest.approx(
+        detmap.evaluate(truth, found, protocol="voc12", iou=0.4 + 1e-12).map
+    )
+    submission.loc[4, "PredictionString"] = "1 0.5 nan 0 9 9"
+    with pytest.raises(Exception, match=r"line 6, box 1.*not finite") as caught:
+        score(solution, submission, "image_id")
+    assert type(caught.value).__name__ == "ParticipantVisibleError"

@@ -1,0 +1,65 @@
+import json
+
+import numpy as np
+from hypothesis import given
+
+import detmap
+from support import scenes
+from support.reference import minus_one, run_pycocotools
+
+
+def assert_identical(result, reference):
+    assert np.array_equal(minus_one(result.precision), reference.eval["precision"])
+    assert np.array_equal(minus_one(result.recall), reference.eval["recall"])
+
+
+@given(seed=scenes.seeds)
+def test_figures_and_arrays_are_bit_identical(seed, thread_count, tmp_path):
+    truth, found = scenes.awkward(seed)
+    for name, content in (("truth", truth), ("found", found)):
+        (tmp_path / name).write_text(json.dumps(content))
+    reference = run_pycocotools(truth, found)
+    for sides in ((truth, found), (tmp_path / "truth", tmp_path / "found")):
+        result = detmap.evaluate(*sides, box_format="xywh", threads=thread_count)
+        assert minus_one(list(result.stats.values())).tolist() == reference.stats.tolist()
+        assert_identical(result, reference)
+
+
+@given(seed=scenes.seeds)
+def test_class_agnostic_mode_is_bit_identical(seed, thread_count):
+    truth, found = scenes.awkward(seed)
+    result = detmap.evaluate(truth, found, box_format="xywh", class_agnostic=True, threads=thread_count)
+    assert_identical(result, run_pycocotools(truth, found, useCats=0))
+
+
+@given(seed=scenes.seeds)
+def test_subsets_are_bit_identical(seed):
+    truth, found = scenes.awkward(seed)
+    images, classes = ([entry["id"] for entry in truth[section][::2]] for section in ("images", "categories"))
+    result = detmap.evaluate(truth, found, box_format="xywh", images=images, classes=classes)
+    assert_identical(result, run_pycocotools(truth, found, imgIds=images, catIds=classes))
+
+
+def test_grids_wider_than_one_word_are_bit_identical(thread_count):
+    thresholds, edges = np.linspace(0, 1, 13), [0, 4, 64, 256, 1024, 4096, 9216, 1e10]
+    sizes = {f"r{place}": edges[place : place + 2] for place in range(7)}
+    for seed in range(8):
+        truth, found = scenes.awkward(seed)
+        result = detmap.evaluate(
+            truth, found, box_format="xywh", iou=thresholds, sizes=sizes, max_dets=[2, 7, 30, 500], threads=thread_count
+        )
+        assert_identical(
+            result,
+            run_pycocotools(
+                truth, found, iouThrs=thresholds, areaRng=[[0, 1e10], *sizes.values()], maxDets=[2, 7, 30, 500]
+            ),
+        )
+
+
+@given(seed=scenes.seeds)
+def test_box_iou_is_bit_identical(seed):
+    from pycocotools import mask
+
+    first, second = np.random.default_rng(seed).uniform(0, 50, (2, 9, 4))
+    crowd = [0, 1, 0] * 3
+    assert np.array_equal(detmap.box_iou(first, second, box_format="xywh", crowd=crowd), mask.iou(first, second, crowd))
