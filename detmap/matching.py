@@ -293,8 +293,7 @@ def _rank(matches: Matches) -> Ranked:
     found, order, rank, threads = matches.scene.found, matches.order, matches.rank, matches.threads
     parts = even_slices(len(order), threads)
     counts = np.zeros((len(parts), len(matches.scene.classes)), np.int64)
-    for part, part_counts in zip(parts, counts, strict=True):
-        count_classes(order[part], found.label, rank, part_counts)
+    run_all(lambda part: count_classes(order[parts[part]], found.label, rank, counts[part]), range(len(parts)), threads)
     starts = np.concatenate([[0], counts.sum(axis=0).cumsum()])
     places = starts[:-1] + counts.cumsum(axis=0) - counts
     keys, rows, ranked = (memory.empty(starts[-1], dtype) for dtype in (np.int64, np.int32, np.int32))
@@ -305,7 +304,8 @@ def _rank(matches: Matches) -> Ranked:
     def sort(classes: slice) -> None:
         bounds = starts[classes.start : classes.stop + 1]
         for start, stop in zip(bounds.tolist(), bounds[1:].tolist(), strict=False):
-            keys[start:stop].sort()
+            if stop - start > 1:
+                keys[start:stop].sort()
         read_keys(keys, bounds, found.scores, rows, ranked)
 
     run_all(deal, range(len(parts)), threads)

@@ -14,8 +14,8 @@ def empty(shape: int | tuple[int, ...], dtype: Any = np.float64) -> np.ndarray:
     Faults on small pages would take a third of an evaluation. numpy asks for huge pages from 4 MiB
     up, and the system can grant them only on aligned stretches.
     """
-    size = (math.prod(shape) if isinstance(shape, tuple) else int(shape)) * np.dtype(dtype).itemsize
-    if size < _HUGE_PAGE // 4:
+    count = math.prod(shape) if isinstance(shape, tuple) else int(shape)
+    if count < _HUGE_PAGE // 32 or (size := count * np.dtype(dtype).itemsize) < _HUGE_PAGE // 4:
         return np.empty(shape, dtype)
     block = np.empty(size + (-size) % _HUGE_PAGE + _HUGE_PAGE, np.uint8)
     start = -block.__array_interface__["data"][0] % _HUGE_PAGE

@@ -1,10 +1,11 @@
 """Spread work over threads. The pool is made for each call, since a kept one hangs after `fork`."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 from numbers import Integral
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -35,18 +36,43 @@ def run_all(work: Callable[[Task], Answer], tasks: Sequence[Task], threads: int)
         return [work(task) for task in tasks]
     from concurrent.futures import ThreadPoolExecutor
 
-    with ThreadPoolExecutor(min(threads, len(tasks))) as pool:
-        return list(pool.map(work, tasks))
+    answers: list[Any] = [None] * len(tasks)
+    waiting = deque(range(len(tasks)))
+
+    def drain() -> None:
+        """The calling thread works too. After a failure or Ctrl-C, no further task starts."""
+        try:
+            while True:
+                try:
+                    place = waiting.popleft()
+                except IndexError:
+                    return
+                try:
+                    answers[place] = work(tasks[place])
+                except Exception as error:
+                    failures[place] = error
+                    return
+        finally:
+            waiting.clear()
+
+    failures: dict[int, Exception] = {}
+    with ThreadPoolExecutor(helpers := min(threads, len(tasks)) - 1) as pool:
+        for _ in range(helpers):
+            pool.submit(drain)
+        drain()
+    if failures:
+        raise failures[min(failures)]  # the same one, however the threads ran
+    return answers
 
 
 def even_slices(length: int, count: int) -> list[slice]:
     return [slice(length * part // count, length * (part + 1) // count) for part in range(count)]
 
 
-def balanced_slices(starts: np.ndarray, count: int) -> list[slice]:
-    """Up to `count` runs of groups with about equal work, where `starts` is the work before each group."""
+def balanced_slices(starts: np.ndarray, threads: int) -> list[slice]:
+    """A run of groups for each thread, of about equal work. `starts` is the work before each group."""
     groups = len(starts) - 1
-    if count == 1:
+    if threads == 1:
         return [slice(0, groups)]
-    cuts = np.searchsorted(starts, np.arange(1, count) * starts[-1] / count).tolist()
+    cuts = np.searchsorted(starts, np.arange(1, threads) * starts[-1] / threads).tolist()
     return [slice(*pair) for pair in pairwise([0, *sorted({*cuts} - {0, groups}), groups])]

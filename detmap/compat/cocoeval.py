@@ -49,7 +49,7 @@ def _protocol(params: Any) -> Protocol:
 
 
 def _ids(given: Any) -> list[Any]:
-    return [required_id(value, "An id in params") for value in given]
+    return [value if type(value) is int else required_id(value, "An id in params") for value in given]
 
 
 def _selection(params: Any) -> tuple[Any, ...]:
@@ -214,7 +214,9 @@ class COCOeval:
         grid = np.fromiter(self.evalImgs, object, len(self.evalImgs)).reshape(shape)[np.ix_(*places)]
         by_size = [
             full_arrays(
-                matches_from_entries(grid[:, size], replace(protocol, sizes=protocol.sizes[:1])), with_scores=True
+                matches_from_entries(grid[:, size], replace(protocol, sizes=protocol.sizes[:1])),
+                with_scores=True,
+                undefined=-1,
             )
             for size in range(len(protocol.sizes))
         ]
@@ -229,9 +231,9 @@ class COCOeval:
         else:
             truth, results, matches = self._evaluated
             is_current = _selection(params) == _selection(self._paramsEval)
-            arrays = full_arrays(matches if is_current else self._match(truth, results, params), with_scores=True)
-        for array in arrays:
-            np.copyto(array, -1.0, where=np.isnan(array))
+            arrays = full_arrays(
+                matches if is_current else self._match(truth, results, params), with_scores=True, undefined=-1
+            )
         self.eval = {
             "params": params,
             "counts": list(arrays[0].shape),

@@ -82,8 +82,11 @@ class Ids(NamedTuple):
         """Each row's place in a list of the ids, and that list."""
         if self.vocabulary is not None:
             return self.values, self.vocabulary
-        values = self.values
-        distinct = np.unique(values[np.flatnonzero(np.diff(values, prepend=values[:1] - 1))]).tolist()
+        if len(self.values) and self.values.min() >= 0 and self.values.max() < 4 * len(self.values) + 4096:
+            occurs = np.bincount(self.values) > 0
+            return (occurs.cumsum() - 1).take(self.values), np.flatnonzero(occurs).tolist()
+        run_heads = np.append(self.values[:1], self.values[1:][self.values[1:] != self.values[:-1]])
+        distinct = np.unique(run_heads).tolist()
         return Catalog(distinct).locate(self), distinct
 
     def to_array(self) -> np.ndarray:
@@ -161,6 +164,8 @@ class Catalog:
 
     def locate(self, ids: Ids, threads: int | None = None) -> np.ndarray:
         """Each row's position, negative where its id is not here."""
+        if ids.vocabulary is self.ids or not len(ids.values):
+            return ids.values.astype(np.int32)
         if ids.vocabulary is not None:
             return np.array([self.position(value) for value in ids.vocabulary], np.int32).take(ids.values)
         wanted, (keys, table) = native(ids.values, np.int64), self._table

@@ -1,6 +1,6 @@
 """COCO and LVIS: ground truth and results, from JSON or from the same structure in Python."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -61,14 +61,21 @@ def _entries(dataset: Mapping[str, Any], section: str, name: str) -> Sequence[Ma
         raise InputError(
             f'{name} has no "{section}" list, which COCO ground truth needs. Its keys: {some(dataset, 8)}.'
         )
-    for row, entry in enumerate(entries):
-        if not isinstance(entry, dict) or "id" not in entry:
-            raise InputError(f'{name}: entry {row + 1} of "{section}" needs an "id", but it is {shown(entry)}.')
+    try:
+        if len({entry["id"] for entry in entries}) == len(entries):
+            return entries
+    except (KeyError, TypeError, IndexError):
+        row = next(
+            row
+            for row, entry in enumerate(entries)
+            if not (isinstance(entry, Mapping) and isinstance(entry.get("id", []), Hashable))
+        )
+        raise InputError(
+            f'{name}: entry {row + 1} of "{section}" needs an "id", but it is {shown(entries[row])}.'
+        ) from None
     # Merged datasets repeat whole entries, which is harmless. Different entries with one id are refused later.
-    by_id = {as_id(entry["id"]): entry for entry in entries}
-    if len(by_id) < len(entries) and all(by_id[as_id(entry["id"])] == entry for entry in entries):
-        return list(by_id.values())
-    return entries
+    by_id = {entry["id"]: entry for entry in entries}
+    return list(by_id.values()) if all(by_id[entry["id"]] == entry for entry in entries) else entries
 
 
 def _catalog(entries: Sequence[Mapping[str, Any]], key: str) -> Catalog:

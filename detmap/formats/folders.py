@@ -25,8 +25,12 @@ def files_under(folder: str) -> list[str]:
                 seen.add(real)
                 with os.scandir(real) as entries:
                     for entry in entries:
-                        if not is_litter(entry.name):
-                            (pending if entry.is_dir() else found).append(prefix + entry.name + "/" * entry.is_dir())
+                        if is_litter(name := entry.name):
+                            continue
+                        if entry.is_dir():
+                            pending.append(f"{prefix}{name}/")
+                        else:
+                            found.append(prefix + name)
     return sorted(found)
 
 

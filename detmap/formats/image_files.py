@@ -1,7 +1,7 @@
 """Image sizes, from the files' headers."""
 
+import os
 from collections.abc import Sequence
-from typing import BinaryIO
 
 import numpy as np
 
@@ -10,15 +10,15 @@ from detmap.formats.files import reading
 from detmap.progress import tracked
 
 
-def _is_turned(file: BinaryIO) -> bool:
+def _is_turned(path: str) -> bool:
     """imagesize leaves out the EXIF block of PNG and WebP files."""
-    file.seek(0)
-    head = file.read(1 << 16)
+    with reading(path), open(path, "rb", buffering=0) as file:
+        head = file.read(1 << 16)
     if not (b"eXIf" in head or (head[12:16] == b"VP8X" and head[20] & 8)):
         return False
     from PIL import Image
 
-    with Image.open(file) as image:
+    with reading(path), Image.open(path) as image:
         return image.getexif().get(0x0112) in (5, 6, 7, 8)
 
 
@@ -26,16 +26,15 @@ def image_sizes(paths: Sequence[str | None]) -> np.ndarray:
     """As the image is shown: after its EXIF turn. Zeros where there is no file."""
     import imagesize
 
-    sizes = []
+    sizes, here = [], os.getcwd()
     for path in tracked(paths, "Reading image sizes"):
         if path is None:
             sizes.append((0, 0))
             continue
-        # Opened here, since imagesize would fetch a path that looks like a URL.
-        with reading(path), open(path, "rb", buffering=4096) as file:
-            width, height = imagesize.get(file)
-            if width > 0 and path.lower().endswith((".png", ".webp")) and _is_turned(file):
-                width, height = height, width
+        # An absolute path, since imagesize would fetch one that looks like a URL.
+        width, height = imagesize.get(path if path.startswith("/") else os.path.join(here, path))
+        if width > 0 and path[-5:].lower().endswith((".png", ".webp")) and _is_turned(path):
+            width, height = height, width
         if width <= 0 or height == -1:
             raise InputError(f"{path} is not a readable image, so its size is unknown. Replace or remove it.")
         sizes.append((width, abs(height)))

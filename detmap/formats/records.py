@@ -5,7 +5,6 @@ import struct
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
-from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +17,7 @@ from detmap.data.ids import Id, Ids, read_ids, required_id
 from detmap.data.origin import Origin
 from detmap.errors import InputError, shown, some
 
-_BATCH = 1024  # dicts that stay in the CPU's cache while each field is fetched
+_BATCH = 512  # dicts that stay in the CPU's cache while each field is fetched
 
 
 class Record(NamedTuple):
@@ -119,67 +118,80 @@ def read_record(record: Any, annotations: bool, origin: Origin, row: int) -> Rec
         raise InputError(f"{origin.where(row)}: {fault}") from None
 
 
-def _plain_batch(records: Sequence[Any], annotations: bool) -> tuple[Any, ...]:
+class _Batch(NamedTuple):
+    images: np.ndarray | Sequence[Any]
+    labels: np.ndarray | Sequence[Any]
+    boxes: Any
+    measures: Any
+    flags: Any
+    files: Sequence[Any]
+
+
+def _packed(code: str, values: list[Any]) -> np.ndarray:
+    """Several times quicker than `np.array`, and it takes no text for a number."""
+    return np.frombuffer(struct.pack(f"{len(values)}{code}", *values), code)
+
+
+def _plain_ids(values: list[Any]) -> np.ndarray | list[Any]:
+    return _packed("q", values) if set(map(type, values)) == {int} else values
+
+
+def _plain_batch(records: Sequence[Any], annotations: bool) -> _Batch:
     """Fetch each field for many records at once. This raises on anything but the plainest of them."""
-    boxes = list(map(itemgetter("bbox"), records))
+    boxes = [record["bbox"] for record in records]
     if set(map(len, boxes)) != {4} or not set(map(type, boxes)) <= {list, tuple, np.ndarray}:
         raise TypeError
-    count, flags = len(records), bytes(len(records))
+    values: list[Any] = []
+    for box in boxes:
+        values.extend(box)
+    flags: Any = 0
     if annotations:
-        measures: Any = [record.get("area", math.nan) for record in records]
+        measures = [record.get("area", math.nan) for record in records]
         crowds, ignores = ([record.get(key, 0) for record in records] for key in ("iscrowd", "ignore"))
         if not {*crowds, *ignores} <= {0, 1}:
             raise TypeError
-        flags = bytes([CROWD * crowd | IGNORE * ignore for crowd, ignore in zip(crowds, ignores, strict=True)])
+        flags = _packed("B", crowds) * CROWD | _packed("B", ignores) * IGNORE
     else:
-        measures = map(itemgetter("score"), records)
-    files = [record.get("file_name") for record in records] if not annotations and "file_name" in records[0] else []
-    return (
-        map(itemgetter("image_id"), records),
-        map(itemgetter("category_id"), records),
-        struct.pack(f"{4 * count}d", *chain.from_iterable(boxes)),
-        struct.pack(f"{count}d", *measures),
+        measures = [record["score"] for record in records]
+    return _Batch(
+        _plain_ids([record["image_id"] for record in records]),
+        _plain_ids([record["category_id"] for record in records]),
+        _packed("d", values).reshape(-1, 4),
+        _packed("d", measures),
         flags,
-        files,
+        [record.get("file_name") for record in records] if not annotations and "file_name" in records[0] else [],
     )
 
 
-def _careful_batch(records: Sequence[Any], annotations: bool, origin: Origin, first: int) -> tuple[Any, ...]:
-    rows = [read_record(record, annotations, origin, row) for row, record in enumerate(records, first)]
-    images, labels, boxes, measures, flags, files = zip(*rows, strict=True)
-    return images, labels, np.array(boxes).tobytes(), np.array(measures).tobytes(), bytes(flags), files
+def _id_column(parts: list[Any], name: str, origin: Origin, length: int) -> Ids:
+    if all(isinstance(part, np.ndarray) for part in parts):
+        return Ids(np.concatenate([np.empty(0, np.int64), *parts], out=memory.empty(length, np.int64)))
+    values = chain.from_iterable(part.tolist() if isinstance(part, np.ndarray) else part for part in parts)
+    return read_ids(list(values), name, length, origin)
 
 
 def columns_from_dicts(records: Sequence[Any], annotations: bool, name: str) -> Columns:
-    origin = RecordOrigin(name, "coco", records)
-    images: list[Any] = []
-    labels: list[Any] = []
-    files: list[Any] = []
-    boxes, measures, flags = (
-        memory.empty((len(records), 4)),
-        memory.empty(len(records)),
-        np.empty(len(records), np.uint8),
-    )
-    for first in range(0, len(records), _BATCH):
+    origin, count = RecordOrigin(name, "coco", records), len(records)
+    images, labels, files = [], [], list[Any]()
+    boxes, measures, flags = memory.empty((count, 4)), memory.empty(count), np.empty(count, np.uint8)
+    for first in range(0, count, _BATCH):
         rows = slice(first, first + _BATCH)
         try:
             batch = _plain_batch(records[rows], annotations)
-            batch_images, batch_labels = list(batch[0]), list(batch[1])
         except (KeyError, IndexError, TypeError, ValueError, AttributeError, OverflowError, struct.error):
-            batch = _careful_batch(records[rows], annotations, origin, first)
-            batch_images, batch_labels = batch[:2]
-        images += batch_images
-        labels += batch_labels
-        files += batch[5]
-        boxes[rows], measures[rows] = np.frombuffer(batch[2]).reshape(-1, 4), np.frombuffer(batch[3])
-        flags[rows] = np.frombuffer(batch[4], np.uint8)
-    every_file = len(files) == len(records) and set(map(type, files)) == {str}
+            read = (read_record(record, annotations, origin, row) for row, record in enumerate(records[rows], first))
+            batch = _Batch(*zip(*read, strict=True))
+        images.append(batch.images)
+        labels.append(batch.labels)
+        files += batch.files
+        boxes[rows], measures[rows], flags[rows] = batch.boxes, batch.measures, batch.flags
+    every_file = len(files) == count and set(map(type, files)) == {str}
     return Columns(
         origin,
-        read_ids(images, '"image_id"', len(records), origin),
-        read_ids(labels, '"category_id"', len(records), origin),
+        _id_column(images, '"image_id"', origin, count),
+        _id_column(labels, '"category_id"', origin, count),
         boxes,
         measures,
         flags,
-        read_ids(files, '"file_name"', len(records), origin) if every_file else None,
+        read_ids(files, '"file_name"', count, origin) if every_file else None,
     )

@@ -95,7 +95,8 @@ def _swapped(path: str, old: str, new: str) -> str | None:
 
 def _pair(images: dict[str, str], label_folder: str, label_files: list[str]) -> tuple[list[Entry], list[str]]:
     """Give each image its label file. With no images, each label file stands for one."""
-    labels = {file[:-4]: os.path.join(label_folder, file) for file in label_files}
+    prefix = os.path.join(label_folder, "")
+    labels = {file[:-4]: prefix + file for file in label_files}
     if not images:
         return [Entry(name, None, label) for name, label in labels.items()], []
     stems = {name: without_suffix(name) for name in images}
@@ -112,7 +113,8 @@ def _pair(images: dict[str, str], label_folder: str, label_files: list[str]) -> 
 def _from_folders(image_folder: str | None, label_folder: str | None) -> tuple[list[Entry], list[str], str]:
     """Labels lie in the matching `labels` folder, or else beside the images."""
     image_files = files_under(image_folder) if image_folder and os.path.isdir(image_folder) else []
-    images = {file: os.path.join(image_folder or "", file) for file in image_files if is_image(file)}
+    prefix = os.path.join(image_folder or "", "")
+    images = {file: prefix + file for file in image_files if is_image(file)}
     if label_folder and label_folder != image_folder and os.path.isdir(label_folder):
         return *_pair(images, label_folder, row_files(files_under(label_folder))), label_folder
     return *_pair(images, image_folder or "", row_files(image_files)), label_folder or image_folder or ""

@@ -64,6 +64,8 @@ def _own_file_names(found: Detections) -> Ids | None:
 def _readings(truth: GroundTruth, found: Detections, threads: int | None) -> Iterator[tuple[np.ndarray, Ids, bool]]:
     """Each way to read the images, most trusted first: positions, the column read, and whether by file name."""
     names = found.images if found.origin.kind in ("yolo", "named") else _own_file_names(found)
+    if names is found.images and truth.kind != "coco":  # these ids are stems already
+        yield truth.images.locate(names, threads), names, True
     if names is not None and any(truth.images.names):
         yield FileIndex(truth.images).locate(*names.coded()), names, True
         if names is not found.images:

@@ -49,13 +49,15 @@ class Sampling(NamedTuple):
 
 
 class Curves(NamedTuple):
-    """The first axis of each is the size range and the last the class."""
+    """In the tables, the first axis is the size range and the last the class."""
 
     objects: IntegerTable
     ap: DoubleCube  # by threshold
     hits: DoubleCubes  # by cap and threshold
-    precision: DoubleCubes  # by threshold and recall
-    scores: DoubleCubes  # likewise; empty if unwanted
+    precision: Doubles  # a class's values, by threshold and then recall, lie `stride` apart from its `column`
+    scores: Doubles  # likewise; empty if unwanted
+    column: IntegerTable
+    stride: Integers
 
 
 class Matched(NamedTuple):
@@ -240,11 +242,13 @@ def accumulate_classes(
             for threshold in range(ranking.thresholds):
                 lane = ranking.first_threshold + threshold
                 hits, moved = trace(count, threshold, sampling.epsilon, events)
-                sampled = curves.precision[size, lane, :, label]
-                curves.ap[size, lane, label] = average_precision(hits, seen + moved, objects, sampling, events, sampled)
-                curves.hits[size, len(part.smaller_caps), lane, label] = hits
-                if curves.scores.size:
-                    _fill_scores(rows, count, threshold, ranking, events, curves.scores[size, lane, :, label])
+                step = curves.stride[size]
+                first = curves.column[size, label] + lane * len(sampling.recalls) * step
+                places = slice(first, first + len(sampling.recalls) * step, step)
+                ap = average_precision(hits, seen + moved, objects, sampling, events, curves.precision[places])
+                curves.ap[size, lane, label], curves.hits[size, len(part.smaller_caps), lane, label] = ap, hits
+                if len(curves.scores):
+                    _fill_scores(rows, count, threshold, ranking, events, curves.scores[places])
 
 
 @kernel

@@ -328,7 +328,8 @@ def match_images(inputs: Inputs, first: int, stop: int, rules: Rules, outcome: O
                 if count and _assign(row, inputs.scores[row], count, every_range, rules, outcome, scratch):
                     outcome.state[row] |= MATCHED
         forget_classes(inputs.objects, image, scratch.classes)
-        forget_classes(inputs.found, image, scratch.classes)
+        for row in rows:
+            scratch.classes[inputs.found.label[row], _SEEN] = 0
         forget_classes(inputs.listed, image, scratch.classes)
     return crowded
 

@@ -59,12 +59,13 @@ class kernel(Generic[Arguments, Returned]):
     def __init__(self, function: Callable[Arguments, Returned]) -> None:
         self.function = function
         self.parameters = {name: hint for name, hint in function.__annotations__.items() if name != "return"}
+        self._check = _checker("list", self.parameters)
         KERNELS[function.__name__] = self
 
     def __call__(self, *arguments: Arguments.args, **keywords: Arguments.kwargs) -> Returned:
         if keywords:
             raise TypeError("Kernels take their arguments by position.")
-        _check(self.parameters, arguments)
+        self._check(arguments)
         return self._machine_code(arguments)
 
     @functools.cached_property
@@ -74,21 +75,28 @@ class kernel(Generic[Arguments, Returned]):
         return importlib.import_module("detmap.kernels.compiler").just_in_time(self)
 
 
-def _check(hints: dict[str, Any], values: Any) -> None:
-    for (name, hint), value in zip(hints.items(), values, strict=True):
-        if hint in (int, float, bool):
-            continue  # the compiled wrapper converts scalars, and raises where it cannot
-        if isinstance(hint, type):
-            if type(value) is not hint:
-                raise TypeError(f"Kernel argument {name} must be a {hint.__name__}.")
-            _check(hint.__annotations__, value)
-            continue
-        dtype, dimensions = hint.__metadata__[0]
-        if not (isinstance(value, np.ndarray) and value.dtype == dtype and value.ndim == dimensions):
-            raise TypeError(f"Kernel argument {name} must be a {dimensions}-D array of {dtype}.")
-        flags = value.flags
-        if not (flags.c_contiguous and flags.aligned):
-            raise TypeError(f"Kernel argument {name} must be contiguous and aligned.")
+def _checker(name: str, hints: dict[str, Any]) -> Callable[[Any], None]:
+    """A check of a tuple of values. Scalars need none: the compiled wrapper converts them, or raises."""
+    arrays, groups = [], []
+    for place, (field, hint) in enumerate(hints.items()):
+        if hasattr(hint, "__metadata__"):
+            arrays.append((place, field, *hint.__metadata__[0]))
+        elif hasattr(hint, "_fields"):
+            groups.append((place, _checker(field, hint.__annotations__)))
+
+    def check(values: Any) -> None:
+        if not isinstance(values, tuple) or len(values) != len(hints):
+            raise TypeError(f"Kernel argument {name} must be a tuple of {len(hints)} values.")
+        for place, field, dtype, dimensions in arrays:
+            value = values[place]
+            if type(value) is not np.ndarray or value.dtype != dtype or value.ndim != dimensions:
+                raise TypeError(f"Kernel argument {field} must be a {dimensions}-D array of {dtype}.")
+            if not ((flags := value.flags).c_contiguous and flags.aligned):
+                raise TypeError(f"Kernel argument {field} must be contiguous and aligned.")
+        for place, check_group in groups:
+            check_group(values[place])
+
+    return check
 
 
 @functools.cache

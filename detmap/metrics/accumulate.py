@@ -37,9 +37,8 @@ class Accumulated(NamedTuple):
 
     objects: np.ndarray
     ap: np.ndarray  # [size, threshold, class]
-    recall: np.ndarray  # [size, cap, threshold, class]
-    precision: np.ndarray  # [size, threshold, recall, class]
-    scores: np.ndarray  # like precision, or empty
+    recall: np.ndarray  # [size, cap, threshold, class]; at the smaller caps only over all sizes
+    precision: list[np.ndarray]  # for each size, [threshold, recall, class with objects]
 
 
 def objects_by_class(matches: Matches) -> np.ndarray:
@@ -73,30 +72,25 @@ def _tasks(matches: Matches, points: int) -> list[tuple[Block, slice, range]]:
         (block, part, sizes)
         for block in matches.blocks
         for part in parts
-        for sizes in ((block.sizes,) if len(parts) == threads else (block.sizes[:1], block.sizes[1:]))
+        for sizes in ((block.sizes,) if len(parts) >= threads else (block.sizes[:1], block.sizes[1:]))
         if sizes
     ]
 
 
-def accumulate(matches: Matches, *, cap: int | None = None, with_scores: bool = False) -> Accumulated:
-    """Precision at the largest cap and recall at every cap; or, given `cap`, both at that one.
-
-    Recall at smaller caps is filled in over all sizes only, where the summary needs it.
-    """
-    protocol, ranked = matches.protocol, matches.ranked
-    sampling = sampling_of(protocol)
+def _fill(matches: Matches, objects: np.ndarray, cap: int | None, *grids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Write precisions into the grids of `Curves`, and return AP and recall. Without a cap, recall is at every cap."""
+    protocol, starts, sampling = matches.protocol, matches.ranked.starts, sampling_of(matches.protocol)
     smaller_caps = np.array(protocol.caps[:-1] if cap is None else (), np.int64)
-    objects = objects_by_class(matches)
-    (sizes, classes), thresholds, points = objects.shape, len(protocol.thresholds), len(sampling.recalls)
-    ap, precision = np.empty((sizes, thresholds, classes)), memory.empty((sizes, thresholds, points, classes))
-    scores = memory.empty((sizes, thresholds, points * with_scores, classes))
-    hits = np.zeros((sizes, len(smaller_caps) + 1, thresholds, classes))
-
-    curves = kernels.Curves(objects, ap, hits, precision, scores)
+    (sizes, classes), thresholds = objects.shape, len(protocol.thresholds)
+    ap, hits = (
+        np.full((sizes, thresholds, classes), np.nan),
+        np.zeros((sizes, len(smaller_caps) + 1, thresholds, classes)),
+    )
+    curves = kernels.Curves(objects, ap, hits, *grids)
 
     def run(task: tuple[Block, slice, range]) -> None:
         block, part, part_sizes = task
-        room = largest_group(ranked.starts, part)
+        room = largest_group(starts, part)
         seen, places = memory.empty((2, room), np.int32)
         matched = kernels.Matched(memory.empty(room, np.uint8), seen, places, memory.empty((room, 2), np.int64))
         work = kernels.Part(part.start, part.stop, part_sizes.start, part_sizes.stop, cap or -1, smaller_caps)
@@ -104,26 +98,39 @@ def accumulate(matches: Matches, *, cap: int | None = None, with_scores: bool = 
             ranking_of(matches, block), work, sampling, curves, matched, events_for(room, sampling)
         )
 
-    run_all(run, _tasks(matches, points), matches.threads)
-    for size, counts in enumerate(objects):
-        if len(empty := np.flatnonzero(counts == 0)):
-            for table in (ap, precision, scores, hits):
-                table[size][..., empty] = np.nan
+    run_all(run, _tasks(matches, len(sampling.recalls)), matches.threads)
     hits[1:, :-1] = np.nan
-    return Accumulated(objects, ap, hits / np.maximum(objects, 1)[:, None, None], precision, scores)
+    return ap, hits / np.where(objects, objects, np.nan)[:, None, None]
 
 
-def full_arrays(matches: Matches, with_scores: bool = False) -> tuple[np.ndarray, ...]:
-    """pycocotools' `precision`, `recall` and `scores` for the scored classes, with NaN for its -1."""
-    caps = matches.protocol.caps or (None,)
-    tables = [accumulate(matches, cap=cap, with_scores=with_scores) for cap in caps]
-    scored = matches.scene.scored_classes
+def accumulate(matches: Matches) -> Accumulated:
+    """Precision at the largest cap, and recall at every cap."""
+    objects, grid = (
+        objects_by_class(matches),
+        (len(matches.protocol.thresholds), len(sampling_of(matches.protocol).recalls)),
+    )
+    present = (objects > 0).cumsum(axis=1)
+    counts = (objects > 0).sum(axis=1)
+    ends = counts.cumsum() * grid[0] * grid[1]
+    firsts, precision = ends - counts * grid[0] * grid[1], memory.empty(ends[-1])
+    ap, recall = _fill(matches, objects, None, precision, np.empty(0), firsts[:, None] + present - 1, counts)
+    by_size = zip(firsts.tolist(), ends.tolist(), counts.tolist(), strict=True)
+    return Accumulated(
+        objects, ap, recall, [precision[first:end].reshape(*grid, count) for first, end, count in by_size]
+    )
 
-    def stacked(parts: tuple[np.ndarray, ...]) -> np.ndarray:
-        whole = memory.empty((*parts[0].shape[1:-1], len(scored), len(parts[0]), len(parts)))
-        for cap, part in enumerate(parts):
-            whole[..., cap] = np.moveaxis(part if len(scored) == part.shape[-1] else part[..., scored], 0, -1)
-        return whole
 
-    by_cap = [(table.precision, table.recall[:, 0], table.scores) for table in tables]
-    return tuple(map(stacked, zip(*by_cap, strict=True)))
+def full_arrays(matches: Matches, with_scores: bool = False, undefined: float = np.nan) -> tuple[np.ndarray, ...]:
+    """pycocotools' `precision`, `recall` and `scores` for the scored classes. They are views, not in C order."""
+    protocol, scored, objects = matches.protocol, matches.scene.scored_classes, objects_by_class(matches)
+    caps, points = protocol.caps or (None,), len(sampling_of(protocol).recalls)
+    shape = len(caps), len(objects), len(protocol.thresholds)
+    precision, scores = (memory.empty((*shape, points * wanted, len(scored))) for wanted in (True, with_scores))
+    precision[:] = scores[:] = undefined
+    column = np.zeros(objects.shape, np.int64)
+    column[:, scored] = np.arange(len(objects))[:, None] * precision[0, 0].size + np.arange(len(scored))
+    stride, recall = np.full(len(objects), len(scored)), np.empty((*shape, len(scored)))
+    for place, cap in enumerate(caps):
+        by_size = _fill(matches, objects, cap, precision[place].ravel(), scores[place].ravel(), column, stride)[1]
+        recall[place] = np.nan_to_num(by_size[:, 0][..., scored], nan=undefined)
+    return precision.transpose(2, 3, 4, 1, 0), recall.transpose(2, 3, 1, 0), scores.transpose(2, 3, 4, 1, 0)

@@ -12,8 +12,8 @@ from detmap.protocols import Protocol
 
 def threshold_index(protocol: Protocol, iou: float) -> int | None:
     """Thresholds made by `arange` or in float32 are near their decimals, not on them."""
-    distances = np.abs(np.array(protocol.thresholds) - iou)
-    return int(distances.argmin()) if distances.min() < 1e-7 else None
+    distance, index = min((abs(threshold - iou), index) for index, threshold in enumerate(protocol.thresholds))
+    return index if distance < 1e-7 else None
 
 
 def ap_key(iou: float) -> str:
@@ -28,22 +28,28 @@ def metric_threshold(protocol: Protocol, metric: str) -> float | None:
     return thresholds[key]
 
 
+def _mean(values: np.ndarray) -> float:
+    """One mean over all values, in pycocotools' order of summation."""
+    return float(values.ravel().sum()) / values.size if values.size else math.nan
+
+
 def mean_over(values: np.ndarray, classes: np.ndarray) -> float:
-    """One mean over a table's columns for these classes, in pycocotools' order of summation."""
-    chosen = values if classes.all() else values.compress(classes, axis=-1)
-    return float(chosen.ravel().mean()) if chosen.size else math.nan
+    return _mean(values.compress(classes, axis=-1))
 
 
 def mean_ap(
-    protocol: Protocol, table: Accumulated, iou: float | None = None, size: int = 0, among: np.ndarray | bool = True
+    protocol: Protocol, table: Accumulated, iou: float | None = None, size: int = 0, among: np.ndarray | None = None
 ) -> float:
-    """mAP at one threshold, or over all of them."""
-    values = (table.precision if protocol.interpolation == "101-point" else table.ap)[size]
+    """mAP at one threshold or over all of them, and among some classes or all."""
+    present = table.objects[size] > 0
+    values = (
+        table.precision[size] if protocol.interpolation == "101-point" else table.ap[size].compress(present, axis=-1)
+    )
     if iou is not None:
         if (index := threshold_index(protocol, iou)) is None:
             return math.nan
         values = values[index]
-    return mean_over(values, (table.objects[size] > 0) & among)
+    return _mean(values) if among is None else mean_over(values, among[present])
 
 
 def summarize(matches: Matches, table: Accumulated) -> dict[str, float]:
@@ -54,10 +60,9 @@ def summarize(matches: Matches, table: Accumulated) -> dict[str, float]:
     stats |= {ap_key(iou): mean_ap(protocol, table, iou) for iou in (protocol.thresholds if single else (0.5, 0.75))}
     stats |= {f"AP{name}": mean_ap(protocol, table, size=size) for size, name in sizes}
     if protocol.figures == "lvis":
-        frequencies = np.array(matches.scene.truth.frequencies or [])
-        for frequency in "rcf":
-            among = frequencies == frequency if len(frequencies) == len(matches.scene.classes) else False
-            stats[f"AP{frequency}"] = mean_ap(protocol, table, among=among)
+        known, count = matches.scene.truth.frequencies or [], len(matches.scene.classes)
+        frequencies = np.array(known if len(known) == count else [""] * count, str)
+        stats |= {f"AP{frequency}": mean_ap(protocol, table, among=frequencies == frequency) for frequency in "rcf"}
     if protocol.figures in ("coco", "lvis"):
         for index, cap in enumerate(protocol.caps):
             stats[f"AR{cap}"] = mean_over(table.recall[0, index], table.objects[0] > 0)

@@ -17,11 +17,9 @@ def test_the_releases_own_figures(seed):
     truth, found = scenes.natural(seed, images=1 + seed % 30, classes=1 + seed % 7)
     found.sort(key=lambda row: -row["score"])  # as its non-maximum suppression leaves them
     if seed % 2:  # objects that overlap each other, where the matchers differ
-        truth["annotations"] += [
-            row | {"bbox": [row["bbox"][0] + 3.3, *row["bbox"][1:]]} for row in truth["annotations"][::2]
-        ]
-        for row in truth["annotations"][::3]:
-            row["bbox"] = [value * 1.01 for value in row["bbox"]]
+        # Each twin differs in size, since the older matcher breaks IoU ties by an unstable sort.
+        twins = [row | {"bbox": (np.array(row["bbox"]) * 1.013 + 1).tolist()} for row in truth["annotations"][::2]]
+        truth["annotations"] += twins
     expected = figures(*scenes.per_image(truth, found, as_tensors, scenes.corners))
     assert detmap.evaluate(truth, found, protocol=f"ultralytics-{ultralytics.__version__}").stats == pytest.approx(
         expected, abs=1e-6

@@ -77,7 +77,7 @@ def cvat_truth(folder, truth):
             )
             for row in rows
         )
-        images += f'<image name="{image["file_name"]}" width="{image["width"]}" height="{image["height"]}">\n{boxes}</image>\n'
+        images += '<image name="{file_name}" width="{width}" height="{height}">\n{}</image>\n'.format(boxes, **image)
     return put(
         folder / "cvat.xml",
         f"<annotations><meta><task><labels>{labels}</labels></task></meta>\n{images}</annotations>\n",
