@@ -117,7 +117,8 @@ class Matches:
         if protocol.federated and not len(self.scene.image_labels.image):
             notes.append(
                 f"No image has verified labels beside its boxes, so {protocol.name} drops every detection of a class "
-                "that has no box in its image. For Open Images, pass its labels with --image-labels."
+                "that has no box in its image. For Open Images, pass its labels with --image-labels; for labels that "
+                "are complete, choose another protocol."
             )
         if not self.object_counts.any():
             notes.append("There are no objects to find, so mAP is undefined.")
@@ -162,6 +163,16 @@ def by_image(table: Found | Objects | ImageLabels, scene: Scene) -> match.Groupe
     return match.Grouped(*grouped(table.image, len(scene.truth.images)), table.label)
 
 
+def _objects_by_image(scene: Scene) -> match.Grouped:
+    """A crowded image's objects go from left to right, so that matching can pass over the distant ones."""
+    objects = by_image(scene.objects, scene)
+    if len(objects.order) > overlap.SLAB:
+        for image in np.flatnonzero(np.diff(objects.starts) > overlap.SLAB):
+            rows = objects.order[objects.starts[image] : objects.starts[image + 1]]
+            rows[:] = rows[np.argsort(scene.objects.boxes[rows, 0])]
+    return objects
+
+
 def lane_blocks(protocol: Protocol) -> list[tuple[range, range]]:
     """Cut the grid of thresholds and size ranges into parts that fit a word."""
     sizes, thresholds = range(len(protocol.sizes)), range(len(protocol.thresholds))
@@ -196,7 +207,7 @@ def matching_inputs(scene: Scene, protocol: Protocol) -> match.Inputs:
     if scene.truth.normalised and protocol.geometry == "float32":
         boxes, object_boxes = boxes * _NOMINAL_SIDE, object_boxes * _NOMINAL_SIDE
     return match.Inputs(
-        objects=by_image(objects, scene),
+        objects=_objects_by_image(scene),
         object_boxes=object_boxes,
         object_areas=objects.areas,
         roles=_roles(objects, protocol),
@@ -241,6 +252,7 @@ def scratch_with_room(objects: int, detections: int, classes: int) -> match.Scra
         objects=np.empty((objects, 4), np.int64),
         boxes=np.empty((objects, 5)),
         stripes=np.empty((objects // 64 + 1, 4 * overlap.MOST_STRIPES), np.int64),
+        slabs=np.empty((objects // overlap.SLAB, 2)),
         candidates=np.empty(objects, np.int32),
         overlaps=np.empty(objects),
         spare=np.empty(detections, np.int32),

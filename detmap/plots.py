@@ -89,7 +89,15 @@ def pr_curves(result: Result, classes: Sequence[Any] | None = None, iou: float |
     names, lines = [], []
     for label in _commonest(result, 5) if classes is None else classes:
         names.append(_label(result.per_class[label].name if label in result.per_class else str(label)))
-        lines += ax.plot(recalls, sampled(result.curve(label, iou)), linewidth=1.1)
+        lines += ax.plot(
+            recalls,
+            sampled(
+                point.sweep.curve(result.class_ids.index(label))
+                if label in result.per_class
+                else result.curve(label, iou)
+            ),
+            linewidth=1.1,
+        )
     if len(present := np.flatnonzero(point.averaged)) > 1:
         mean = np.mean([sampled(point.sweep.curve(label)) for label in present.tolist()], axis=0)
         lines, names = (

@@ -11,7 +11,7 @@ from detmap.data.ground_truth import GroundTruth
 from detmap.errors import InputError, shown
 from detmap.evaluation import resolved_class_map
 from detmap.formats.lists import listed_ids
-from detmap.formats.recognise import load_detections, load_ground_truth
+from detmap.formats.recognise import check_layout, load_detections, load_ground_truth
 from detmap.joining.classes import chosen_classes, yolo_numbering
 from detmap.joining.images import chosen_images
 from detmap.joining.scene import join
@@ -99,6 +99,9 @@ def rank(
     threshold = metric_threshold(rules, metric)
     check_level(level)
     check_draws(resamples, seed, len(truth.images if images is None else chosen_images(truth, images)))
+    check_layout(box_format, score_column)
+    if 1 / (resamples + 1) > 1 - level:
+        raise InputError(f"{resamples:,} resamples cannot show a gap at the level {level:g}. Draw more.")
     if classes is not None and truth.lists_classes:
         chosen_classes(truth.classes, classes)
     scored, invalid, votes = dict[str, _Scored](), dict[str, str](), dict[str, str | None]()

@@ -45,11 +45,17 @@ class ClassResult(NamedTuple):
     ar: float  # recall at the largest cap, over all IoU thresholds
 
 
-def _confidences(given: Any) -> Any:
-    values = as_numbers(given, "confidence").astype(np.float64)
+def _confidences(given: Any, name: str = "confidence") -> Any:
+    values = as_numbers(given, name).astype(np.float64)
     if np.isnan(values).any():
-        raise InputError("A confidence threshold cannot be NaN.")
+        raise InputError(f"{name} cannot be NaN.")
     return values if values.ndim else float(values)
+
+
+def _one_number(given: Any, name: str) -> float:
+    if not isinstance(value := _confidences(given, name), float):
+        raise InputError(f"{name} must be one number, not {shown(given)}.")
+    return value
 
 
 class Result:
@@ -67,7 +73,7 @@ class Result:
         self._table = accumulate(matches)
         self.stats = summarize(matches, self._table)
         self._reading_notes, self.notes = notes, [*notes, *matches.notes()]
-        self.conf = None if conf is None else float(_confidences(conf))
+        self.conf = None if conf is None else _one_number(conf, "conf")
         self._sweeps: dict[float, Sweep] = {}
         if matches.protocol.figures == "ultralytics":
             self.stats |= self._sweep(0.5).ultralytics_figures()
@@ -173,7 +179,7 @@ class Result:
 
     def at_precision(self, precision: float, class_id: Id | None = None, iou: float | None = None) -> OperatingPoint:
         """The point of highest recall with at least this precision, for one class or all pooled."""
-        if not 0 <= precision <= 1:
+        if not 0 <= _one_number(precision, "precision") <= 1:
             raise InputError(f"A precision lies between 0 and 1, so {shown(precision)} cannot be reached.")
         return self.at(self.curve(class_id, iou).confidence_for_precision(precision), iou)
 
@@ -229,11 +235,12 @@ class Result:
         """A confidence interval for the metric on all images like these, by a seeded bootstrap over images."""
         return self.sampled(metric, resamples, seed).interval(level)
 
-    def errors(self, iou: float | None = None, background_iou: float = 0.1) -> "Breakdown":
+    def errors(self, iou: float | None = None, background_iou: float | None = None) -> "Breakdown":
         """The false positives and misses by kind, with the mAP that fixing each kind would gain."""
         from detmap.metrics.breakdown import break_down
 
-        return break_down(self._sweep(iou).partnered, background_iou)
+        sweep = self._sweep(iou)
+        return break_down(sweep.partnered, min(0.1, sweep.iou / 2) if background_iou is None else background_iou)
 
     def calibration(self, bins: int = 10, confidence: float = 0.0, iou: float | None = None) -> "Calibration":
         """The reliability curve and ECE of the detections of score `confidence` or more."""
@@ -247,7 +254,9 @@ class Result:
         """TP, FP and FN in each image; by default at the confidence of `point`."""
         from detmap.metrics.listings import image_counts
 
-        return image_counts(self.at(self.point.confidence if confidence is None else float(confidence), iou))
+        return image_counts(
+            self.at(self.point.confidence if confidence is None else _one_number(confidence, "confidence"), iou)
+        )
 
     def worst_images(
         self, count: int = 10, confidence: float | None = None, iou: float | None = None
@@ -282,7 +291,7 @@ class Result:
         if rows != "detections":
             raise InputError(f"rows is {shown(rows)}, but it must be classes, images or detections.")
         sweep = self._sweep(iou)
-        kinds = self.errors(iou, min(0.1, sweep.iou / 2)).kind
+        kinds = self.errors(iou).kind
         return frame(detection_columns(sweep.partnered, kinds)).infer_objects().set_index("row").sort_index()
 
     def __str__(self) -> str:

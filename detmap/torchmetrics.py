@@ -17,7 +17,7 @@ from detmap.metrics.accumulate import full_arrays
 from detmap.metrics.listings import overlap_tables
 from detmap.protocols import adjusted, recall_points
 from detmap.stream.batch import Batch, read_batch
-from detmap.stream.evaluator import PADDING_UNSEEN, Scoring, score
+from detmap.stream.evaluator import PADDING_UNSEEN, Scoring, score, several_ranks
 from detmap.stream.store import Store
 
 torch = require("torch", "torchmetrics")
@@ -94,7 +94,8 @@ class MeanAveragePrecision(Metric):
             stream = io.BytesIO(part.cpu().numpy())
             while stream.tell() < len(part):
                 store.add(pickle.load(stream))
-        if self._is_synced and store.sizes and not store.places and not self.allow_missing_ids:
+        is_gathered = self._is_synced and several_ranks()
+        if is_gathered and store.sizes and not store.places and not self.allow_missing_ids:
             raise InputError(PADDING_UNSEEN)
         return store.whole()
 

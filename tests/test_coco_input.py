@@ -185,7 +185,7 @@ def test_corners_given_as_a_size_are_named_until_a_format_is_stated():
     with pytest.raises(InputError, match="--box-format xyxy"):
         detmap.evaluate(TRUTH, found)
     assert detmap.evaluate(TRUTH, found, box_format="xywh").map < 0.1
-    assert "Too few boxes" in detmap.evaluate(TRUTH, found[:19]).notes[0]
+    assert "in doubt" in detmap.evaluate(TRUTH, found[:19]).notes[0]
 
 
 def test_a_stated_layout_says_nothing_about_scale():
@@ -194,3 +194,16 @@ def test_a_stated_layout_says_nothing_about_scale():
         detmap.evaluate(TRUTH, fractions, box_format="xywh")
     with pytest.raises(InputError, match="far larger than 1"):
         detmap.evaluate(TRUTH, FOUND, box_format="xywhn")
+
+
+def test_ids_that_could_be_stems_are_read_as_ids_with_a_note():
+    truth = dataset([(1, 1, (0, 0, 9, 9))]) | {
+        "images": [{"id": 1, "file_name": "2.jpg"}, {"id": 2, "file_name": "1.jpg"}]
+    }
+    result = detmap.evaluate(truth, results([(1, 1, (0, 0, 9, 9), 1)]))
+    assert result.map == pytest.approx(1) and "stem" in result.notes[0]
+
+
+def test_weaker_evidence_of_a_wrong_layout_gives_a_note():
+    found = results((1, 1, corners([10 * step, 10, 150, 60]), 0.5) for step in range(40))
+    assert "in doubt" in detmap.evaluate(TRUTH, found).notes[0]

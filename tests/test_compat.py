@@ -206,3 +206,16 @@ def test_what_cannot_be_scored_is_refused():
         coco.loadRes([FOUND[0] | {"bbox": [np.nan] * 4}])
     with pytest.raises(InputError, match="image 99"):
         coco.loadRes([FOUND[0] | {"image_id": 99}])
+
+
+def test_results_loaded_as_a_dataset_and_single_ids(tmp_path):
+    annotations = [row | {"id": number, "area": 5} for number, row in enumerate(FOUND, 1)]
+    path = put(tmp_path / "dt.json", json.dumps(TRUTH | {"annotations": annotations}))
+
+    def client(module, evaluator):
+        evaluation = evaluator(coco_of(TRUTH, module), module.COCO(str(path)), "bbox")
+        evaluation.params.catIds = 1
+        evaluation.evaluate()
+        return finish(evaluation)
+
+    assert_same(client)

@@ -153,6 +153,7 @@ def test_bad_arrays_are_refused(change, message):
         {"threads": 0},
         {"protocol": "kitti"},
         {"conf": math.nan},
+        {"conf": [0.1, 0.2]},
         {"images": [5]},
         {"classes": ["cat"]},
         {"class_map": "sideways"},

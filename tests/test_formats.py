@@ -110,8 +110,10 @@ def test_xml_saved_again_gives_the_clean_result(write, change, tmp_path):
         lambda text: "Results, second run\n\n" + text.lower().replace("\n", "\r\n,,,,,,\r\n"),
         lambda text: re.sub(r"(\d)\.(\d[\de-]*)", r'"\1,\2"', text),
         lambda text: text.replace(",", "\t").encode("utf-16"),
+        lambda text: text.replace("kind 1x", '"kind\n1x"'),
+        lambda text: text.replace("kind", "\uff4b\uff49nd"),
     ],
-    ids=["European", "title", "quoted decimal commas", "Excel's Unicode text"],
+    ids=["European", "title", "quoted decimal commas", "Excel's Unicode text", "line breaks", "full-width letters"],
 )
 def test_csv_saved_again_gives_the_clean_result(change, tmp_path):
     found = writers.open_images_found(tmp_path, TRUTH, FOUND)
@@ -201,3 +203,26 @@ def test_cvat_tracks_give_a_box_in_each_frame_where_they_are_visible(tmp_path):
 def test_broken_labels_are_refused(name, text, message, tmp_path):
     with pytest.raises(InputError, match=message):
         detmap.load_ground_truth(put(tmp_path / name, text).parent)
+
+
+@pytest.mark.parametrize(
+    "text", ["cat 10px 10px 50px 60px", "cat tensor(1.) tensor(1.) tensor(5.) tensor(6.)", "to do"]
+)
+def test_a_row_that_cannot_be_read_is_no_title(text, tmp_path):
+    put(tmp_path / "a.txt", "cat 1 1 5 5")
+    with pytest.raises(InputError, match=r"b\.txt"):
+        detmap.load_ground_truth(put(tmp_path / "b.txt", text).parent)
+
+
+def test_a_labelimg_folder(tmp_path):
+    truth = dataset([(1, 1, (40, 30, 20, 40))], size=(0, 0))
+    truth["categories"][0]["name"] = "1"
+    folder = writers.voc_truth(tmp_path, truth)
+    for name in ("im.1", "empty"):
+        writers.put_image(folder / f"{name}.jpg")
+        put(tmp_path / f"run/{name}.txt", "0 0.5 0.5 0.2 0.4 0.9")
+    with pytest.raises(InputError, match="--class-map"):  # the class called 1 is number 0
+        detmap.evaluate(folder, tmp_path / "run")
+    assert detmap.evaluate(folder, tmp_path / "run", class_map=["1"]).map == 0.5
+    with pytest.raises(InputError, match="one format"):
+        detmap.load_ground_truth(put(folder / "empty.txt", "0 0.5 0.5 0.2 0.4").parent)

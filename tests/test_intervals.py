@@ -77,5 +77,8 @@ def test_only_results_for_one_task_are_paired():
 
 def test_equal_entries_are_rarely_told_apart_however_many_pairs_there_are():
     random = np.random.default_rng(0)
-    tables = [p_values([Sampled(random.normal(), random.normal(size=400)) for _ in range(8)]) for _ in range(1000)]
+    tables = [
+        p_values([Sampled(value, random.normal(value, size=400)) for value in random.normal(size=8)])
+        for _ in range(1000)
+    ]
     assert 0.03 < np.mean([table.min() <= 0.05 for table in tables]) < 0.08

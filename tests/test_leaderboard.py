@@ -313,3 +313,50 @@ def test_kaggle(contest, sides):
     with pytest.raises(Exception, match=r"line 6, box 1.*not finite") as caught:
         score(solution, submission, "image_id")
     assert type(caught.value).__name__ == "ParticipantVisibleError"
+
+
+def test_a_wrong_layout_and_an_unread_submission_are_named(contest, sides, tmp_path):
+    corners = [row | {"bbox": scenes.corners(row["bbox"])} for row in sides[1]]
+    for check in (leaderboard.score, leaderboard.validate):
+        with pytest.raises(SubmissionError, match="two corners"):
+            check(contest, put(tmp_path / "s.json", json.dumps(corners)))
+    with pytest.raises(SubmissionError, match="not hidden"):
+        leaderboard.validate(
+            with_format(contest, 'format = "yolo"\nclass_map = "position"'),
+            put(tmp_path / "s.zip", zipped({".out/a.txt": ""})),
+        )
+
+
+def test_no_refusal_tells_which_images_have_no_label_file(tmp_path):
+    rules = '[truth]\npath = "labels"\n[scoring]\nprotocol = "coco"\nmetric = "AP"\n[submission]\nformat = "yolo"\n'
+    put(tmp_path / "labels/a.txt", "0 0.5 0.5 0.2 0.2")
+    put(tmp_path / "list.txt", "a\nb\n")
+    submission = put(tmp_path / "run/b.txt", "7 0.5 0.5 0.2 0.2 0.9").parent
+    for more in ("", 'images = "list.txt"'):
+        with pytest.raises(OrganiserError, match="cause is left out"):
+            leaderboard.score(put(tmp_path / "c.toml", rules + more), submission)
+    put(tmp_path / "labels/b.txt", "")
+    assert leaderboard.score(tmp_path / "c.toml", submission).columns() == {"AP": 0}
+
+
+@pytest.mark.parametrize(
+    ("true", "predicted", "value"),
+    [
+        ("opacity", "Opacity", 1),
+        ("opacity", "other", 0),
+        ("opacity", "0", None),
+        ("0", "5", 0),
+        ("0", "opacity", None),
+        ("0", "0.9", None),
+    ],
+)
+def test_classes_of_the_wrong_kind_are_refused_where_there_is_no_list(true, predicted, value, contest):
+    score = runpy.run_path(str(contest.parent / "kaggle/metric.py"))["score"]
+    frames = [
+        pd.DataFrame({"id": ["a"], "PredictionString": [f"{start} 0 0 50 50"]}) for start in (true, f"{predicted} 0.5")
+    ]
+    if value is None:
+        with pytest.raises(Exception, match="not one of the competition's"):
+            score(*frames, "id")
+    else:
+        assert score(*frames, "id") == value

@@ -63,3 +63,25 @@ def test_box_iou_is_bit_identical(seed):
     first, second = np.random.default_rng(seed).uniform(0, 50, (2, 9, 4))
     crowd = [0, 1, 0] * 3
     assert np.array_equal(detmap.box_iou(first, second, box_format="xywh", crowd=crowd), mask.iou(first, second, crowd))
+
+
+def test_an_image_with_thousands_of_objects_is_bit_identical():
+    random = np.random.default_rng(0)
+    boxes = np.column_stack(
+        [random.integers(0, 300, 7000), random.integers(0, 3, 7000), random.integers(2, 5, (7000, 2))]
+    ).tolist()
+    truth = scenes.dataset(
+        [(1, 1 + (place % 9 == 0), box) for place, box in enumerate(boxes)], classes=(1, 2), size=(400, 9)
+    )
+    found = scenes.results(
+        (1, 1 + (place % 2), [x % 7 * 48, *rest], place % 5) for place, (x, *rest) in enumerate(boxes[:90])
+    )
+    result = detmap.evaluate(truth, found, iou=[0, 0.5, 0.75], sizes={}, max_dets=100)
+    reference = run_pycocotools(truth, found, iouThrs=np.array([0, 0.5, 0.75]), areaRng=[[0, 1e10]], maxDets=[100])
+    assert_identical(result, reference)
+    partners = {
+        row - 1: int(match) - 1
+        for entry in reference.evalImgs
+        for row, match in zip(entry["dtIds"], entry["dtMatches"][1], strict=True)
+    }
+    assert result.to_pandas("detections", iou=0.5)["object"].to_dict() == partners

@@ -203,3 +203,78 @@ def test_a_confidence_in_the_second_column_is_named(yaml):
 def test_predicts_cut_off_is_noted(lowest, is_noted, yaml):
     run = put(yaml.parent / "run/a.1.txt", "".join(f"{ROW} {score}\n" for score in np.linspace(lowest, 1, 30))).parent
     assert any("0.25" in note for note in detmap.evaluate(yaml, run).notes) == is_noted
+
+
+def test_a_names_file_of_digits_holds_names(tmp_path):
+    truth = dataset([(1, 2, BOX)]) | {"categories": [{"id": label + 1, "name": str(label)} for label in range(3)]}
+    run = put(tmp_path / "run/im.1.txt", "1" + ROW[1:] + " 0.9").parent
+    result = detmap.evaluate(truth, run, class_map=put(tmp_path / "names.txt", "0\n1\n2\n"), classes="1")
+    assert (result.map, result.class_ids) == (pytest.approx(1), [2])
+
+
+def test_a_subset_does_not_excuse_a_model_with_another_class_list(tmp_path):
+    run = put(tmp_path / "im.1.txt", f"{ROW} 0.9\n7{ROW[1:]} 0.9").parent
+    with pytest.raises(InputError, match="the model's class names"):
+        detmap.evaluate(dataset([(1, 1, BOX)], classes=(1, 200)), run, classes=[1])
+
+
+def test_cocos_ids_are_known_without_a_class_list(yaml):
+    yaml.unlink()
+    put(yaml.parent / "labels/val/a.1.txt", "79" + ROW[1:])
+    found = [results([("a.1", 90, BOX, 1)])[0] | {"file_name": "a.1.jpg"}]
+    assert detmap.evaluate(yaml.parent / "labels/val", found).map == pytest.approx(1)
+
+
+def test_shifts_that_use_only_listed_ids_are_refused():
+    names = [{"id": 0, "name": "cat", "supercategory": "none"}, {"id": 1, "name": "cat", "supercategory": "cat"}]
+    with pytest.raises(InputError, match=r"unused parent.*--class-map=position"):
+        detmap.evaluate(dataset([(1, 1, BOX)]) | {"categories": names}, results([(1, 0, BOX, 1)]))
+    assert detmap.evaluate(
+        dataset([(1, 1, BOX)]) | {"categories": names}, results([(1, "cat", BOX, 1)])
+    ).map == pytest.approx(1)
+    with pytest.raises(InputError, match="--class-map=-1"):
+        detmap.evaluate(
+            dataset([(1, 0, BOX)], classes=(0, 1)), [results([("im.1", 1, BOX, 1)])[0] | {"file_name": "im.1.jpg"}]
+        )
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [("class confidence x y w h\n0 0.5 0.5 0.5 0.2 0.4", {}), ("0 0.87 40 30 60 70", {"box_format": "xyxy"})],
+    ids=["header", "pixels"],
+)
+def test_other_signs_of_a_score_in_the_second_column(text, options, yaml):
+    run = put(yaml.parent / "run/a.1.txt", text).parent
+    with pytest.raises(InputError, match="--score-column"):
+        detmap.evaluate(yaml, run, **options)
+    assert detmap.evaluate(yaml, run, score_column="first", **options).map == pytest.approx(1)
+
+
+def test_two_runs_are_not_scored_as_one(yaml):
+    for run in ("exp", "exp2"):
+        put(yaml.parent / f"runs/{run}/labels/a.1.txt", f"{ROW} 0.9\n" * 2)
+    assert "appends" in detmap.evaluate(yaml, yaml.parent / "runs/exp").notes[0]
+    with pytest.raises(InputError, match="for the same image"):
+        detmap.evaluate(yaml, yaml.parent / "runs")
+
+
+def test_a_root_with_cocos_folder_names_gives_one_split(tmp_path):
+    for split in ("train2017", "val2017"):
+        put(tmp_path / f"labels/{split}/{split}.txt", ROW)
+    assert detmap.load_ground_truth(tmp_path).images.ids == ("val2017",)
+    assert detmap.load_ground_truth(tmp_path, split="train").images.ids == ("train2017",)
+
+
+def test_a_list_written_elsewhere_is_followed_but_a_lost_image_is_not_background(yaml):
+    listing = put(yaml.with_name("list.txt"), "/content/data/images/val/a.1.jpg\n")
+    assert boxes_of(put(yaml, "val: list.txt\nnc: 1")) == [BOX]
+    put(listing, listing.read_text() + "/content/data/images/val/gone.jpg\n")
+    with pytest.raises(InputError, match="neither image nor label"):
+        detmap.load_ground_truth(yaml)
+
+
+def test_an_image_may_have_the_name_of_a_tools_file(tmp_path):
+    for name in ("license", "labels", "det_test_001"):
+        put(tmp_path / f"truth/{name}.txt", ROW)
+        put(tmp_path / f"run/{name}.txt", f"{ROW} 0.9")
+    assert detmap.evaluate(tmp_path / "truth", tmp_path / "run").at(0).tp.tolist() == [3]

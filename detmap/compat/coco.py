@@ -20,7 +20,7 @@ from detmap.formats.json_document import Document
 _INDEXES = ("anns", "imgs", "cats", "imgToAnns", "catToImgs")
 
 
-def _listed(given: Any) -> list[Any]:
+def listed(given: Any) -> list[Any]:
     return (
         list(given)
         if isinstance(given, Iterable) and not isinstance(given, str) and getattr(given, "shape", None) != ()
@@ -123,7 +123,7 @@ class COCO:
         return list(self._table.listed[name]) if self._parent is None else None
 
     def getAnnIds(self, imgIds: Any = (), catIds: Any = (), areaRng: Any = (), iscrowd: Any = None) -> list[Any]:
-        images, classes = _listed(imgIds), set(map(_key, _listed(catIds)))
+        images, classes = listed(imgIds), set(map(_key, listed(catIds)))
         chosen = (
             [entry for image in images for entry in self.imgToAnns.get(_key(image), ())]
             if images
@@ -141,7 +141,7 @@ class COCO:
         filters = {
             key: wanted
             for key, given in (("name", catNms), ("supercategory", supNms), ("id", catIds))
-            if (wanted := _listed(given))
+            if (wanted := listed(given))
         }
         if not filters and (ids := self._catalog("classes", "cats")) is not None:
             return ids
@@ -152,21 +152,21 @@ class COCO:
         ]
 
     def getImgIds(self, imgIds: Any = (), catIds: Any = ()) -> list[Any]:
-        groups = [set(self.catToImgs.get(_key(label), ())) for label in _listed(catIds)]
-        if images := _listed(imgIds):
+        groups = [set(self.catToImgs.get(_key(label), ())) for label in listed(catIds)]
+        if images := listed(imgIds):
             groups.insert(0, set(map(_key, images)))
         if groups:
             return list(groups[0].intersection(*groups[1:]))
         return list(self.imgs) if (ids := self._catalog("images", "imgs")) is None else ids
 
     def loadAnns(self, ids: Any = ()) -> list[Any]:
-        return [self.anns[_key(key)] for key in _listed(ids)]
+        return [self.anns[_key(key)] for key in listed(ids)]
 
     def loadCats(self, ids: Any = ()) -> list[Any]:
-        return [self.cats[_key(key)] for key in _listed(ids)]
+        return [self.cats[_key(key)] for key in listed(ids)]
 
     def loadImgs(self, ids: Any = ()) -> list[Any]:
-        return [self.imgs[_key(key)] for key in _listed(ids)]
+        return [self.imgs[_key(key)] for key in listed(ids)]
 
     def loadRes(self, resFile: Any) -> "COCO":
         """From a path, a list of dicts (left unchanged) or an (n, 7) array. `self` may be pycocotools' own COCO."""

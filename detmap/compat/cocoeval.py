@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from detmap.compat import mask as maskUtils
+from detmap.compat.coco import listed
 from detmap.compat.per_image import Entry, PairMatcher, matches_from_entries
 from detmap.compat.tables import scene_of
 from detmap.data.ids import in_order, required_id
@@ -49,7 +50,7 @@ def _protocol(params: Any) -> Protocol:
 
 
 def _ids(given: Any) -> list[Any]:
-    return [value if type(value) is int else required_id(value, "An id in params") for value in given]
+    return [value if type(value) is int else required_id(value, "An id in params") for value in listed(given)]
 
 
 def _selection(params: Any) -> tuple[Any, ...]:
@@ -246,8 +247,8 @@ class COCOeval:
         if iou is not None:
             values = values[np.asarray(params.iouThrs) == iou]
         places = [
-            [place for place, value in enumerate(listed) if value == wanted]
-            for listed, wanted in ((params.areaRngLbl, size), (params.maxDets, cap))
+            [place for place, value in enumerate(known) if value == wanted]
+            for known, wanted in ((params.areaRngLbl, size), (params.maxDets, cap))
         ]
         values = values[..., places[0][0], places[1][0]] if all(places) else np.empty(0)
         defined = values[values > -1]

@@ -93,7 +93,9 @@ def results_from_matrix(matrix: np.ndarray) -> Detections:
 
 def _table(dataset: Any, images: list[Id], annotations: bool) -> Table:
     """At least the rows of these images, in time that follows them and not the whole dataset."""
-    if (table := dataset.columns() if hasattr(dataset, "columns") else None) is not None:
+    if (table := dataset.columns() if hasattr(dataset, "columns") else None) is not None and bool(
+        table.listed
+    ) == annotations:
         return table
     records = [record for image in images for record in dataset.imgToAnns.get(image, ())]
     if annotations:

@@ -13,7 +13,7 @@ from detmap.kernels.overlap import overlap_matrix
 from detmap.threads import even_slices, run_all, thread_count
 
 _LAYOUTS = {"xywh": columns.XYWH, "xyxy": columns.XYXY, "cxcywh": columns.CXCYWH}
-_OTHER_FORMAT = "If that is the wrong box format, state the right one (--box-format)."
+_OTHER_FORMAT = "If that is the wrong box format, state the right one."
 BOX_FORMATS = (*_LAYOUTS, *(f"{layout}n" for layout in _LAYOUTS))
 
 
@@ -44,9 +44,10 @@ def box_fault(box: Any, box_format: str, other_format: str = _OTHER_FORMAT) -> s
     """Why a box that the kernel refused is unsound, and the remedy."""
     if not np.isfinite(box).all():
         return (
-            f"the box {shown(box)} is not finite. A model that gives such boxes has diverged; remove them or retrain."
+            f"the box {shown(box)} is not finite. Correct or remove it; from a model, such boxes mean that it has "
+            "diverged."
         )
-    if np.abs(box).sum() > columns.LARGEST_COORDINATE:
+    if sum(abs(float(value)) for value in box) > columns.LARGEST_COORDINATE:
         return f"the box {shown(box)} is past the limit of {columns.LARGEST_COORDINATE:g} pixels. Clip it to its image."
     return (
         f"the box {shown(box)} has a negative width or height when read as {box_format}. "

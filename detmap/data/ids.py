@@ -1,6 +1,7 @@
 """Ids of images and classes: integers or strings."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from numbers import Real
@@ -46,8 +47,12 @@ def loosely(value: Id) -> Id:
 
 
 def folded(name: str) -> str:
-    """A class name whatever its letter case, spaces and underscores. A single letter keeps its case, as in OCR."""
-    return name if len(name) == 1 else " ".join(name.replace("_", " ").casefold().split())
+    """A class name however it was typed: its case, spaces, underscores, Unicode form and a final full stop.
+
+    A single letter keeps its case, as in OCR.
+    """
+    plain = unicodedata.normalize("NFKC", name)
+    return plain if len(plain) == 1 else " ".join(plain.replace("_", " ").casefold().split()).removesuffix(".")
 
 
 def in_order(ids: Iterable[Id]) -> list[Id]:

@@ -48,6 +48,12 @@ class Scene:
             objects, labels = objects._replace(label=moved[objects.label]), labels._replace(label=moved[labels.label])
         return cls(truth, classes, objects, found, labels, np.arange(len(truth.images)), np.arange(len(classes)))
 
+    @classmethod
+    def without_detections(cls, truth: GroundTruth) -> "Scene":
+        return cls.of(
+            truth, truth.classes, Found(np.empty(0, np.int32), np.empty(0, np.int32), np.empty((0, 4)), np.empty(0))
+        )
+
     def with_rows(self, found: np.ndarray, objects: np.ndarray) -> "Scene":
         return replace(
             self,

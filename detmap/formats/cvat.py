@@ -59,6 +59,10 @@ def _shapes(root: Element, path: str) -> Iterator[tuple[str, str, Element]]:
 def _images(root: Element, path: str) -> dict[str, list[float]]:
     """Each image's size, by name."""
     if root.find("track") is not None:
+        if len(root.findall("meta//task")) > 1:
+            raise InputError(
+                f"{path} holds the tracks of several tasks, whose frames share names. Export each task on its own."
+            )
         size = [as_number(root.findtext(f"meta//original_size/{side}") or "") or 0 for side in ("width", "height")]
         first, last = (
             required_number(root.findtext(f"meta//{end}"), path, f"<{end}>") for end in ("start_frame", "stop_frame")

@@ -9,6 +9,11 @@ from detmap.errors import InputError, shown
 
 _QUOTED_DECIMAL_COMMA = re.compile(r'"(-?\d+),(\d[\dEe+-]*)"')
 _DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+(?:[Ee][+-]?\d+)?")
+_FIGURE = re.compile(r"(?<![\w])\d")  # in 10px and tensor(0.5), but not in x1
+_TEXT = re.compile(r"^[^#\w\n]*\w", re.MULTILINE)
+_HEADER = re.compile(
+    r'^[ \t"]*(class|cls|label|category|id|name|image)\w*([ \t,;"]+\w+){4}', re.IGNORECASE | re.MULTILINE
+)
 _SEPARATORS = str.maketrans(dict.fromkeys(';|"\ufeff\x1a', " ") | {"\u2212": "-"})
 
 
@@ -46,10 +51,19 @@ def data_rows(text: str) -> Iterator[tuple[int, list[str]]]:
         if not fields or fields[0].startswith("#"):
             continue
         in_title = (
-            in_title and as_number(fields[0]) is None and sum(as_number(part) is not None for part in fields[-4:]) < 2
+            in_title and as_number(fields[0]) is None and sum(bool(_FIGURE.search(part)) for part in fields[-4:]) < 3
         )
+        in_title = in_title and sum(as_number(part) is not None for part in fields[-4:]) < 2
         if not in_title:
             yield line_number, fields
+
+
+def checked_rows(text: str, path: str) -> list[tuple[int, list[str]]]:
+    """As `data_rows`, for a file that must hold rows or nothing."""
+    rows = list(data_rows(text))
+    if not rows and _TEXT.search(text[:10_000]) and not _HEADER.search(text[:10_000]):
+        raise InputError(f"{path} holds text but no rows of numbers. Move it out of the folder.")
+    return rows
 
 
 @dataclass

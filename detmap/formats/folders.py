@@ -1,11 +1,13 @@
 """List the files of a dataset's folders."""
 
 import os
+import re
 
-from detmap.formats.files import reading
+from detmap.formats.files import read_text, reading
 
 # Text files that annotation tools and exporters leave among the labels.
 NAME_FILES = ("classes.txt", "obj.names", "classes.names", "labels.txt", "_darknet.labels", "predefined_classes.txt")
+_ROW = re.compile(r"\s*[^\s,;]+([ \t,;]+[-\d.e]+){4}")
 _NOT_ROWS = frozenset(NAME_FILES) | {"readme.txt", "readme.dataset.txt", "readme.roboflow.txt", "license.txt"}
 
 
@@ -38,9 +40,18 @@ def with_suffix(files: list[str], suffix: str) -> list[str]:
     return [file for file in files if file[-len(suffix) :].lower() == suffix]
 
 
-def row_files(files: list[str]) -> list[str]:
-    """The text files that hold one image's or one class's rows."""
-    return [file for file in with_suffix(files, ".txt") if file.rpartition("/")[2].lower() not in _NOT_ROWS]
+def holds_rows(path: str) -> bool:
+    return _ROW.match(read_text(path, "replace")) is not None
+
+
+def row_files(files: list[str], folder: str | None = None) -> list[str]:
+    """The text files that hold one image's or one class's rows. An image may be called license.jpg too."""
+    return [
+        file
+        for file in with_suffix(files, ".txt")
+        if file.rpartition("/")[2].lower() not in _NOT_ROWS
+        or (folder is not None and holds_rows(os.path.join(folder, file)))
+    ]
 
 
 def first_existing(*paths: str) -> str | None:

@@ -14,12 +14,14 @@ def _is_turned(path: str) -> bool:
     """imagesize leaves out the EXIF block of PNG and WebP files."""
     with reading(path), open(path, "rb", buffering=0) as file:
         head = file.read(1 << 16)
-    if not (b"eXIf" in head or (head[12:16] == b"VP8X" and head[20] & 8)):
+    if not ((head.startswith(b"\x89PNG") and b"eXIf" in head) or (head[12:16] == b"VP8X" and head[20] & 8)):
         return False
-    from PIL import Image
+    from PIL import Image, PngImagePlugin, WebPImagePlugin
 
-    with reading(path), Image.open(path) as image:
-        return image.getexif().get(0x0112) in (5, 6, 7, 8)
+    # Image.open would refuse a large aerial image, and a PNG's own getexif would decode its pixels.
+    opened = PngImagePlugin.PngImageFile if head.startswith(b"\x89PNG") else WebPImagePlugin.WebPImageFile
+    with reading(path), opened(path) as image:
+        return Image.Image.getexif(image).get(0x0112) in (5, 6, 7, 8)
 
 
 def image_sizes(paths: Sequence[str | None]) -> np.ndarray:

@@ -3,7 +3,7 @@
 from detmap.data.detections import Detections
 from detmap.data.ground_truth import GroundTruth
 from detmap.errors import InputError, shown
-from detmap.formats.fields import as_number, data_rows
+from detmap.formats.fields import as_number, checked_rows
 from detmap.formats.files import read_text
 from detmap.formats.image_files import image_sizes
 from detmap.formats.named_boxes import NamedBoxes
@@ -25,7 +25,7 @@ def ground_truth(name: str, files: dict[str, str], pictures: dict[str, str]) -> 
     """
     boxes = NamedBoxes(name)
     for path in tracked(list(files), f"Reading {name}"):
-        for line, fields in data_rows(read_text(path)):
+        for line, fields in checked_rows(read_text(path), path):
             is_difficult = fields[-1].lower() == "difficult"
             label, box = split_row(fields[: len(fields) - is_difficult], 4, path, line, "name xmin ymin xmax ymax")
             if " " in label and not (as_number(label.rpartition(" ")[2]) or 0.0).is_integer():
@@ -46,7 +46,7 @@ def detections(name: str, files: dict[str, str], box_format: str | None, score_c
     rows = [
         ((path, "line", line), *split_row(fields, 5, path, line, layout))
         for path in tracked(list(files), f"Reading {name}")
-        for line, fields in data_rows(read_text(path))
+        for line, fields in checked_rows(read_text(path), path)
     ]
     ends = [[numbers[column] for _, _, numbers in rows] for column in (0, -1)]
     if score_column is None and rows and max(ends[0]) > 1 >= max(ends[1]):

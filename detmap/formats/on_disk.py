@@ -1,6 +1,7 @@
 """Tell apart the formats that are a folder of small files, or a file that describes one."""
 
 import os
+import re
 from itertools import islice
 
 from detmap.data.detections import Detections
@@ -10,7 +11,7 @@ from detmap.data.ids import Catalog
 from detmap.errors import InputError, some
 from detmap.formats import cvat, named_text, voc, yolo_dataset, yolo_labels, yolo_predictions
 from detmap.formats.fields import as_number, data_rows
-from detmap.formats.files import read_bytes, read_text
+from detmap.formats.files import read_bytes, read_text, reading
 from detmap.formats.folders import child, files_under, row_files, with_suffix
 from detmap.formats.lists import read_lines
 from detmap.formats.xml_files import read_xml
@@ -28,18 +29,45 @@ def _start_with_names(files: dict[str, str]) -> bool:
     return 4 * sum(named) > len(named)
 
 
+def _subfolders(folder: str, start: str) -> list[str]:
+    """Those that are named like a split: val, valid, val2017."""
+    with reading(folder), os.scandir(folder) as entries:
+        return sorted(entry.path for entry in entries if entry.name.lower().startswith(start) and entry.is_dir())
+
+
 def _part_of(folder: str, split: str | None) -> str:
     """The labels of one split, in either of YOLO's layouts: labels/val, or val/labels."""
-    labels = child(folder, "labels")
-    for base in (labels or folder, folder):
-        for name in (split,) if split else ("val", "valid", "validation"):
-            if (part := child(base, name)) and os.path.isdir(part):
-                return child(part, "labels") or part
-    if split is not None:
-        raise InputError(f"{folder} has no folder for the split {split}. Pass that split's labels folder itself.")
-    if child(labels or folder, "train") and os.path.isdir(child(labels or folder, "train") or ""):
-        raise InputError(f"{folder} has no val split. Choose one with --split.")
-    return labels or folder
+    labels, name = child(folder, "labels") or folder, (split or "val").lower()
+    for base in (labels, folder):
+        parts = [exact] if (exact := child(base, name)) and os.path.isdir(exact) else _subfolders(base, name)
+        if len(parts) == 1 and (
+            split or _subfolders(base, "train") or re.fullmatch(r"val(id|idation)?\d*", base_name(parts[0]).lower())
+        ):
+            return child(parts[0], "labels") or parts[0]
+    if split is not None or _subfolders(labels, "train"):
+        raise InputError(
+            f"{folder} has no one folder for the split {name}. Choose one with --split, or pass its labels folder."
+        )
+    return labels
+
+
+def _from_folder(folder: str) -> GroundTruth:
+    files = files_under(folder)
+    texts, xml = _by_image(folder, row_files(files, folder)), _by_image(folder, with_suffix(files, ".xml"))
+    pictures = {without_suffix(file): os.path.join(folder, file) for file in files if is_image(file)}
+    only_text, only_xml = {*texts.values()} - {*xml.values()}, {*xml.values()} - {*texts.values()}
+    if only_xml and only_text & pictures.keys():
+        raise InputError(
+            f"{folder} has some images' labels as XML and others' as text, such as {some(sorted(only_text), 1)}. Use "
+            "one format."
+        )
+    if only_xml or (xml and not only_text):
+        return voc.ground_truth(folder, xml, pictures)
+    if _start_with_names(texts):
+        return named_text.ground_truth(folder, texts, pictures)
+    if not texts and (others := with_suffix(files, ".json") + with_suffix(files, ".csv")):
+        raise InputError(f"{folder} is a folder without label files. Pass the annotation file itself: {some(others)}.")
+    return yolo_labels.ground_truth(yolo_dataset.from_folder(folder), folder)
 
 
 def ground_truth(path: str, suffix: str, split: str | None) -> GroundTruth:
@@ -50,26 +78,15 @@ def ground_truth(path: str, suffix: str, split: str | None) -> GroundTruth:
         return (
             cvat.ground_truth(path, root)
             if root.tag == "annotations"
-            else voc.ground_truth(path, {path: os.path.basename(path)[:-4]})
+            else voc.ground_truth(path, {path: os.path.basename(path)[:-4]}, {})
         )
     if suffix != "/":
         return yolo_labels.ground_truth(yolo_dataset.from_yaml(path, split), path)
     if described := child(path, "data.yaml") or child(path, "annotations.xml"):
         return ground_truth(described, os.path.splitext(described)[1].lower(), split)
     if (annotations := child(path, "Annotations")) and with_suffix(files_under(annotations), ".xml"):
-        return voc.ground_truth(path, voc.split_files(path, annotations, split))
-    folder = _part_of(path, split)
-    files = files_under(folder)
-    texts, xml = _by_image(folder, row_files(files)), _by_image(folder, with_suffix(files, ".xml"))
-    if len(xml) >= max(len(texts), 1):
-        return voc.ground_truth(folder, xml)
-    if _start_with_names(texts):
-        return named_text.ground_truth(
-            folder, texts, {without_suffix(file): os.path.join(folder, file) for file in files if is_image(file)}
-        )
-    if not texts and (others := with_suffix(files, ".json") + with_suffix(files, ".csv")):
-        raise InputError(f"{folder} is a folder without label files. Pass the annotation file itself: {some(others)}.")
-    return yolo_labels.ground_truth(yolo_dataset.from_folder(folder), folder)
+        return voc.ground_truth(path, voc.split_files(path, annotations, split), {})
+    return _from_folder(_part_of(path, split))
 
 
 def detections(path: str, box_format: str | None, score_column: str | None, keypoint_values: int | None) -> Detections:
@@ -78,7 +95,7 @@ def detections(path: str, box_format: str | None, score_column: str | None, keyp
         files = files_under(folder)
     else:
         folder, files = os.path.dirname(path), [os.path.basename(path)]
-    texts = _by_image(folder, row_files(files))
+    texts = _by_image(folder, row_files(files, folder))
     if not texts and (others := [file for file in files if not is_image(file)] or files):
         raise InputError(
             f"{folder} holds no .txt predictions, only {some(others)}. Pass the predictions file, or save them with "

@@ -68,6 +68,13 @@ def load_ground_truth(
     return coco.ground_truth(coco.parse(Document(read_padded(path, threads), path), True, threads), path)
 
 
+def check_layout(box_format: str | None, score_column: str | None) -> None:
+    if score_column not in (None, "first", "last"):
+        raise InputError(f"score_column is {shown(score_column)}, but it must be first or last.")
+    if box_format is not None:
+        checked_format(box_format)
+
+
 def load_detections(
     source: Any,
     *,
@@ -77,9 +84,7 @@ def load_detections(
     threads: int | None = None,
 ) -> Detections:
     """`keypoint_values` is the ground truth's, and tells pose rows from polygons."""
-    if score_column not in (None, "first", "last"):
-        raise InputError(f"score_column is {shown(score_column)}, but it must be first or last.")
-    box_format = None if box_format is None else checked_format(box_format)
+    check_layout(box_format, score_column)
     if isinstance(source, Detections):
         if box_format not in (None, source.box_format):
             raise InputError(

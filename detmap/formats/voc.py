@@ -7,16 +7,17 @@ from detmap.data.detections import Detections
 from detmap.data.file_names import base_name, stem
 from detmap.data.ground_truth import GroundTruth
 from detmap.errors import InputError
-from detmap.formats.fields import as_number, data_rows, required_number
+from detmap.formats.fields import as_number, checked_rows, required_number
 from detmap.formats.files import read_text
 from detmap.formats.folders import child, files_under, with_suffix
+from detmap.formats.image_files import image_sizes
 from detmap.formats.lists import read_lines
 from detmap.formats.named_boxes import NamedBoxes, as_flag
 from detmap.formats.named_text import split_row
 from detmap.formats.xml_files import read_xml
 from detmap.progress import tracked
 
-RESULT_FILE = re.compile(r"(?:comp\d.*?_|)det_(?:train|val|test)[^_]*_(.+)\.txt", re.IGNORECASE)
+RESULT_FILE = re.compile(r"(?:comp\d.*?_|(?!.*\d\.txt))det_(?:train|val|test)[^_]*_(.+)\.txt", re.IGNORECASE)
 
 
 def split_files(root: str, annotations: str, split: str | None) -> dict[str, str]:
@@ -24,7 +25,8 @@ def split_files(root: str, annotations: str, split: str | None) -> dict[str, str
     lists = os.path.join(root, "ImageSets", "Main")
     if split is None and not os.path.isdir(lists):
         return {os.path.join(annotations, file): file[:-4] for file in with_suffix(files_under(annotations), ".xml")}
-    if not (listing := child(lists, f"{split or 'val'}.txt")):
+    # CVAT writes one list, default.txt.
+    if not (listing := child(lists, f"{split or 'val'}.txt") or (None if split else child(lists, "default.txt"))):
         raise InputError(
             f"{lists} has no {split or 'val'}.txt. Choose a split with --split, or pass {annotations} to score every "
             "image."
@@ -32,9 +34,12 @@ def split_files(root: str, annotations: str, split: str | None) -> dict[str, str
     return {os.path.join(annotations, f"{image}.xml"): image for image in read_lines(listing)}
 
 
-def ground_truth(name: str, files: dict[str, str]) -> GroundTruth:
-    """`files` maps each path to its image id. The devkit goes by that, and not by the <filename> inside."""
-    boxes, images, sizes, paths = NamedBoxes(name), {}, {}, {}
+def ground_truth(name: str, files: dict[str, str], pictures: dict[str, str]) -> GroundTruth:
+    """`files` maps each path to its image id. The devkit goes by that, and not by the <filename> inside.
+
+    `pictures` are the image files that lie among them. One without an XML file is background.
+    """
+    boxes, images, sizes, paths = NamedBoxes(name), {image: image for image in pictures}, {}, dict(pictures)
     for path in tracked(list(files), f"Reading {name}"):
         root, image = read_xml(path), files[path]
         if root.tag != "annotation":
@@ -42,7 +47,8 @@ def ground_truth(name: str, files: dict[str, str]) -> GroundTruth:
         file_name = base_name((root.findtext("filename") or "").strip())
         images[image] = file_name if stem(file_name) == image else image
         sizes[image] = [as_number(root.findtext(f"size/{side}") or "") or 0 for side in ("width", "height")]
-        paths[image] = os.path.dirname(path), file_name if stem(file_name) == stem(image) else f"{stem(image)}.jpg"
+        devkit = os.path.join(os.path.dirname(path), os.pardir, "JPEGImages")
+        paths.setdefault(image, os.path.join(devkit, file_name if stem(file_name) == image else f"{stem(image)}.jpg"))
         for number, element in enumerate(root.iterfind("object"), 1):
             where = f"{path}, object {number}"
             box = [
@@ -53,12 +59,10 @@ def ground_truth(name: str, files: dict[str, str]) -> GroundTruth:
             boxes.add(
                 (path, "object", number), image, (element.findtext("name") or "").strip(), box, False, is_difficult
             )
+    if unsized := [image for image in pictures if not all(sizes.get(image, [0]))]:
+        sizes |= zip(unsized, image_sizes([pictures[image] for image in unsized]).tolist(), strict=True)
     truth = boxes.ground_truth(images, sizes)
-    devkit = os.path.join(os.path.dirname(next(iter(files), "")), os.pardir, "JPEGImages")
-    is_devkit = os.path.isdir(devkit)
-    truth.image_paths = [
-        os.path.join(devkit if is_devkit else paths[str(image)][0], paths[str(image)][1]) for image in truth.images.ids
-    ]
+    truth.image_paths = [paths[str(image)] for image in truth.images.ids]
     return truth
 
 
@@ -71,7 +75,7 @@ def detections(name: str, paths: list[str], box_format: str | None) -> Detection
             )
         if seen.setdefault(match[1], path) != path:
             raise InputError(f"{seen[match[1]]} and {path} are results for the same class. Keep one run in the folder.")
-        for line, fields in data_rows(read_text(path)):
+        for line, fields in checked_rows(read_text(path), path):
             image, (score, *box) = split_row(fields, 5, path, line, "image score xmin ymin xmax ymax")
             boxes.add((path, "line", line), image, match[1], box, score)
     return boxes.detections(box_format or "xyxy")

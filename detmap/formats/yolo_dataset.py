@@ -1,5 +1,6 @@
 """Find the images, label files and class names of a YOLO dataset."""
 
+import functools
 import math
 import os
 from typing import Any, NamedTuple
@@ -8,7 +9,7 @@ from detmap.data.file_names import is_image, without_suffix
 from detmap.data.ids import loosely
 from detmap.errors import InputError, shown, some
 from detmap.formats.files import read_text
-from detmap.formats.folders import NAME_FILES, files_under, first_existing, row_files
+from detmap.formats.folders import NAME_FILES, files_under, first_existing, holds_rows, row_files
 from detmap.formats.lists import read_lines
 
 LARGEST_YAML, MOST_CLASSES = 4 << 20, 1_000_000
@@ -41,7 +42,7 @@ def _read_yaml(path: str) -> dict[str, Any]:
         raise InputError(f"{path} is past the limit of {LARGEST_YAML >> 20} MiB for a dataset's YAML file.")
     try:
         # Every value stays text, so that classes called `no`, `on` or `007` keep their names.
-        content = yaml.load(text.replace("\t", "  "), yaml.BaseLoader)
+        content = yaml.load(text.replace("\t", "  ").replace("\xa0", " "), yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
         raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())[:300]}") from None
     if not isinstance(content, dict):
@@ -116,26 +117,45 @@ def _from_folders(image_folder: str | None, label_folder: str | None) -> tuple[l
     prefix = os.path.join(image_folder or "", "")
     images = {file: prefix + file for file in image_files if is_image(file)}
     if label_folder and label_folder != image_folder and os.path.isdir(label_folder):
-        return *_pair(images, label_folder, row_files(files_under(label_folder))), label_folder
-    return *_pair(images, image_folder or "", row_files(image_files)), label_folder or image_folder or ""
+        return *_pair(images, label_folder, row_files(files_under(label_folder), label_folder)), label_folder
+    return *_pair(images, image_folder or "", row_files(image_files, image_folder)), label_folder or image_folder or ""
 
 
 def _from_list(path: str, root: str) -> tuple[list[Entry], list[str], str]:
-    entries, folder, label_folders = [], os.path.dirname(path), dict[str, str]()
+    entries, folder = [], os.path.dirname(path)
+
+    @functools.cache
+    def label_folders(parent: str) -> tuple[str, ...]:
+        return _swapped(parent, "images", "labels") or parent, parent
+
+    def label_of(image: str) -> str | None:
+        parent, name = os.path.split(image)
+        return first_existing(*(os.path.join(base, f"{without_suffix(name)}.txt") for base in label_folders(parent)))
+
     for line in dict.fromkeys(read_lines(path)):
-        line = line.replace("\\", "/")
-        places = [os.path.join(base, line) for base in ([folder] if line.startswith("./") else ["", root, folder])]
-        for image in [found] if (found := first_existing(*places)) else places:
-            parent, name = os.path.split(image)
-            if parent not in label_folders:
-                label_folders[parent] = _swapped(parent, "images", "labels") or parent
-            label = first_existing(
-                *(os.path.join(base, f"{without_suffix(name)}.txt") for base in (label_folders[parent], parent))
+        parts = line.replace("\\", "/").split("/")
+        # A list that was written elsewhere has leading folders that are not here.
+        tails = ("/".join(parts[first:]) for first in range(max(len(parts) - 1, 1)))
+        places = [
+            os.path.join(base, tail)
+            for tail in tails
+            for base in ([folder] if line.startswith("./") else ["", root, folder])
+        ]
+        image = first_existing(*places)
+        entries.append(
+            Entry(
+                "/".join(parts).removeprefix("./"),
+                image,
+                next(filter(None, map(label_of, [image] if image else places)), None),
             )
-            if label:
-                break
-        entries.append(Entry(line.removeprefix("./"), found, label))
-    return entries, [], next(iter(label_folders.values()), path)
+        )
+    if any(entry.image for entry in entries) and (
+        lost := [entry.name for entry in entries if not (entry.image or entry.label)]
+    ):
+        raise InputError(
+            f"{path} lists {some(lost)}, but neither image nor label file is there. Correct or remove those lines."
+        )
+    return entries, [], os.path.join(root, "labels")
 
 
 def _split_place(given: Any, content: dict[str, Any], path: str, split: str) -> tuple[str, str]:
@@ -194,7 +214,8 @@ def from_folder(folder: str) -> Dataset:
     else:
         part = _from_folders(as_labels, folder)
     above = [os.path.normpath(os.path.join(folder, *[".."] * steps)) for steps in range(3)]
-    if names := first_existing(*(os.path.join(base, file) for base in (part[2], *above[:2]) for file in NAME_FILES)):
+    name_files = (os.path.join(base, file) for base in (part[2], *above[:2]) for file in NAME_FILES)
+    if names := next((path for path in name_files if os.path.isfile(path) and not holds_rows(path)), None):
         return _dataset([part], Description(read_lines(names), None))
     if (as_labels or as_images) and (path := first_existing(*(os.path.join(base, "data.yaml") for base in above[1:]))):
         return _dataset([part], _description(_read_yaml(path), path))

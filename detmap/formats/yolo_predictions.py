@@ -38,6 +38,14 @@ def _shapes(rows: Rows, origin: Origin, stated: bool, keypoint_values: int | Non
     return is_polygon, np.where(tracked, rows.head[:, 5], rows.last) if tracked.any() else rows.last
 
 
+def _was_saved_twice(rows: Rows) -> bool:
+    firsts = np.flatnonzero(np.diff(rows.file, prepend=-1))
+    first = firsts.repeat(np.diff(firsts, append=len(rows.file)))
+    alike = np.flatnonzero(rows.last == rows.last[first])
+    alike = alike[(rows.head[alike, :5] == rows.head[first[alike], :5]).all(axis=1) & (alike != first[alike])]
+    return 2 * len(np.unique(rows.file[alike])) > len(firsts)
+
+
 def detections(
     name: str,
     files: dict[str, str],
@@ -45,10 +53,9 @@ def detections(
     box_format: str | None = None,
     score_column: str | None = None,
     keypoint_values: int | None = None,
-    most: int | None = None,
 ) -> Detections:
     """`files` maps each path to the image that it names."""
-    rows, origin = read_rows(name, list(files), read, box_format is not None, most)
+    rows, origin = read_rows(name, list(files), read, bool(box_format or score_column))
     is_polygon, scores = _shapes(rows, origin, box_format is not None, keypoint_values)
     if score_column == "first":
         origin.refuse(rows.width != 6, lambda row: "with the score first, a row has six values.")
@@ -57,6 +64,11 @@ def detections(
         raise InputError(
             f"{name}: the last column holds whole numbers like a tracker's ids, not confidences. {_SAVE_CONFIDENCES} "
             "If they are scores, pass --score-column last."
+        )
+    elif score_column is None and len(scores) and rows.head[:, 1].max() <= 1 < scores.min() and (rows.width == 6).all():
+        raise InputError(
+            f"{name}: the second column looks like the score, not the last. Pass --score-column first, or last to "
+            "insist."
         )
     images: Sequence[str] = list(files.values())
     boxes = centred_boxes(rows, is_polygon, 1 + (score_column == "first"))
@@ -71,4 +83,6 @@ def detections(
     )
     if is_polygon.any():
         found.notes = (f"{counted(int(is_polygon.sum()), 'predicted polygon')}: each was scored as its enclosing box.",)
+    if _was_saved_twice(rows):
+        found.notes += ("Most files repeat their first row exactly. save_txt appends: use a new folder for each run.",)
     return found

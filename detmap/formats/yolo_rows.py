@@ -11,7 +11,7 @@ import numpy as np
 from detmap import memory
 from detmap.data.origin import Origin
 from detmap.errors import InputError, shown
-from detmap.formats.fields import data_rows, required_number
+from detmap.formats.fields import checked_rows, data_rows, required_number
 from detmap.formats.files import check_count, decoded, padded
 from detmap.kernels import text_rows
 from detmap.progress import tracked
@@ -19,9 +19,7 @@ from detmap.progress import tracked
 Reader = Callable[[str], bytes]
 TOLERANCE = 0.01  # of rounding outside 0..1, as in Ultralytics
 _BATCH_BYTES = 1 << 19
-_TEXT = re.compile(r"^[^#\w\n]*\w", re.MULTILINE)
-_HEADER = re.compile(r"^[ \t\"]*(class|cls|label|category|id)\w*([ \t,;\"]+\w+){4}", re.IGNORECASE | re.MULTILINE)
-_CORNER_HEADER = re.compile(r"^[^#\n]*?\b(x_?min|x1|left)\b[\s,;\"]+(y_?min|y1|top)\b", re.IGNORECASE | re.MULTILINE)
+_OTHER_HEADER = re.compile(r"^[ \t\"]*\w+[\s,;\"]+(conf\w*|score|x_?min|x1|left)\b", re.IGNORECASE | re.MULTILINE)
 
 
 @dataclass
@@ -73,24 +71,24 @@ def _summarised(files: np.ndarray, values: np.ndarray, widths: np.ndarray) -> Ro
     )
 
 
-def _plain_form(path: str, data: bytes, corners_expected: bool) -> tuple[list[float], list[int]]:
+def _plain_form(path: str, data: bytes, layout_stated: bool) -> tuple[list[float], list[int]]:
     """The numbers of a file that the scanner declined, and the width of each row."""
     text, values, widths = decoded(data, path, "replace"), list[float](), []
-    if not corners_expected and (header := _CORNER_HEADER.search(text[:1000])):
+    if not layout_stated and (header := _OTHER_HEADER.search(text[:1000])):
         raise InputError(
-            f"{path}: its header names {shown(header[1])}, but YOLO rows are class, centre x, centre y, width, height."
+            f"{path}: its header has {shown(header[1])} second, but YOLO rows are class, centre x, centre y, width, "
+            "height. "
+            "For predictions, state --score-column or --box-format."
         )
-    for line, fields in data_rows(text):
+    for line, fields in checked_rows(text, path):
         values += [
             required_number(part, f"{path}, line {line}", f"column {column}") for column, part in enumerate(fields, 1)
         ]
         widths.append(len(fields))
-    if not widths and _TEXT.search(text[:10_000]) and not _HEADER.search(text[:10_000]):
-        raise InputError(f"{path} holds text but no rows of numbers. Move it out of the folder.")
     return values, widths
 
 
-def _read_batch(paths: Sequence[str], contents: list[bytes], first: int, corners_expected: bool) -> Rows:
+def _read_batch(paths: Sequence[str], contents: list[bytes], first: int, layout_stated: bool) -> Rows:
     text = padded(b"\n".join([*contents, b""]))
     room = len(text) // 2
     rows = text_rows.Rows(np.empty(room), np.empty(room, np.int32), np.empty(len(contents), np.int32))
@@ -99,7 +97,7 @@ def _read_batch(paths: Sequence[str], contents: list[bytes], first: int, corners
     )
     values, widths, per_file = rows.values[:value_count], rows.widths[:row_count].copy(), rows.per_file
     if declined := np.flatnonzero(per_file < 0).tolist():
-        forms = [_plain_form(paths[first + file], contents[file], corners_expected) for file in declined]
+        forms = [_plain_form(paths[first + file], contents[file], layout_stated) for file in declined]
         row_places = np.maximum(per_file, 0).cumsum()[declined]
         value_places = np.concatenate([[0], widths.cumsum()])[row_places]
         per_file[declined] = [len(form[1]) for form in forms]
@@ -115,14 +113,14 @@ def _read_batch(paths: Sequence[str], contents: list[bytes], first: int, corners
 
 
 def read_rows(
-    name: str, paths: Sequence[str], read: Reader, corners_expected: bool = False, most: int | None = None
+    name: str, paths: Sequence[str], read: Reader, layout_stated: bool = False, most: int | None = None
 ) -> tuple[Rows, RowOrigin]:
     batches, contents, size, first, total = [], [], 0, 0, 0
     for done, path in enumerate(tracked(paths, f"Reading {name}"), 1):
         contents.append(read(path))
         size += len(contents[-1])
         if size > _BATCH_BYTES or done == len(paths):
-            batches.append(_read_batch(paths, contents, first, corners_expected))
+            batches.append(_read_batch(paths, contents, first, layout_stated))
             contents, size, first, total = [], 0, done, total + len(batches[-1].file)
             check_count(name, total, most)
     columns = []

@@ -13,6 +13,7 @@ from detmap.data.detections import Detections
 from detmap.data.ground_truth import GroundTruth
 from detmap.data.ids import SHARED, UNKNOWN, Catalog, Id, Ids, folded, in_order, loosely, positions_by_key, required_id
 from detmap.errors import InputError, counted, shown, some
+from detmap.joining.images import is_from_ultralytics
 
 COCO_IDS = tuple(label for label in range(1, 91) if label not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83))
 CLASS_MAP_WORDS = re.compile(r"[+-]?[0-9]{1,9}|position|coco80-to-91|coco91-to-80")
@@ -71,11 +72,12 @@ def stated_reading(class_map: Any, truth: GroundTruth) -> Reading:
     table = {
         loosely(required_id(key, "A class_map key")): required_id(value, "A class_map value") for key, value in pairs
     }
-    by_name = any(isinstance(loosely(value), str) for value in table.values())
+    names = [value for value in table.values() if isinstance(value, str)]  # digits can be names too
+    by_name = bool(names) and (any(truth.classes.names) or not is_numbered(names))
     return Reading(lambda value: table.get(loosely(value)), "Predicted classes were renamed by the class map.", by_name)
 
 
-def _is_numbered(ids: Sequence[Id]) -> bool:
+def is_numbered(ids: Sequence[Id]) -> bool:
     return all(isinstance(loosely(value), int) for value in ids)
 
 
@@ -83,7 +85,7 @@ def _own_names(truth: GroundTruth, found: Detections) -> Reading | None:
     """By the predictions' own class list, if that shares a name with the ground truth."""
     if (own := found.class_list) is None:
         return None
-    known = NameIndex(truth.classes)
+    known = NameIndex(truth.classes, truth.unused_parent)
     if not any(name is not None and known.position(name) != UNKNOWN for name in own.names):
         return None
     return BY_NAME._replace(translate=lambda value: own.names[at] if (at := own.position(value)) >= 0 else None)
@@ -96,10 +98,13 @@ def yolo_numbering(truth: GroundTruth, found: Detections) -> str | None:
     """
     if (truth.kind, found.origin.kind) != ("yolo", "coco") or not len(found) or _own_names(truth, found):
         return ""
-    if not _is_numbered(predicted := found.classes.coded()[1]):
+    if not is_numbered(predicted := found.classes.coded()[1]):
         return ""
     numbers, count = [int(loosely(value)) for value in predicted], len(truth.classes) if truth.lists_classes else None
-    if count == 80 and max(numbers) > 80:
+    could_be_coco = count == 80 or (
+        count is None and {*truth.classes.ids} <= {*range(80)} and {*numbers} <= {*COCO_IDS}
+    )
+    if could_be_coco and max(numbers) > 80:
         return "coco91-to-80"
     if min(numbers) == 0:
         return "0"
@@ -109,11 +114,11 @@ def yolo_numbering(truth: GroundTruth, found: Detections) -> str | None:
 def _default_reading(truth: GroundTruth, found: Detections, predicted: Sequence[Id]) -> Reading:
     if own := _own_names(truth, found):
         return own
-    if found.origin.kind == "named" or not _is_numbered(predicted):
+    if found.origin.kind == "named" or not is_numbered(predicted):
         if found.origin.kind != "named" and all(truth.classes.position(value) >= 0 for value in predicted):
             return AS_WRITTEN
         return BY_NAME._replace(note=None) if truth.kind == "named" else BY_NAME
-    if truth.kind == "named" and not _is_numbered(truth.classes.ids):
+    if truth.kind == "named":
         return Reading(lambda value: value if truth.classes.position(value) >= 0 else None, None)
     if (word := yolo_numbering(truth, found)) is None:
         raise InputError(
@@ -128,9 +133,9 @@ def _default_reading(truth: GroundTruth, found: Detections, predicted: Sequence[
 class NameIndex:
     """Find classes by name: exactly, or else whatever the letter case and the spaces or underscores."""
 
-    def __init__(self, classes: Catalog) -> None:
+    def __init__(self, classes: Catalog, unused: int | None = None) -> None:
         self.classes = classes
-        names = [(classes.name(at), at) for at in range(len(classes))]
+        names = [(classes.name(at), at) for at in range(len(classes)) if at != unused]
         self.exact = positions_by_key(names)
         self.loose = positions_by_key((folded(name), at) for name, at in names)
 
@@ -151,11 +156,11 @@ def locate_classes(truth: GroundTruth, column: Ids, reading: Reading) -> tuple[C
     """The classes of the scene, each row's position among them or a negative one, and those that are only predicted."""
     codes, predicted = column.coded()
     classes, extra = truth.classes, list[Id]()
-    locate = NameIndex(classes).position if reading.by_name else classes.position
+    locate = NameIndex(classes, truth.unused_parent).position if reading.by_name else classes.position
     meant = [reading.translate(value) for value in predicted]
     places = [UNKNOWN if value is None else locate(value) for value in meant]
     # Without a class list any class may be predicted, though a name cannot be told from the labels' numbers.
-    if not truth.lists_classes and not (reading.by_name and len(classes) and _is_numbered(classes.ids)):
+    if not truth.lists_classes and not (reading.by_name and len(classes) and is_numbered(classes.ids)):
         extra = in_order(
             {value for value, place in zip(meant, places, strict=True) if place == UNKNOWN and value is not None}
         )
@@ -171,6 +176,24 @@ def locate_classes(truth: GroundTruth, column: Ids, reading: Reading) -> tuple[C
     return classes, np.array(places, np.int32).take(codes), extra
 
 
+def _check_first_class(truth: GroundTruth, found: Detections, positions: np.ndarray) -> None:
+    """Two shifts by one use only listed ids. Each shows in who uses a category with the id 0."""
+    if truth.kind != "coco" or not len(found) or truth.classes.ids[0] != 0:
+        return
+    if truth.unused_parent is not None and positions.min() == 0 and positions.max() < len(truth.classes) - 1:
+        cause, word = (
+            f"the class 0 is predicted, which in {truth.name} is the unused parent {shown(truth.classes.name(0))}",
+            "position",
+        )
+    elif truth.unused_parent is None and positions.min() > 0 and is_from_ultralytics(found):
+        cause, word = f"Ultralytics numbers classes from 1 in such a file, but {truth.name} numbers them from 0", "-1"
+    else:
+        return
+    raise InputError(
+        f"{found.origin.name}: {cause}. Pass --class-map={word}, or --class-map=0 to score the ids as written."
+    )
+
+
 def join_classes(
     truth: GroundTruth, found: Detections, class_map: Any, subset: bool, threads: int | None
 ) -> tuple[Catalog, np.ndarray, list[str]]:
@@ -181,6 +204,7 @@ def join_classes(
     if not len(found) or (class_map is None and _is_listed_as_written(truth, found)):
         positions = truth.classes.locate(found.classes, threads)
         if positions.min(initial=0) >= 0:
+            _check_first_class(truth, found, positions)
             return truth.classes, positions, []
     column = Ids(*found.classes.coded())
     predicted = column.coded()[1]
@@ -188,7 +212,8 @@ def join_classes(
     classes, positions, extra = locate_classes(truth, column, reading)
     if (lowest := positions.min()) < 0:
         # A subset excuses a class that the ground truth lacks, but not one that another numbering would explain.
-        is_excused = subset and lowest == UNKNOWN and positions.max() >= 0
+        by_position = class_map is None and (truth.kind, found.origin.kind) == ("coco", "yolo") and not reading.by_name
+        is_excused = subset and lowest == UNKNOWN and positions.max() >= 0 and not by_position
         if not is_excused or (class_map is None and _likely_maps(truth, predicted)):
             raise _refusal(truth, found, predicted, positions, reading)
     only_predicted = f"Predicted, but without objects, and so left out of mAP: {some(extra)}." if extra else None
@@ -228,7 +253,7 @@ def _refusal(
         remedy = "The numbering seems to differ: try " + " or ".join(f"--class-map={word}" for word in likely) + "."
     elif reading.by_name and not any(truth.classes.names) and truth.kind != "named":
         remedy = "The ground truth has numbers but no names: give it a data.yaml or a classes.txt."
-    elif truth.kind == "named" and not reading.by_name:
+    elif (truth.kind == "named" or (truth.kind, found.origin.kind) == ("coco", "yolo")) and not reading.by_name:
         remedy = "Pass --class-map with a file of the model's class names, one on each line, in its order."
     else:
         remedy = "Renumber or rename with --class-map, or name the classes to score with --classes."
@@ -247,7 +272,14 @@ def pooled_classes(truth: GroundTruth, found: Detections) -> np.ndarray:
 def chosen_classes(classes: Catalog, wanted: Sequence[Id]) -> np.ndarray:
     """The positions of classes that the caller names by id or name."""
     names = NameIndex(classes)
-    positions = [at if (at := classes.position(value)) >= 0 else names.position(value) for value in wanted]
+
+    def position(value: Id) -> int:
+        """Text is a name first, since classes may be called 1, 2 and 3."""
+        if isinstance(value, str) and value in names.exact:
+            return names.exact[value]
+        return at if (at := classes.position(value)) >= 0 else names.position(value)
+
+    positions = list(map(position, wanted))
     if missing := [value for value, position in zip(wanted, positions, strict=True) if position < 0]:
         raise InputError(f"The chosen classes {some(missing)} do not each name one class of the ground truth.")
     return np.array(sorted(set(positions)), np.int64)

@@ -15,8 +15,8 @@ from detmap.data.origin import Origin
 from detmap.errors import InputError
 
 FEWEST_BOXES = 20
-DOUBT = "Too few boxes to be sure, but:"
-_MOST, _NEARLY_ALL = 0.5, 0.95
+DOUBT = "Scored as read, though in doubt:"
+_MANY, MOST, _NEARLY_ALL = 0.15, 0.5, 0.95
 _SLACK = 0.05  # of the image's size, for detectors that do not clip
 _SAMPLE = 256
 _PREDICT_CUTOFF = 0.25
@@ -55,7 +55,7 @@ def look_normalised(boxes: np.ndarray) -> bool:
 
 
 def look_like_pixels(boxes: np.ndarray) -> bool:
-    return _holds(lambda rows: (np.abs(boxes[rows]) > 3).any(axis=1).mean() > _MOST, len(boxes))
+    return _holds(lambda rows: (np.abs(boxes[rows]) > 3).any(axis=1).mean() > MOST, len(boxes))
 
 
 def _scale_fault(truth: GroundTruth, name: str, boxes: np.ndarray, box_format: str) -> str | None:
@@ -97,47 +97,46 @@ def _truth_fault(truth: GroundTruth, boxes: np.ndarray, box_format: str) -> str 
     return None
 
 
-def _corners_as_size(truth: GroundTruth, boxes: np.ndarray, image: np.ndarray) -> bool:
-    def test(rows: slice) -> bool:
-        sample = boxes[rows]
-        if (sample[:, 2:] >= sample[:, :2]).all(axis=1).mean() < _NEARLY_ALL:
-            return False
-        frame = truth.image_sizes[np.maximum(image[rows], 0)]
-        if np.isnan(frame).any():  # the objects' extent is the best measure left
-            extent = _corners(truth.objects.boxes)[:, 2:].max(axis=0) if len(truth) >= FEWEST_BOXES else np.inf
-            frame = np.where(np.isnan(frame), extent, frame)
-        return _outside(_corners(sample), frame).mean() > _MOST and _sound(sample, frame) and _varied(sample)
+def _misfit(boxes: np.ndarray, other_corners: Callable[[slice], np.ndarray], frames: Callable[[slice], Any]) -> float:
+    """The share of boxes outside their image, if that is notable and they nearly all fit when read the other way."""
 
-    return len(truth.images) > 0 and _holds(test, len(boxes))
+    def share(rows: slice) -> float:
+        other = other_corners(rows)
+        if (other[:, 2:] >= other[:, :2]).all(axis=1).mean() < _NEARLY_ALL or not _sound(other, frame := frames(rows)):
+            return 0.0
+        return float(_outside(_corners(boxes[rows]), frame).mean())
+
+    return share(slice(None)) if _holds(lambda rows: share(rows) > _MANY, len(boxes)) and _varied(boxes) else 0.0
 
 
-def _score_first(boxes: np.ndarray, scores: np.ndarray) -> bool:
-    """Rows of `score cx cy w h` that were read as `cx cy w h score`."""
+def layout_misfit(boxes: np.ndarray, scores: np.ndarray, box_format: str, frames: Callable[[slice], Any]) -> float:
+    """The evidence that xywh holds corners, or that cxcywhn rows have their score first. Over `MOST` convicts."""
 
-    def test(rows: slice) -> bool:
+    def score_first(rows: slice) -> np.ndarray:
         sample = boxes[rows]
         centres = np.column_stack([sample[:, 1] + sample[:, 3] / 2, sample[:, 2]])
         halves = np.column_stack([sample[:, 3], scores[rows]]) / 2
-        fit = _sound(np.hstack([centres - halves, centres + halves]), 1.0)
-        return fit and _outside(_corners(sample), 1.0).mean() > _MOST
+        return np.hstack([centres - halves, centres + halves])
 
-    return _holds(test, len(boxes)) and _varied(boxes)
+    if box_format == "cxcywhn":
+        return _misfit(boxes, score_first, lambda rows: 1.0)
+    return _misfit(boxes, boxes.__getitem__, frames) if box_format == "xywh" else 0.0
 
 
-def _layout_fault(
-    truth: GroundTruth, name: str, boxes: np.ndarray, scores: np.ndarray, image: np.ndarray, box_format: str
-) -> str | None:
-    if box_format == "xywh" and _corners_as_size(truth, boxes, image):
-        return (
-            f"{name}: read as x, y, width, height, most boxes run outside their image, but as two corners they fit. "
-            "Pass --box-format xyxy, or --box-format xywh to score them as they are."
-        )
-    if box_format == "cxcywhn" and _score_first(boxes, scores):
-        return (
-            f"{name}: with the confidence in the last column most boxes run outside their image, but with it second "
-            "they fit. Pass --score-column first, or --score-column last to score them as they are."
-        )
-    return None
+def _frames(truth: GroundTruth, image: np.ndarray) -> np.ndarray:
+    """Where an image's size is unknown, the objects' extent is the best measure left."""
+    frames = truth.image_sizes[np.maximum(image, 0)]
+    if np.isnan(frames).any() and len(truth) >= FEWEST_BOXES:
+        return np.where(np.isnan(frames), _corners(truth.objects.boxes)[:, 2:].max(axis=0), frames)
+    return frames
+
+
+_LAYOUT_FAULTS = {
+    "xywh": "read as x, y, width, height, {:.0%} of the boxes run outside their image, but as two corners they fit. "
+    "Pass --box-format xyxy, or --box-format xywh to score them as they are.",
+    "cxcywhn": "with the confidence in the last column {:.0%} of the boxes run outside their image, but with it second "
+    "they fit. Pass --score-column first, or --score-column last to score them as they are.",
+}
 
 
 def check_conventions(
@@ -149,12 +148,15 @@ def check_conventions(
     box_format: str,
     stated: bool,
 ) -> list[str]:
-    """Refuse a wrong convention. Returns notes on what looks wrong with too few boxes to be sure."""
+    """Refuse a wrong convention. Returns notes on what looks wrong without being sure."""
     fault, evidence = _truth_fault(truth, boxes, box_format), len(boxes) + len(truth)
     if fault is None:
         fault, evidence = _scale_fault(truth, origin.name, boxes, box_format), len(boxes)
-    if fault is None and not stated:
-        fault = _layout_fault(truth, origin.name, boxes, scores, image, box_format)
+    share = (
+        0.0 if fault or stated else layout_misfit(boxes, scores, box_format, lambda rows: _frames(truth, image[rows]))
+    )
+    if share:
+        fault, evidence = f"{origin.name}: {_LAYOUT_FAULTS[box_format].format(share)}", len(boxes) * (share > MOST)
     if fault is not None and evidence >= FEWEST_BOXES:
         raise InputError(fault)
     return [] if fault is None else [f"{DOUBT} {fault}"]

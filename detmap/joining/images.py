@@ -1,5 +1,6 @@
 """Which image of the ground truth each detection is for."""
 
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
@@ -19,7 +20,7 @@ _SPELLINGS: tuple[Callable[[str], Id], ...] = (
     base_name,
     stem,
     lambda name: without_suffix(name).replace("/", "_"),
-    lambda name: stem(name).casefold(),
+    lambda name: unicodedata.normalize("NFC", stem(name)).casefold(),  # macOS stores accents apart
 )
 
 
@@ -48,17 +49,19 @@ class FileIndex:
         return np.array([self.position(value) for value in values], np.int32).take(codes)
 
 
+def is_from_ultralytics(found: Detections) -> bool:
+    """Its results have a file_name, and just the stem of that for an image_id."""
+    names = found.file_names
+    return names is not None and len(found) > 0 and loosely(stem(str(names.at(0)))) == loosely(found.images.at(0))
+
+
 def _own_file_names(found: Detections) -> Ids | None:
     """File names in the predictions, where they say more than the ids do."""
     if found.image_list is not None and None not in found.image_list.names:
         codes, ids = found.images.coded()
         positions = [found.image_list.position(value) for value in ids]
         return None if min(positions, default=-1) < 0 else Ids(codes, [found.image_list.name(at) for at in positions])
-    if found.file_names is not None and len(found):
-        # Ultralytics' image_id is just the stem, and a numeric one may be another image's id.
-        is_stem = loosely(stem(str(found.file_names.at(0)))) == loosely(found.images.at(0))
-        return found.file_names if is_stem else None
-    return None
+    return found.file_names if is_from_ultralytics(found) else None  # a numeric stem may be another image's id
 
 
 def _readings(truth: GroundTruth, found: Detections, threads: int | None) -> Iterator[tuple[np.ndarray, Ids, bool]]:
@@ -102,7 +105,40 @@ def join_images(
             f"{counted(len(np.unique(strangers.values)), 'image')}. "
             f"{_remedy(truth)}"
         )
-    return positions, ["Images were joined by file name."] if by_name and truth.kind != found.origin.kind else []
+    if found.origin.kind in ("yolo", "named"):
+        _check_one_name_each(found, column, positions)
+    if by_name:
+        return positions, ["Images were joined by file name."] * (truth.kind != found.origin.kind)
+    return positions, _stem_doubts(truth, found, positions)
+
+
+def _check_one_name_each(found: Detections, column: Ids, positions: np.ndarray) -> None:
+    """Two files for one image are two runs, or two cameras with the same file names."""
+    codes, names = column.coded()
+    by_code, first = np.full(len(names), UNKNOWN), dict[int, Id]()
+    by_code[codes] = positions
+    for name, position in zip(names, by_code.tolist(), strict=True):
+        if position >= 0 and str(first.setdefault(position, name)).casefold() != str(name).casefold():
+            raise InputError(
+                f"{found.origin.name}: {shown(first[position])} and {shown(name)} are for the same image. Pass one "
+                "run's folder."
+            )
+
+
+def _stem_doubts(truth: GroundTruth, found: Detections, positions: np.ndarray) -> list[str]:
+    """Integer ids are read as ids, though before 8.3.188 Ultralytics wrote numeric stems in just that way."""
+    if not len(found) or positions[0] < 0 or truth.kind != "coco":
+        return []
+    first = loosely(stem(truth.images.names[positions[0]] or ""))
+    if isinstance(first, str) or first == loosely(found.images.at(0)):
+        return []
+    index = FileIndex(truth.images)
+    if not all(index.position(value) >= 0 for value in found.images.coded()[1]):
+        return []
+    return [
+        "Images were joined by id, but each id is also another image's file stem. If stems are meant, add a file_name "
+        "to each result."
+    ]
 
 
 def _remedy(truth: GroundTruth) -> str:

@@ -41,7 +41,7 @@ def _diagnose(
         if not outcome.counted[row] & 1:
             continue
         if scratch.classes[label, FIRST] <= place < scratch.classes[label, STOP]:
-            if value > own:
+            if value > own or (value == own and row < own_object):
                 own, own_object = value, row
             if blame.object_found[row]:
                 taken = max(taken, value)

@@ -9,13 +9,16 @@ import numpy as np
 
 from detmap.kernels.machine import trailing_zeros, wrapping_add
 from detmap.kernels.overlap import (
+    SLAB,
     Box,
     Stripes,
     box_at,
     index_boxes,
     index_rows,
+    measure_slabs,
     nearby,
     overlap,
+    past_distant_slabs,
     store_box,
     stored_box,
 )
@@ -100,6 +103,7 @@ class Scratch(NamedTuple):
     objects: IntegerTable  # one image's, grouped by class
     boxes: DoubleTable
     stripes: IntegerTable
+    slabs: DoubleTable
     candidates: Indexes
     overlaps: Doubles
     spare: Indexes
@@ -145,7 +149,7 @@ def _seat(place: int, row: int, role: int, counted: int, rules: Rules, scratch: 
 
 @inlined
 def load_objects(inputs: Inputs, image: int, rules: Rules, outcome: Outcome, scratch: Scratch) -> tuple[int, int]:
-    """Lay an image's objects out by class, in file order. Returns their count and the most in one class."""
+    """Lay an image's objects out by class. Returns their count and the most in one class."""
     rows, labels, classes = inputs.objects.order[span(inputs.objects, image)], inputs.objects.label, scratch.classes
     for row in rows:
         classes[labels[row], _SEEN] += inputs.roles[row] & ABSENT == 0
@@ -165,6 +169,7 @@ def load_objects(inputs: Inputs, image: int, rules: Rules, outcome: Outcome, scr
         outcome.counted[row] = counted
         _seat(place, row, role, counted, rules, scratch)
         store_box(box_at(inputs.object_boxes, row, rules.geometry), scratch.boxes, place)
+    measure_slabs(scratch.boxes, count, scratch.slabs)
     for row in inputs.listed.order[span(inputs.listed, image)]:
         classes[inputs.listed.label[row], _VERDICT] |= inputs.verdicts[row]
     return count, most
@@ -181,7 +186,7 @@ def forget_classes(grouped: Grouped, image: int, classes: IndexTable) -> None:
 def list_candidates(
     box: Box, first: int, stop: int, stripes: Stripes, least: float, geometry: int, scratch: Scratch
 ) -> int:
-    """List the loaded objects first..stop that overlap `box` by `least`, in order. Returns their count."""
+    """List the loaded objects first..stop that overlap `box` by `least`. Returns their count."""
     rows = index_rows(stripes, box, least)
     count, word = 0, first >> 6
     wanted = -1 << (first & 63)
@@ -201,6 +206,8 @@ def list_candidates(
         if is_last:
             return count
         word, wanted = word + 1, -1
+        if word % (SLAB // 64) == 0 and least > 0:
+            word = past_distant_slabs(box, word, stop, scratch.slabs)
 
 
 @inlined
@@ -217,7 +224,12 @@ def _best_candidate(count: int, open_lanes: int, last_resort: bool, rules: Rules
     best, highest = -1, -1.0
     for candidate in range(count):
         place, value = scratch.candidates[candidate], scratch.overlaps[candidate]
-        if place < 0 or value < highest or (value == highest and not rules.later_wins):
+        if place < 0 or value < highest:
+            continue
+        if (
+            value == highest
+            and (scratch.objects[place, ROW] > scratch.objects[scratch.candidates[best], ROW]) != rules.later_wins
+        ):
             continue
         if rules.best_only:
             usable = (scratch.objects[place, ROLE] & REGION != 0) == last_resort

@@ -8,6 +8,7 @@ from detmap.kernels.runtime import Bytes, DoubleTable, IntegerTable, inlined, ke
 
 CONTINUOUS, WHOLE_PIXELS, SINGLE_PRECISION = range(3)
 MOST_STRIPES = 64
+SLAB = 2048  # boxes that share one horizontal extent; a multiple of 64
 
 
 class Box(NamedTuple):
@@ -141,3 +142,22 @@ def index_rows(stripes: Stripes, found: Box, least_overlap: float) -> tuple[int,
 @inlined
 def nearby(index: IntegerTable, word: int, rows: tuple[int, int, int, int]) -> int:
     return index[word, rows[0]] & index[word, rows[1]] & index[word, rows[2]] & index[word, rows[3]]
+
+
+@inlined
+def measure_slabs(table: DoubleTable, count: int, slabs: DoubleTable) -> None:
+    """The least left and greatest right edge of each run of stored boxes. Sorted by left edge, runs are narrow."""
+    for slab in range(count // SLAB):
+        left, right = np.inf, -np.inf
+        for place in range(slab * SLAB, (slab + 1) * SLAB):
+            left, right = min(left, stored_box(table, place).left), max(right, stored_box(table, place).right)
+        slabs[slab, 0], slabs[slab, 1] = left, right
+
+
+@inlined
+def past_distant_slabs(found: Box, word: int, stop: int, slabs: DoubleTable) -> int:
+    """From the first word of a slab, the next word that may hold a box near `found`. It stays before place `stop`."""
+    slab = word // (SLAB // 64)
+    while slab < stop // SLAB and (slabs[slab, 0] > found.right or slabs[slab, 1] < found.left):
+        slab += 1
+    return slab * (SLAB // 64)

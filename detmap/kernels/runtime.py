@@ -77,7 +77,8 @@ class kernel(Generic[Arguments, Returned]):
 
 def _checker(name: str, hints: dict[str, Any]) -> Callable[[Any], None]:
     """A check of a tuple of values. Scalars need none: the compiled wrapper converts them, or raises."""
-    arrays, groups = [], []
+    arrays: list[Any] = []
+    groups: list[Any] = []
     for place, (field, hint) in enumerate(hints.items()):
         if hasattr(hint, "__metadata__"):
             arrays.append((place, field, *hint.__metadata__[0]))

@@ -8,11 +8,16 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from detmap.data.boxes import checked_format
+from detmap.data.ground_truth import GroundTruth
+from detmap.data.scene import Scene
 from detmap.errors import InputError, shown, some
+from detmap.evaluation import resolved_class_map
 from detmap.formats.files import read_text
 from detmap.leaderboard.faults import organisers_fault
 from detmap.leaderboard.prediction_strings import Layout, layout_of
+from detmap.matching import match_scene
 from detmap.protocols import Protocol, adjusted
+from detmap.result import Result
 
 
 class Limits(NamedTuple):
@@ -137,6 +142,11 @@ def parse_competition(text: str, folder: str = "", name: str = "competition.toml
         box_format = (
             layout.box_format if layout else submission.get("box_format", "cxcywhn" if kind == "yolo" else "xywh")
         )
+        metrics = tuple(dict.fromkeys(map(str, [scoring["metric"], *scoring.get("also", [])])))
+        nothing = Scene.without_detections(GroundTruth(image_ids=[], class_ids=[], boxes=[]))
+        if unknown := [metric for metric in metrics if metric not in Result(match_scene(nothing, protocol)).stats]:
+            raise InputError(f"{name}: this protocol has no metric {some(unknown)}. See `stats` in docs/protocols.md.")
+        class_map = submission.get("class_map")
         return Competition(
             folder=folder,
             digest=hashlib.sha256(text.encode()).hexdigest(),
@@ -144,12 +154,12 @@ def parse_competition(text: str, folder: str = "", name: str = "competition.toml
             splits=splits,
             protocol=replace(protocol, equal_counts=scoring.get("equal_iou_counts", True)),
             class_agnostic=scoring.get("class_agnostic", False),
-            metrics=tuple(dict.fromkeys(map(str, [scoring["metric"], *scoring.get("also", [])]))),
+            metrics=metrics,
             intervals=scoring.get("intervals", False),
             format=kind,
             box_format=checked_format(box_format),
             score_first=_choice(submission, "score_column", ("first", "last"), "last") == "first",
-            class_map=submission.get("class_map"),
+            class_map=class_map if class_map == "names" else resolved_class_map(class_map, folder),
             by_file_name=_choice(submission, "image_key", ("id", "name"), "name" if kind == "yolo" else "id") == "name",
             image_list=submission.get("images"),
             layout=layout,

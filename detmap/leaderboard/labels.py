@@ -8,15 +8,16 @@ import numpy as np
 
 from detmap.data.boxes import is_normalised
 from detmap.data.ground_truth import GroundTruth
-from detmap.data.scene import Found, Scene
+from detmap.data.ids import Id, loosely
+from detmap.data.scene import Scene
 from detmap.errors import InputError, some
-from detmap.evaluation import resolved_class_map
 from detmap.formats import coco
+from detmap.formats.fields import as_number
 from detmap.formats.files import read_padded
 from detmap.formats.json_document import Document
 from detmap.formats.lists import listed_ids, read_lines
 from detmap.formats.recognise import load_ground_truth
-from detmap.joining.classes import AS_WRITTEN, BY_NAME, Reading, stated_reading
+from detmap.joining.classes import AS_WRITTEN, BY_NAME, NameIndex, Reading, is_numbered, stated_reading
 from detmap.joining.conventions import look_like_pixels
 from detmap.joining.images import chosen_images
 from detmap.leaderboard.competition import Competition
@@ -40,27 +41,43 @@ class Labels(NamedTuple):
         return digest.hexdigest()
 
 
+def _unlisted_pooled(reading: Reading, truth: GroundTruth) -> Reading:
+    """Without a class list, any other class of the same kind is ordinary. They count as one, to bound memory."""
+    numbered = is_numbered(truth.classes.ids)
+    locate = NameIndex(truth.classes).position if reading.by_name else truth.classes.position
+
+    def translate(value: Id) -> Id | None:
+        if (meant := reading.translate(value)) is None or locate(meant) >= 0:
+            return meant
+        if numbered:
+            return -1 if isinstance(loosely(meant), int) else None
+        return "(other)" if as_number(str(meant)) is None else None
+
+    return reading._replace(translate=translate)
+
+
 def class_reading(competition: Competition, truth: GroundTruth) -> Reading | None:
     """How predicted classes are read; None if they play no part."""
     class_map, layout = competition.class_map, competition.layout
-    if layout and "class" not in layout.fields and not competition.class_agnostic:
+    if competition.class_agnostic:
+        return None
+    if layout and "class" not in layout.fields:
         if len(truth.classes) > 1:
             raise InputError(
                 "The ground truth has several classes, but fields has no class. Add one, or set class_agnostic."
             )
         return None
-    if competition.class_agnostic:
-        return None
-    if class_map is None:
-        if truth.kind == "named" and competition.format != "yolo":
-            return BY_NAME
-        if truth.kind != "arrays" and (truth.kind == "yolo") != (competition.format == "yolo"):
-            raise InputError(
-                "The ground truth and the submissions number classes in different ways. Set class_map; 0 means as "
-                "written."
-            )
-        return AS_WRITTEN
-    return BY_NAME if class_map == "names" else stated_reading(resolved_class_map(class_map, competition.folder), truth)
+    if class_map is not None:
+        reading = BY_NAME if class_map == "names" else stated_reading(class_map, truth)
+    elif truth.kind == "named" or not (truth.lists_classes or is_numbered(truth.classes.ids)):
+        reading = BY_NAME
+    else:
+        reading = AS_WRITTEN
+    if class_map is None and truth.kind != "arrays" and (truth.kind == "yolo") != (competition.format == "yolo"):
+        raise InputError(
+            "The ground truth and the submissions number classes in different ways. Set class_map; 0 means as written."
+        )
+    return reading if truth.lists_classes else _unlisted_pooled(reading, truth)
 
 
 def _splits(competition: Competition, truth: GroundTruth) -> dict[str, np.ndarray]:
@@ -92,12 +109,9 @@ def _check_scorable(competition: Competition, labels: Labels) -> None:
         raise InputError(
             'Submissions name images by file, but the ground truth lacks file names. Set image_key = "id".'
         )
-    nothing = Found(np.empty(0, np.int32), np.empty(0, np.int32), np.empty((0, 4)), np.empty(0))
-    matches = match_scene(Scene.of(truth, truth.classes, nothing), competition.protocol)
+    matches = match_scene(Scene.without_detections(truth), competition.protocol)
     for name, images in labels.splits.items():
         stats = Result(matches.of_images(images)).stats
-        if unknown := [metric for metric in competition.metrics if metric not in stats]:
-            raise InputError(f"This protocol has no metric {some(unknown)}. It has {', '.join(stats)}.")
         if np.isnan(stats[competition.metrics[0]]):
             raise InputError(
                 f"{competition.metrics[0]} is undefined on the split {name}: it has no such objects or threshold."
@@ -116,7 +130,26 @@ def load_labels(competition: Competition, truth_path: Any = None) -> Labels:
         raise InputError("[truth] needs a path.")
     extras = {key: competition.path(settings.get(key)) for key in ("image_labels", "hierarchy")}
     truth = load_ground_truth(truth_path or competition.path(settings["path"]), split=settings.get("split"), **extras)
+    _check_public_lists(competition, truth)
     return labels_from(competition, truth)
+
+
+def _check_public_lists(competition: Competition, truth: GroundTruth) -> None:
+    """If they differed from the labels, a refusal could tell a participant which images have no objects."""
+    if (known := public_lists(competition)[0]) is None:
+        if truth.kind != "coco" and np.isnan(truth.image_sizes).all():
+            raise InputError(
+                "This ground truth cannot show that it has every image. List them, as images in [submission]."
+            )
+        return
+    listed = known.images.ids if known.lists_classes and not competition.by_file_name else known.images.names
+    if len(chosen_images(truth, [value for value in listed if value is not None])) != len(truth.images):
+        raise InputError(f"{competition.image_list} must list each image of the ground truth, and no other.")
+    if known.lists_classes and known.classes.ids != truth.classes.ids:
+        raise InputError(
+            f"The categories of {competition.image_list} are not the ground truth's. Correct them, or list images in a "
+            ".txt file."
+        )
 
 
 def public_lists(competition: Competition) -> tuple[GroundTruth | None, Reading | None]:

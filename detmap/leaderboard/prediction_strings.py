@@ -13,6 +13,7 @@ from detmap.formats.fields import as_number
 from detmap.formats.files import check_count
 from detmap.formats.records import Columns
 
+LARGEST_IMAGE_TEXT = 16 << 20
 _BOX_FIELDS = {
     "xyxy": ("xmin", "ymin", "xmax", "ymax"),
     "xywh": ("x", "y", "width", "height"),
@@ -90,11 +91,11 @@ def read_cells(
     numeric = [part for part in layout.fields if part != "class"]
     codes, tables, vocabulary = [np.empty(0, np.int64)], [np.empty((0, len(numeric)))], dict[str, int]()
     for line, image, text in cells:
-        check_count(
-            name,
-            max(origin.starts[-1] + (text.count(" ") - text.count("  ")) // (2 * len(layout.fields)), len(lines)),
-            most,
-        )
+        check_count(name, len(lines), most)
+        if len(text) > LARGEST_IMAGE_TEXT:
+            raise InputError(
+                f"{name}, line {line}: past the limit of {LARGEST_IMAGE_TEXT >> 20} MiB for one image's detections."
+            )
         try:
             if image in lines:
                 raise InputError(

@@ -137,11 +137,6 @@ def validate(competition: Any, submission: Any = None) -> str:
         known, reading = public_lists(competition)
         if submission is None:
             labels = load_labels(competition)
-            if known is not None and len(known.images) != len(labels.truth.images):
-                raise InputError(
-                    f"{competition.image_list} lists {counted(len(known.images), 'image')}, and the ground truth "
-                    f"{len(labels.truth.images):,}."
-                )
             sizes = ", ".join(f"{split}: {counted(len(images), 'image')}" for split, images in labels.splits.items())
             return f"The competition is sound ({sizes})."
     with participants_fault():

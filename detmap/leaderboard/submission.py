@@ -3,12 +3,12 @@
 A message holds the submission's own values and the competition's rules, and nothing from the labels.
 """
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from detmap.data.boxes import box_fault, is_normalised, unsound_rows
+from detmap.data.boxes import box_fault, unsound_rows
 from detmap.data.detections import UNRANKABLE, Detections
 from detmap.data.file_names import base_name
 from detmap.data.ground_truth import GroundTruth
@@ -22,14 +22,12 @@ from detmap.formats.json_document import Document
 from detmap.formats.records import Columns
 from detmap.formats.yolo_rows import class_numbers, read_rows
 from detmap.joining.classes import Reading, locate_classes
-from detmap.joining.conventions import FEWEST_BOXES, look_like_pixels, look_normalised
+from detmap.joining.conventions import FEWEST_BOXES, MOST, layout_misfit, look_like_pixels, look_normalised
 from detmap.joining.images import FileIndex
 from detmap.kernels.numbers import PADDING
 from detmap.leaderboard.archives import Member
 from detmap.leaderboard.competition import Competition
-from detmap.leaderboard.prediction_strings import read_cells
-
-LARGEST_TEXT_FILE = 16 << 20  # of one image's YOLO rows
+from detmap.leaderboard.prediction_strings import LARGEST_IMAGE_TEXT, read_cells
 
 
 class Submitted(NamedTuple):
@@ -64,12 +62,15 @@ def _read_coco(members: dict[str, Member], competition: Competition) -> Submitte
 
 def _read_yolo(members: dict[str, Member], competition: Competition) -> Submitted:
     paths = sorted(row_files(list(members)))
-    if members and not paths:
-        raise InputError(f"The submission must hold one .txt file for each image, but it holds {some(members)}.")
+    if not paths:
+        raise InputError(
+            "The submission must hold one .txt file for each image, but it holds "
+            f"{some(members) or 'nothing that is not hidden'}."
+        )
     images: dict[str, str] = {}
     for path in paths:
-        if members[path].size > LARGEST_TEXT_FILE:
-            raise InputError(f"{path} is past the limit of {LARGEST_TEXT_FILE >> 20} MiB for one image's detections.")
+        if members[path].size > LARGEST_IMAGE_TEXT:
+            raise InputError(f"{path} is past the limit of {LARGEST_IMAGE_TEXT >> 20} MiB for one image's detections.")
         if images.setdefault(base_name(path)[:-4], path) != path:
             raise InputError(f"{images[base_name(path)[:-4]]} and {path} are for the same image. Send one run's files.")
     rows, origin = read_rows(
@@ -134,23 +135,24 @@ def _row_faults(submitted: Submitted, known: Catalog, competition: Competition) 
     return faults
 
 
-def _scale_faults(columns: Columns, box_format: str) -> list[tuple[int, str]]:
-    if len(columns.boxes) < FEWEST_BOXES:
-        return []
-    name, asked = columns.origin.name, f"This competition takes {box_format.removesuffix('n')}"
-    if is_normalised(box_format) and look_like_pixels(columns.boxes):
-        return [
-            (-1, f"{name}: the boxes look like pixels. {asked} as fractions: divide by each image's width and height.")
-        ]
-    if not is_normalised(box_format) and look_normalised(columns.boxes):
-        return [
-            (
-                -1,
-                f"{name}: the boxes look like fractions of the image. {asked} in pixels: multiply by each image's "
-                "width and height.",
-            )
-        ]
-    return []
+def _convention_fault(found: Detections, competition: Competition, frames: Callable[[slice], Any]) -> str | None:
+    """What the boxes show by themselves and by the image sizes, without the labels."""
+    box_format = competition.box_format
+    asked = f"This competition takes {box_format.removesuffix('n')}"
+    if len(found) < FEWEST_BOXES:
+        return None
+    if found.normalised and look_like_pixels(found.boxes):
+        return f"the boxes look like pixels. {asked} as fractions: divide by each image's width and height."
+    if not found.normalised and look_normalised(found.boxes):
+        return (
+            f"the boxes look like fractions of the image. {asked} in pixels: multiply by each image's width and height."
+        )
+    if layout_misfit(found.boxes, found.scores, box_format, frames) <= MOST or competition.score_first:
+        return None
+    other = "as two corners" if box_format == "xywh" else "with the score before the box"
+    return (
+        f"most boxes run outside their image, but {other} they fit. {asked}{' and then the score' * found.normalised}."
+    )
 
 
 def checked(
@@ -167,7 +169,6 @@ def checked(
         *origin.faults(unsound & is_read, lambda row: box_fault(columns.boxes[row], box_format, remedy)),
         *origin.faults(~np.isfinite(columns.measures) & is_read, UNRANKABLE, columns.measures),
     ]
-    faults = faults or _scale_faults(columns, box_format)
     image = label = np.zeros(len(is_read), np.int32)
     classes = Catalog([0]) if known is None else known.classes
     if known is not None:
@@ -187,11 +188,15 @@ def checked(
         faults += origin.faults(
             (label < 0) & is_read,
             lambda row: (
-                f"the class {shown(columns.classes.at(row))} is not one of the competition's. Number the classes as "
+                f"the class {shown(columns.classes.at(row))} is not one of the competition's. Give the classes as "
                 "its rules say."
             ),
         )
     if faults:
         raise InputError.listing(faults)
     found = Detections.adopt(origin, columns.images, columns.classes, columns.boxes, columns.measures, box_format)
+    if fault := _convention_fault(
+        found, competition, lambda rows: np.nan if known is None else known.image_sizes[image[rows]]
+    ):
+        raise InputError(f"{origin.name}: {fault}")
     return Joined(found, image, classes, label)

@@ -30,17 +30,20 @@ class Sampled(NamedTuple):
         return Sampled(self.estimate - other.estimate, self.draws - other.draws)
 
     def interval(self, level: float, least: float = 0.0) -> Interval:
-        """The basic bootstrap interval: the draws' percentiles, mirrored in the estimate and stretched to hold it.
+        """The normal interval from the draws' spread, lengthened by their bias on the side where the truth lies.
 
-        Interpolated AP runs high on a finite sample, and higher again in the draws. Mirroring takes that
-        bias off, where the percentiles themselves would double it.
+        Interpolated AP runs high on a finite sample, and higher again in the draws, whose own percentiles
+        would double that bias.
         """
+        from statistics import NormalDist
+
         check_level(level)
         draws = self.draws[~np.isnan(self.draws)]
         if not len(draws):
             return Interval(self.estimate, math.nan, math.nan)
-        low, high = np.clip(2 * self.estimate - np.quantile(draws, [(1 + level) / 2, (1 - level) / 2]), least, 1)
-        return Interval(self.estimate, min(float(low), self.estimate), max(float(high), self.estimate))
+        margin, bias = NormalDist().inv_cdf((1 + level) / 2) * float(draws.std()), float(draws.mean()) - self.estimate
+        low, high = self.estimate - margin - max(bias, 0), self.estimate + margin - min(bias, 0)
+        return Interval(self.estimate, max(low, least), min(high, 1.0))
 
 
 def p_values(figures: list[Sampled]) -> np.ndarray:
@@ -53,14 +56,15 @@ def p_values(figures: list[Sampled]) -> np.ndarray:
     draws = draws[:, ~np.isnan(draws).any(axis=0)]
     if not draws.size:
         return values
-    draws = draws - draws.mean(axis=1, keepdims=True)
     largest, gaps = np.zeros(draws.shape[1]), {}
     for first, second in combinations(range(len(figures)), 2):
-        noise = draws[first] - draws[second]
-        if (error := noise.std()) > 1e-12:
-            np.maximum(largest, np.abs(noise) / error, out=largest)
-            gaps[first, second] = abs(figures[first].estimate - figures[second].estimate) / error
-        elif abs(figures[first].estimate - figures[second].estimate) > 1e-12:
+        drawn, gap = draws[first] - draws[second], figures[first].estimate - figures[second].estimate
+        # As in an interval, the part of a gap that may be bias is no evidence.
+        sure_gap = abs(gap) - max(math.copysign(1, gap) * (drawn.mean() - gap), 0)
+        if (error := drawn.std()) > 1e-12:
+            np.maximum(largest, np.abs(drawn - drawn.mean()) / error, out=largest)
+            gaps[first, second] = sure_gap / error
+        elif sure_gap > 1e-12:
             gaps[first, second] = math.inf
     for pair, gap in gaps.items():
         values[pair] = values[pair[::-1]] = (1 + np.count_nonzero(largest >= gap)) / (1 + len(largest))

@@ -11,6 +11,7 @@ import numpy as np
 
 from detmap import memory
 from detmap.data.ids import Id
+from detmap.errors import InputError
 from detmap.kernels.sweep import Positives, add_f1_gains, list_positives
 from detmap.matching import Matches
 from detmap.metrics.accumulate import objects_by_class, ranking_of
@@ -35,6 +36,8 @@ class OperatingPoint(Counts):
     @cached_property
     def confusion(self) -> np.ndarray:
         """[true class, predicted class], with background last. Rows sum to TP + FN, and columns to TP + FP."""
+        if np.ndim(self.confidence):
+            raise InputError("A confusion matrix is for one confidence, not several.")
         return confusion_matrix(self.sweep.partnered, float(self.confidence))
 
 

@@ -46,8 +46,7 @@ def _slider(result: Result, listed: list[int]) -> Any:
 
 def _result_page(result: Result, image_folder: Any) -> dict[str, Any]:
     content, scores = result.to_dict(), result.matches.scene.found.scores
-    iou = result.point.iou
-    errors = result.errors(background_iou=min(0.1, iou / 2)) if iou else None
+    errors = result.errors() if result.point.iou else None
     is_probability = scores.min(initial=0) >= 0 and scores.max(initial=0) <= 1
     wanted = [
         (plots.error_breakdown, errors),

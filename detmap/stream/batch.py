@@ -15,7 +15,7 @@ from detmap.data.ids import Id, required_id
 from detmap.data.origin import Origin
 from detmap.errors import InputError, shown
 from detmap.formats.coco import LVIS_LISTS
-from detmap.formats.frameworks import as_image_dict
+from detmap.formats.frameworks import ANY_FORMAT, as_image_dict
 
 Image = Mapping[str, Any]
 
@@ -107,12 +107,12 @@ def _joined(parts: list[Any]) -> np.ndarray | None:
 def _side(items: Any, name: str, box_format: str) -> tuple[_Side, str]:
     if not isinstance(items, list | tuple):
         raise InputError(f"{name} must be a list with one entry for each image, not {shown(items)}.")
-    if all(type(item) is dict and "labels" in item for item in items):
+    if all(type(item) is dict and "labels" in item and not hasattr(item.get("boxes"), "format") for item in items):
         return _Side(name, images=items), box_format
     adapted = [as_image_dict(item, f"{name}[{index}]") for index, item in enumerate(items)]
-    if len(formats := {fixed or box_format for _, fixed in adapted}) > 1:
-        raise InputError(f"{name} mixes dicts in {box_format} with objects in xyxy. Pass one kind in a batch.")
-    return _Side(name, images=[image for image, _ in adapted]), formats.pop()
+    if len(formats := {fixed or box_format for _, fixed in adapted} - {ANY_FORMAT}) > 1:
+        raise InputError(f"{name} mixes boxes in {' and '.join(sorted(formats))}. Pass one format in a batch.")
+    return _Side(name, images=[image for image, _ in adapted]), formats.pop() if formats else box_format
 
 
 def _image_ids(given: Any, sides: tuple[_Side, _Side]) -> list[Id] | None:

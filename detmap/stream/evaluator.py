@@ -10,9 +10,9 @@ import numpy as np
 from detmap.data.boxes import checked_format
 from detmap.data.detections import Detections
 from detmap.data.ground_truth import GroundTruth, ImageLabels
-from detmap.data.ids import Ids, read_ids
+from detmap.data.ids import Ids, as_id, read_ids
 from detmap.data.origin import Origin
-from detmap.errors import InputError, counted
+from detmap.errors import InputError, counted, shown
 from detmap.joining.scene import join
 from detmap.matching import match_scene
 from detmap.protocols import Protocol, adjusted
@@ -36,6 +36,8 @@ def _categories(class_names: Any) -> dict[int, Mapping[str, Any]]:
         return {}
     pairs = class_names.items() if isinstance(class_names, Mapping) else enumerate(class_names)
     entries = [name if isinstance(name, Mapping) else {"id": label, "name": name} for label, name in pairs]
+    if not all(isinstance(as_id(entry.get("id")), int) for entry in entries):
+        raise InputError(f"class_names must go from whole-number labels to names, unlike {shown(class_names)}.")
     return {int(entry["id"]): dict(entry) for entry in entries}
 
 
@@ -84,7 +86,7 @@ def score(
     return Result(match_scene(scene, scoring.protocol, threads), [*notes, *reading_notes])
 
 
-def _distributed() -> Any:
+def several_ranks() -> Any:
     """torch.distributed, if this process is one of several ranks."""
     module = sys.modules.get("torch.distributed")
     return (
@@ -174,7 +176,7 @@ class Evaluator:
         """
         _, batch, repeats = snapshot = self._snapshot()
         notes = []
-        if (distributed := _distributed()) and gather:
+        if (distributed := several_ranks()) and gather:
             snapshots = [snapshot] * distributed.get_world_size(group)
             distributed.all_gather_object(snapshots, snapshot, group)
             store = Store()

@@ -166,3 +166,19 @@ def test_the_examples_agree():
 def test_the_ultralytics_example_scores_an_untrained_model(fixtures, tmp_path):
     finished = run_python(EXAMPLES / "ultralytics_model.py", "yolov8n.yaml", fixtures / "yolo/data.yaml", cwd=tmp_path)
     assert "Protocol ultralytics: 16 images" in finished.stdout, finished.stderr
+
+
+def test_torchvisions_boxes_keep_their_format_and_its_empty_targets_are_empty():
+    from torchvision.tv_tensors import BoundingBoxes
+
+    target = {
+        "boxes": BoundingBoxes([[10, 10, 50, 50]], format="XYWH", canvas_size=(99, 99)),
+        "labels": [1],
+        "image_id": 1,
+    }
+    evaluator = detmap.Evaluator("xyxy")
+    evaluator.update(
+        [{"boxes": [[10, 10, 60, 60]], "scores": [score], "labels": [1]} for score in (0.5, 0.9)],
+        [target, {"image_id": 2}],
+    )
+    assert evaluator.compute().map == 0.5
