@@ -103,7 +103,7 @@ def rank(
     if 1 / (resamples + 1) > 1 - level:
         raise InputError(f"{resamples:,} resamples cannot show a gap at the level {level:g}. Draw more.")
     if classes is not None and truth.lists_classes:
-        chosen_classes(truth.classes, classes)
+        chosen_classes(truth.classes, classes, truth.unused_parent)
     scored, invalid, votes = dict[str, _Scored](), dict[str, str](), dict[str, str | None]()
 
     def enter(name: str, numbering: Any, may_wait: bool) -> None:

@@ -278,3 +278,13 @@ def test_an_image_may_have_the_name_of_a_tools_file(tmp_path):
         put(tmp_path / f"truth/{name}.txt", ROW)
         put(tmp_path / f"run/{name}.txt", f"{ROW} 0.9")
     assert detmap.evaluate(tmp_path / "truth", tmp_path / "run").at(0).tp.tolist() == [3]
+
+
+def test_a_path_or_a_stem_with_two_meanings_is_refused(yaml):
+    for part in ("images/val/night/a.1.jpg", "inner/images/val/b.jpg"):
+        put_image(yaml.parent / part)
+    with pytest.raises(InputError, match="more than one image"):
+        detmap.evaluate(yaml, results([("a.1", 0, BOX, 1)]))
+    assert detmap.evaluate(yaml, results([("night_a.1", 0, BOX, 1)])).per_image(0)[1].fp == 1
+    with pytest.raises(InputError, match="could mean"):
+        detmap.load_ground_truth(put(yaml.parent / "inner/data.yaml", "val: ../images/val\nnc: 1"))

@@ -170,16 +170,24 @@ def _split_place(given: Any, content: dict[str, Any], path: str, split: str) -> 
         *([root, os.path.join(folder, "datasets", root), os.path.join("datasets", root)] if root else []),
     ]
     roots.append(folder)
-    tried = [
-        (os.path.normpath(os.path.join(base, part)), base)
-        for base in roots
-        for part in (given, given.removeprefix("../"))
-    ]
-    for place, base in tried:
-        if os.path.exists(place) or os.path.isdir(_swapped(place, "images", "labels") or ""):
-            return place, base
+    for base in roots:
+        places = dict.fromkeys(
+            os.path.normpath(os.path.join(base, part)) for part in (given, given.removeprefix("../"))
+        )
+        found = [
+            place
+            for place in places
+            if os.path.exists(place) or os.path.isdir(_swapped(place, "images", "labels") or "")
+        ]
+        if len(found) > 1:  # Roboflow's ../ is spurious, and one export may lie inside another
+            raise InputError(
+                f"{path}: {split} could mean {found[0]} or {found[1]}. Give its absolute path, or drop the ../."
+            )
+        if found:
+            return found[0], base
     raise InputError(
-        f"{path}: the {split} split is not at {tried[0][0]}. Correct its path, or pass the labels folder itself."
+        f"{path}: the {split} split is not at {os.path.normpath(os.path.join(roots[0], given))}. Correct its path, or "
+        "pass the labels folder itself."
     )
 
 

@@ -26,7 +26,10 @@ from detmap.formats.yolo_rows import (
 def _image_ids(entries: list[Entry], name: str) -> list[str]:
     """Stems; with as much of the path as it takes where folders share one."""
     ids = [stem(entry.name) for entry in entries]
-    for longer in (lambda entry: entry.name, lambda entry: entry.image or entry.label or entry.name):
+    for longer in (
+        lambda entry: entry.name if "/" in entry.name else f"./{entry.name}",
+        lambda entry: entry.image or entry.label or entry.name,
+    ):
         if shared := {key for key, count in Counter(ids).items() if count > 1}:
             ids = [
                 without_suffix(longer(entry)) if key in shared else key for key, entry in zip(ids, entries, strict=True)

@@ -269,9 +269,9 @@ def pooled_classes(truth: GroundTruth, found: Detections) -> np.ndarray:
     return np.where(positions < 0, np.int32(max(len(truth.classes) - 1, 0)), positions)
 
 
-def chosen_classes(classes: Catalog, wanted: Sequence[Id]) -> np.ndarray:
+def chosen_classes(classes: Catalog, wanted: Sequence[Id], unused: int | None = None) -> np.ndarray:
     """The positions of classes that the caller names by id or name."""
-    names = NameIndex(classes)
+    names = NameIndex(classes, unused)
 
     def position(value: Id) -> int:
         """Text is a name first, since classes may be called 1, 2 and 3."""

@@ -59,7 +59,7 @@ def join(
     if images is not None or classes is not None:
         scene = scene.narrowed(
             None if images is None else chosen_images(truth, images),
-            None if classes is None else chosen_classes(catalog, classes),
+            None if classes is None else chosen_classes(catalog, classes, truth.unused_parent),
         )
         left_out = counted(len(found) - len(scene.found.scores), "detection")
         notes.append(
