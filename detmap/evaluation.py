@@ -7,7 +7,7 @@ from detmap.data.scene import Scene
 from detmap.errors import InputError, shown
 from detmap.formats.lists import listed_ids
 from detmap.formats.recognise import load_detections, load_ground_truth
-from detmap.joining.classes import CLASS_MAP_WORDS
+from detmap.joining.class_maps import CLASS_MAP_WORDS
 from detmap.joining.scene import join
 from detmap.matching import match_scene
 from detmap.metrics.summary import threshold_index

@@ -12,7 +12,8 @@ from detmap.errors import InputError, shown
 from detmap.evaluation import resolved_class_map
 from detmap.formats.lists import listed_ids
 from detmap.formats.recognise import check_layout, load_detections, load_ground_truth
-from detmap.joining.classes import chosen_classes, yolo_numbering
+from detmap.joining.class_names import chosen_classes
+from detmap.joining.classes import yolo_numbering
 from detmap.joining.images import chosen_images
 from detmap.joining.scene import join
 from detmap.matching import match_scene

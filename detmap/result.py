@@ -13,7 +13,7 @@ from detmap.data.ids import Catalog, Id, required_id
 from detmap.errors import InputError, shown
 from detmap.extras import require
 from detmap.formats.lists import listed_ids
-from detmap.joining.classes import chosen_classes
+from detmap.joining.class_names import chosen_classes
 from detmap.joining.images import chosen_images
 from detmap.matching import Matches
 from detmap.metrics.accumulate import accumulate, full_arrays

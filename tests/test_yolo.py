@@ -7,7 +7,7 @@ from PIL import Image
 
 import detmap
 from detmap import InputError
-from detmap.joining.classes import COCO_IDS
+from detmap.joining.class_maps import COCO_IDS
 from support import writers
 from support.scenes import dataset, natural, results
 from support.writers import put, put_image

@@ -78,10 +78,8 @@ class COCO:
         if name not in ("dataset", *_INDEXES) or vars(self).get("_source") is None:
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
         dataset = self._load()
-        for attribute, value in {
-            "dataset": dataset,
-            **(_indexes(dataset) if self._table else _indexes({})),
-        }.items():
+        indexes = _indexes(dataset if self._table else {})  # without columns, createIndex comes next
+        for attribute, value in {"dataset": dataset, **indexes}.items():
             vars(self).setdefault(attribute, value)
         self._source = self._table = self._parent = None
         return vars(self)[name]

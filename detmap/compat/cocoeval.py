@@ -62,6 +62,7 @@ class COCOeval:
     ious: dict[tuple[Any, Any], Any]
     _gts: dict[tuple[Any, Any], list[Entry]]
     _dts: dict[tuple[Any, Any], list[Entry]]
+    _evaluated: tuple[Any, Any, Matches] | None = None  # the two datasets, and their matches
 
     def __init__(self, cocoGt: Any = None, cocoDt: Any = None, iouType: str = "segm") -> None:
         self.cocoGt, self.cocoDt, self.params = cocoGt, cocoDt, Params(iouType)
@@ -69,7 +70,6 @@ class COCOeval:
         self.eval: dict[str, Any] = {}
         self.stats: Any = []
         self._paramsEval: Any = {}
-        self._evaluated: tuple[Any, Any, Matches] | None = None
         self._pairs: dict[Any, Any] = {}
         if cocoGt is not None:
             self.params.imgIds, self.params.catIds = in_order(cocoGt.getImgIds()), in_order(cocoGt.getCatIds())

@@ -3,82 +3,27 @@
 The reading follows from ids, names and keys, and never from which one would score best.
 """
 
-import re
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from detmap.data.detections import Detections
 from detmap.data.ground_truth import GroundTruth
-from detmap.data.ids import SHARED, UNKNOWN, Catalog, Id, Ids, folded, in_order, loosely, positions_by_key, required_id
+from detmap.data.ids import SHARED, UNKNOWN, Catalog, Id, Ids, in_order, loosely
 from detmap.errors import InputError, counted, shown, some
+from detmap.joining.class_maps import (
+    AS_WRITTEN,
+    BY_NAME,
+    COCO_IDS,
+    Reading,
+    is_numbered,
+    keyword_reading,
+    likely_maps,
+    stated_reading,
+)
+from detmap.joining.class_names import NameIndex
 from detmap.joining.images import is_from_ultralytics
-
-COCO_IDS = tuple(label for label in range(1, 91) if label not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83))
-CLASS_MAP_WORDS = re.compile(r"[+-]?[0-9]{1,9}|position|coco80-to-91|coco91-to-80")
-
-
-class Reading(NamedTuple):
-    """What a predicted class stands for: an id or a name in the ground truth, or None for nothing."""
-
-    translate: Callable[[Id], Id | None]
-    note: str | None
-    by_name: bool = False
-
-
-AS_WRITTEN = Reading(lambda value: value, None)
-BY_NAME = Reading(lambda value: value, "Classes were joined by name.", by_name=True)
-
-
-def _numbered(convert: Callable[[int], Id | None], note: str) -> Reading:
-    return Reading(lambda value: convert(number) if isinstance(number := loosely(value), int) else None, note)
-
-
-def _from_list(targets: Sequence[Id], note: str) -> Reading:
-    return _numbered(lambda number: targets[number] if 0 <= number < len(targets) else None, note)
-
-
-def _keyword_reading(word: str, truth: GroundTruth) -> Reading:
-    if word == "position":
-        if truth.kind == "named":
-            raise InputError(f"The classes of {truth.name} have names but no order. Give --class-map a names file.")
-        ids = [label for at, label in enumerate(truth.classes.ids) if at != truth.unused_parent]
-        parent = "" if truth.unused_parent is None else f", less the unused parent {shown(truth.classes.name(0))}"
-        return _from_list(
-            ids, f"Predicted class n was read as the n-th class of the ground truth, counting from 0{parent}."
-        )
-    if word == "coco80-to-91":
-        return _from_list(COCO_IDS, "Predicted classes were renumbered from COCO's 80 indices to its 91 ids.")
-    if word == "coco91-to-80":
-        indexes = {label: index for index, label in enumerate(COCO_IDS)}
-        return _numbered(indexes.get, "Predicted classes were renumbered from COCO's 91 ids to its 80 indices.")
-    offset = int(word)
-    moved = f"{abs(offset)} was {'added to' if offset > 0 else 'taken from'} each predicted class number."
-    return _numbered(
-        lambda number: number + offset, moved if offset else "Predicted class numbers were read as written."
-    )
-
-
-def stated_reading(class_map: Any, truth: GroundTruth) -> Reading:
-    if isinstance(class_map, str | int | np.integer) and CLASS_MAP_WORDS.fullmatch(str(class_map)):
-        return _keyword_reading(str(class_map), truth)
-    if not isinstance(class_map, Mapping | list | tuple):
-        raise InputError(
-            f"class_map is {shown(class_map)}. Use position, an offset such as +1, coco80-to-91, coco91-to-80, "
-            "a names file, a list of names or a dict."
-        )
-    pairs = class_map.items() if isinstance(class_map, Mapping) else enumerate(class_map)
-    table = {
-        loosely(required_id(key, "A class_map key")): required_id(value, "A class_map value") for key, value in pairs
-    }
-    names = [value for value in table.values() if isinstance(value, str)]  # digits can be names too
-    by_name = bool(names) and (any(truth.classes.names) or not is_numbered(names))
-    return Reading(lambda value: table.get(loosely(value)), "Predicted classes were renamed by the class map.", by_name)
-
-
-def is_numbered(ids: Sequence[Id]) -> bool:
-    return all(isinstance(loosely(value), int) for value in ids)
 
 
 def _own_names(truth: GroundTruth, found: Detections) -> Reading | None:
@@ -127,22 +72,7 @@ def _default_reading(truth: GroundTruth, found: Detections, predicted: Sequence[
             "or an earlier release."
         )
     word = "position" if (truth.kind, found.origin.kind) == ("coco", "yolo") else word
-    return _keyword_reading(word, truth) if word else AS_WRITTEN
-
-
-class NameIndex:
-    """Find classes by name: exactly, or else whatever the letter case and the spaces or underscores."""
-
-    def __init__(self, classes: Catalog, unused: int | None = None) -> None:
-        self.classes = classes
-        names = [(classes.name(at), at) for at in range(len(classes)) if at != unused]
-        self.exact = positions_by_key(names)
-        self.loose = positions_by_key((folded(name), at) for name, at in names)
-
-    def position(self, value: Id) -> int:
-        # A string id is a name too, but a number that no class has for a name is not its id.
-        by_id = self.classes.position(value) if isinstance(loosely(value), str) else UNKNOWN
-        return self.exact.get(str(value), self.loose.get(folded(str(value)), by_id))
+    return keyword_reading(word, truth) if word else AS_WRITTEN
 
 
 def _is_listed_as_written(truth: GroundTruth, found: Detections) -> bool:
@@ -214,27 +144,10 @@ def join_classes(
         # A subset excuses a class that the ground truth lacks, but not one that another numbering would explain.
         by_position = class_map is None and (truth.kind, found.origin.kind) == ("coco", "yolo") and not reading.by_name
         is_excused = subset and lowest == UNKNOWN and positions.max() >= 0 and not by_position
-        if not is_excused or (class_map is None and _likely_maps(truth, predicted)):
+        if not is_excused or (class_map is None and likely_maps(truth, predicted)):
             raise _refusal(truth, found, predicted, positions, reading)
     only_predicted = f"Predicted, but without objects, and so left out of mAP: {some(extra)}." if extra else None
     return classes, positions, [note for note in (reading.note, only_predicted) if note]
-
-
-def _likely_maps(truth: GroundTruth, predicted: Sequence[Id]) -> list[str]:
-    """The class maps under which every predicted class is a listed one."""
-    if truth.kind == "named":
-        return []
-    fitting: dict[tuple[Id | None, ...], str] = {}
-    is_coco = (
-        len(truth.classes) > 1
-        and set(truth.classes.ids) <= set(COCO_IDS)
-        and truth.classes.ids[-1] != len(truth.classes)
-    )
-    for word in ("coco80-to-91",) * is_coco + ("+1", "-1", "position") + ("coco91-to-80",) * (len(truth.classes) == 80):
-        meant = tuple(map(_keyword_reading(word, truth).translate, predicted))
-        if all(value is not None and truth.classes.position(value) >= 0 for value in meant):
-            fitting.setdefault(meant, word)
-    return list(fitting.values())
 
 
 def _refusal(
@@ -249,7 +162,7 @@ def _refusal(
     if positions[row] == SHARED:
         return InputError(f"{subject} fits more than one class of {truth.name}. Give each class a name of its own.")
     listed = map(truth.classes.name, range(len(truth.classes))) if reading.by_name else truth.classes.ids
-    if likely := _likely_maps(truth, predicted):
+    if likely := likely_maps(truth, predicted):
         remedy = "The numbering seems to differ: try " + " or ".join(f"--class-map={word}" for word in likely) + "."
     elif reading.by_name and not any(truth.classes.names) and truth.kind != "named":
         remedy = "The ground truth has numbers but no names: give it a data.yaml or a classes.txt."
@@ -267,19 +180,3 @@ def pooled_classes(truth: GroundTruth, found: Detections) -> np.ndarray:
     """For class-agnostic scoring, where a class only orders ties and need not be listed."""
     positions = truth.classes.locate(found.classes)
     return np.where(positions < 0, np.int32(max(len(truth.classes) - 1, 0)), positions)
-
-
-def chosen_classes(classes: Catalog, wanted: Sequence[Id], unused: int | None = None) -> np.ndarray:
-    """The positions of classes that the caller names by id or name."""
-    names = NameIndex(classes, unused)
-
-    def position(value: Id) -> int:
-        """Text is a name first, since classes may be called 1, 2 and 3."""
-        if isinstance(value, str) and value in names.exact:
-            return names.exact[value]
-        return at if (at := classes.position(value)) >= 0 else names.position(value)
-
-    positions = list(map(position, wanted))
-    if missing := [value for value, position in zip(wanted, positions, strict=True) if position < 0]:
-        raise InputError(f"The chosen classes {some(missing)} do not each name one class of the ground truth.")
-    return np.array(sorted(set(positions)), np.int64)

@@ -11,7 +11,8 @@ from detmap.data.ground_truth import GroundTruth
 from detmap.data.ids import Id
 from detmap.data.scene import Found, Scene
 from detmap.errors import InputError, counted, shown
-from detmap.joining.classes import chosen_classes, join_classes, pooled_classes
+from detmap.joining.class_names import chosen_classes
+from detmap.joining.classes import join_classes, pooled_classes
 from detmap.joining.conventions import check_conventions, cutoff_notes
 from detmap.joining.images import chosen_images, join_images
 

@@ -22,6 +22,7 @@ from detmap.kernels import lowering, runtime
 
 # Without numba's runtime nothing can be allocated, and passing an array costs no reference count.
 OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
+_DISPATCHERS: list[Any] = []  # kept alive, since each owns its machine code
 
 
 @functools.cache
@@ -62,11 +63,8 @@ def just_in_time(kernel: runtime.kernel[..., Any]) -> Callable[[tuple[Any, ...]]
         with contextlib.suppress(RuntimeError):  # no writable folder: compile in every process
             dispatcher.enable_caching()
         entry = dispatcher.compile(_signature(kernel))
-    entry_points_alive.append(dispatcher)
+    _DISPATCHERS.append(dispatcher)
     return lambda arguments: entry(*arguments)
-
-
-entry_points_alive: list[Any] = []  # a dispatcher owns its machine code
 
 
 def _without_gil(function: Any) -> Callable[[tuple[Any, ...]], Any]:

@@ -17,7 +17,8 @@ from detmap.formats.files import read_padded
 from detmap.formats.json_document import Document
 from detmap.formats.lists import listed_ids, read_lines
 from detmap.formats.recognise import load_ground_truth
-from detmap.joining.classes import AS_WRITTEN, BY_NAME, NameIndex, Reading, is_numbered, stated_reading
+from detmap.joining.class_maps import AS_WRITTEN, BY_NAME, Reading, is_numbered, stated_reading
+from detmap.joining.class_names import NameIndex
 from detmap.joining.conventions import look_like_pixels
 from detmap.joining.images import chosen_images
 from detmap.leaderboard.competition import Competition

@@ -21,7 +21,8 @@ from detmap.formats.folders import row_files, with_suffix
 from detmap.formats.json_document import Document
 from detmap.formats.records import Columns
 from detmap.formats.yolo_rows import class_numbers, read_rows
-from detmap.joining.classes import Reading, locate_classes
+from detmap.joining.class_maps import Reading
+from detmap.joining.classes import locate_classes
 from detmap.joining.conventions import FEWEST_BOXES, MOST, layout_misfit, look_like_pixels, look_normalised
 from detmap.joining.images import FileIndex
 from detmap.kernels.numbers import PADDING

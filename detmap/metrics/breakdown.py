@@ -18,13 +18,12 @@ from detmap.tables import strict_json
 from detmap.threads import balanced_slices, run_all
 
 FALSE_KINDS = ("class", "location", "both", "duplicate", "background")  # in the kernel's order
-KINDS = (*FALSE_KINDS, "missed")
 NO_ERROR = len(FALSE_KINDS)
 
 
 @dataclass(frozen=True, eq=False)
 class Breakdown:
-    """Each dict has the keys of `KINDS`. `gains` also has "false positives" and "false negatives".
+    """Each dict has the keys of `FALSE_KINDS`, and "missed". `gains` also has "false positives" and "false negatives".
 
     A gain is what mAP at this IoU would rise by if that kind of error alone were fixed. Gains do not add up.
     """

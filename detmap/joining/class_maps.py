@@ -1,0 +1,93 @@
+"""The ways in which a predicted class can stand for one of the ground truth."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from detmap.data.ground_truth import GroundTruth
+from detmap.data.ids import Id, loosely, required_id
+from detmap.errors import InputError, shown
+
+COCO_IDS = tuple(label for label in range(1, 91) if label not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83))
+CLASS_MAP_WORDS = re.compile(r"[+-]?[0-9]{1,9}|position|coco80-to-91|coco91-to-80")
+
+
+class Reading(NamedTuple):
+    """What a predicted class stands for: an id or a name in the ground truth, or None for nothing."""
+
+    translate: Callable[[Id], Id | None]
+    note: str | None
+    by_name: bool = False
+
+
+AS_WRITTEN = Reading(lambda value: value, None)
+BY_NAME = Reading(lambda value: value, "Classes were joined by name.", by_name=True)
+
+
+def _numbered(convert: Callable[[int], Id | None], note: str) -> Reading:
+    return Reading(lambda value: convert(number) if isinstance(number := loosely(value), int) else None, note)
+
+
+def _from_list(targets: Sequence[Id], note: str) -> Reading:
+    return _numbered(lambda number: targets[number] if 0 <= number < len(targets) else None, note)
+
+
+def keyword_reading(word: str, truth: GroundTruth) -> Reading:
+    if word == "position":
+        if truth.kind == "named":
+            raise InputError(f"The classes of {truth.name} have names but no order. Give --class-map a names file.")
+        ids = [label for at, label in enumerate(truth.classes.ids) if at != truth.unused_parent]
+        parent = "" if truth.unused_parent is None else f", less the unused parent {shown(truth.classes.name(0))}"
+        return _from_list(
+            ids, f"Predicted class n was read as the n-th class of the ground truth, counting from 0{parent}."
+        )
+    if word == "coco80-to-91":
+        return _from_list(COCO_IDS, "Predicted classes were renumbered from COCO's 80 indices to its 91 ids.")
+    if word == "coco91-to-80":
+        indexes = {label: index for index, label in enumerate(COCO_IDS)}
+        return _numbered(indexes.get, "Predicted classes were renumbered from COCO's 91 ids to its 80 indices.")
+    offset = int(word)
+    moved = f"{abs(offset)} was {'added to' if offset > 0 else 'taken from'} each predicted class number."
+    return _numbered(
+        lambda number: number + offset, moved if offset else "Predicted class numbers were read as written."
+    )
+
+
+def stated_reading(class_map: Any, truth: GroundTruth) -> Reading:
+    if isinstance(class_map, str | int | np.integer) and CLASS_MAP_WORDS.fullmatch(str(class_map)):
+        return keyword_reading(str(class_map), truth)
+    if not isinstance(class_map, Mapping | list | tuple):
+        raise InputError(
+            f"class_map is {shown(class_map)}. Use position, an offset such as +1, coco80-to-91, coco91-to-80, "
+            "a names file, a list of names or a dict."
+        )
+    pairs = class_map.items() if isinstance(class_map, Mapping) else enumerate(class_map)
+    table = {
+        loosely(required_id(key, "A class_map key")): required_id(value, "A class_map value") for key, value in pairs
+    }
+    names = [value for value in table.values() if isinstance(value, str)]  # digits can be names too
+    by_name = bool(names) and (any(truth.classes.names) or not is_numbered(names))
+    return Reading(lambda value: table.get(loosely(value)), "Predicted classes were renamed by the class map.", by_name)
+
+
+def is_numbered(ids: Sequence[Id]) -> bool:
+    return all(isinstance(loosely(value), int) for value in ids)
+
+
+def likely_maps(truth: GroundTruth, predicted: Sequence[Id]) -> list[str]:
+    """The class maps under which every predicted class is a listed one."""
+    if truth.kind == "named":
+        return []
+    fitting: dict[tuple[Id | None, ...], str] = {}
+    is_coco = (
+        len(truth.classes) > 1
+        and set(truth.classes.ids) <= set(COCO_IDS)
+        and truth.classes.ids[-1] != len(truth.classes)
+    )
+    for word in ("coco80-to-91",) * is_coco + ("+1", "-1", "position") + ("coco91-to-80",) * (len(truth.classes) == 80):
+        meant = tuple(map(keyword_reading(word, truth).translate, predicted))
+        if all(value is not None and truth.classes.position(value) >= 0 for value in meant):
+            fitting.setdefault(meant, word)
+    return list(fitting.values())

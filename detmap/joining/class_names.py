@@ -1,0 +1,39 @@
+"""Find classes by name."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from detmap.data.ids import UNKNOWN, Catalog, Id, folded, loosely, positions_by_key
+from detmap.errors import InputError, some
+
+
+class NameIndex:
+    """Find classes by name: exactly, or else whatever the letter case and the spaces or underscores."""
+
+    def __init__(self, classes: Catalog, unused: int | None = None) -> None:
+        self.classes = classes
+        names = [(classes.name(at), at) for at in range(len(classes)) if at != unused]
+        self.exact = positions_by_key(names)
+        self.loose = positions_by_key((folded(name), at) for name, at in names)
+
+    def position(self, value: Id) -> int:
+        # A string id is a name too, but a number that no class has for a name is not its id.
+        by_id = self.classes.position(value) if isinstance(loosely(value), str) else UNKNOWN
+        return self.exact.get(str(value), self.loose.get(folded(str(value)), by_id))
+
+
+def chosen_classes(classes: Catalog, wanted: Sequence[Id], unused: int | None = None) -> np.ndarray:
+    """The positions of classes that the caller names by id or name."""
+    names = NameIndex(classes, unused)
+
+    def position(value: Id) -> int:
+        """Text is a name first, since classes may be called 1, 2 and 3."""
+        if isinstance(value, str) and value in names.exact:
+            return names.exact[value]
+        return at if (at := classes.position(value)) >= 0 else names.position(value)
+
+    positions = list(map(position, wanted))
+    if missing := [value for value, position in zip(wanted, positions, strict=True) if position < 0]:
+        raise InputError(f"The chosen classes {some(missing)} do not each name one class of the ground truth.")
+    return np.array(sorted(set(positions)), np.int64)
