@@ -360,3 +360,8 @@ def test_classes_of_the_wrong_kind_are_refused_where_there_is_no_list(true, pred
             score(*frames, "id")
     else:
         assert score(*frames, "id") == value
+
+
+def test_validate_names_a_doubtful_layout(contest):
+    found = [RECORD | {"bbox": scenes.corners([4 * step, 0, 90, 50])} for step in range(35)]
+    assert "as two corners they fit" in leaderboard.validate(contest, put(contest.parent / "s.json", json.dumps(found)))

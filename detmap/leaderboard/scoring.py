@@ -9,7 +9,7 @@ from typing import Any
 
 import detmap
 from detmap.data.scene import Found, Scene
-from detmap.errors import InputError, counted, shown, some
+from detmap.errors import InputError, counted, printable, shown, some
 from detmap.joining.scene import in_truth_units
 from detmap.leaderboard.archives import open_submission
 from detmap.leaderboard.competition import Competition, load_competition
@@ -143,6 +143,7 @@ def validate(competition: Any, submission: Any = None) -> str:
         members, _ = open_submission(os.fspath(submission), competition.limits)
         found = checked(read_submission(members, competition), competition, known, reading).found
     unchecked = "images and classes" if known is None else "" if known.lists_classes else "classes"
-    return f"The submission is valid: {counted(len(found), 'detection')}." + (
-        f" Its {unchecked} were not checked, since the competition gives no list of them." if unchecked else ""
-    )
+    remarks = [f"The submission is valid: {counted(len(found), 'detection')}.", *map(printable, found.notes)]
+    if unchecked:
+        remarks.append(f"Its {unchecked} were not checked, since the competition gives no list of them.")
+    return " ".join(remarks)

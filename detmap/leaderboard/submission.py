@@ -136,24 +136,31 @@ def _row_faults(submitted: Submitted, known: Catalog, competition: Competition) 
     return faults
 
 
-def _convention_fault(found: Detections, competition: Competition, frames: Callable[[slice], Any]) -> str | None:
-    """What the boxes show by themselves and by the image sizes, without the labels."""
-    box_format = competition.box_format
-    asked = f"This competition takes {box_format.removesuffix('n')}"
+def _check_conventions(found: Detections, competition: Competition, frames: Callable[[slice], Any]) -> None:
+    """Refuse what the boxes show by themselves and by the image sizes, without the labels. A doubt becomes a note."""
+    name, asked = found.origin.name, f"This competition takes {competition.box_format.removesuffix('n')}"
     if len(found) < FEWEST_BOXES:
-        return None
+        return
     if found.normalised and look_like_pixels(found.boxes):
-        return f"the boxes look like pixels. {asked} as fractions: divide by each image's width and height."
-    if not found.normalised and look_normalised(found.boxes):
-        return (
-            f"the boxes look like fractions of the image. {asked} in pixels: multiply by each image's width and height."
+        raise InputError(
+            f"{name}: the boxes look like pixels. {asked} as fractions: divide by each image's width and height."
         )
-    if layout_misfit(found.boxes, found.scores, box_format, frames) <= MOST or competition.score_first:
-        return None
-    other = "as two corners" if box_format == "xywh" else "with the score before the box"
-    return (
-        f"most boxes run outside their image, but {other} they fit. {asked}{' and then the score' * found.normalised}."
-    )
+    if not found.normalised and look_normalised(found.boxes):
+        raise InputError(
+            f"{name}: the boxes look like fractions of the image. {asked} in pixels: multiply by each image's width "
+            "and height."
+        )
+    if not competition.score_first and (
+        share := layout_misfit(found.boxes, found.scores, competition.box_format, frames)
+    ):
+        other, rest = (
+            ("with the score before the box", " and then the score") if found.normalised else ("as two corners", "")
+        )
+        found.notes = (
+            f"{name}: {share:.0%} of the boxes run outside their image, but {other} they fit. {asked}{rest}.",
+        )
+        if share > MOST:
+            raise InputError(*found.notes)
 
 
 def checked(
@@ -196,8 +203,5 @@ def checked(
     if faults:
         raise InputError.listing(faults)
     found = Detections.adopt(origin, columns.images, columns.classes, columns.boxes, columns.measures, box_format)
-    if fault := _convention_fault(
-        found, competition, lambda rows: np.nan if known is None else known.image_sizes[image[rows]]
-    ):
-        raise InputError(f"{origin.name}: {fault}")
+    _check_conventions(found, competition, lambda rows: np.nan if known is None else known.image_sizes[image[rows]])
     return Joined(found, image, classes, label)
