@@ -101,7 +101,8 @@ def main(root):
     for rows in (races, growth, features):
         for what, name, ours, baseline, theirs, floor, unit in rows(root):
             is_missed = floor is not None and theirs / ours < floor
-            limit = "" if floor is None else ratio(floor, unit).split()[0] + " **missed**" * is_missed
+            bound = floor and (floor if theirs >= ours else 1 / floor)
+            limit = "" if floor is None else f"{bound:.3g}x" + " **missed**" * is_missed
             cells = what, name, amount(ours, unit), baseline, amount(theirs, unit), ratio(theirs / ours, unit), limit
             print(f"| {' | '.join(cells)} |", flush=True)
             misses += is_missed
