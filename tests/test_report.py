@@ -89,6 +89,20 @@ def test_pictures_are_embedded_but_never_from_outside_the_dataset(tmp_path):
     assert (tmp_path / "r.html").read_text(encoding="utf-8").count("data:image/jpeg") == 1
 
 
+@pytest.mark.parametrize("name", ["../../private.png", "{}/private.png"], ids=["climbing", "absolute"])
+def test_a_cvat_image_name_cannot_lead_out_of_the_dataset(name, tmp_path):
+    box = '<box label="cat" xtl="0" ytl="0" xbr="9" ybr="9"/>'
+    images = "".join(
+        f'<image id="{number}" name="{each}" width="64" height="48">{box}</image>'
+        for number, each in enumerate(["day/a.jpg", name.format(tmp_path)])
+    )
+    truth = writers.put(tmp_path / "data/annotations.xml", f"<annotations>{images}</annotations>")
+    for path in ("data/images/day/a.jpg", "private.png"):
+        writers.put_image(tmp_path / path)
+    detmap.evaluate(truth, [], report=tmp_path / "r.html")
+    assert (tmp_path / "r.html").read_text(encoding="utf-8").count("data:image/jpeg") == 1
+
+
 def test_a_report_never_replaces_an_input(tmp_path):
     truth = writers.coco_truth(tmp_path, scenes.dataset([]))
     with pytest.raises(InputError, match=r"\.html"):

@@ -19,5 +19,11 @@ def base_name(name: str) -> str:
     return name.replace("\\", "/").rpartition("/")[2]
 
 
+def confined(name: str) -> str:
+    """A name from a label file as a relative path that cannot lead out of the folder it is joined to."""
+    parts = name.replace("\\", "/").split("/")
+    return parts[-1] if not parts[0] or ".." in parts or ":" in name else "/".join(parts)
+
+
 def stem(name: str) -> str:
     return without_suffix(base_name(name))

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
+from detmap.data.file_names import confined
 from detmap.data.ground_truth import GroundTruth
 from detmap.errors import InputError, shown
 from detmap.formats.fields import as_number, required_number
@@ -92,7 +93,9 @@ def ground_truth(path: str, root: Element) -> GroundTruth:
         boxes.add((where, "shape", number), image, label.strip(), box, *flags)
     labels = dict.fromkeys((name.text or "").strip() for name in root.iterfind("meta//labels/label/name"))
     truth = boxes.ground_truth({name: name for name in sizes}, sizes, list(labels) or None)
-    truth.image_paths = [os.path.join(os.path.dirname(path), "images", str(name)) for name in truth.images.ids]
+    truth.image_paths = [
+        os.path.join(os.path.dirname(path), "images", confined(str(name))) for name in truth.images.ids
+    ]
     if skipped:
         truth.notes += (
             f"Shapes without a box were left out: {', '.join(f'{count:,} <{tag}>' for tag, count in skipped.items())}.",

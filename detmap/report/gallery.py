@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from detmap.data.file_names import base_name, is_image
+from detmap.data.file_names import base_name, confined, is_image
 from detmap.data.ground_truth import GroundTruth
 from detmap.extras import require
 from detmap.metrics.confusion import found_objects
@@ -33,15 +33,12 @@ class Exhibit(NamedTuple):
 
 def _image_path(truth: GroundTruth, image: int, folder: str | None) -> str | None:
     """A name in a label file may not lead out of the folders that are searched."""
-    name, home = (truth.images.names[image] or "").replace("\\", "/"), os.path.dirname(truth.name)
+    name, home = confined(truth.images.names[image] or ""), os.path.dirname(truth.name)
     known = truth.image_paths[image] if truth.image_paths and folder is None else None
     split = os.path.splitext(base_name(truth.name))[0].rpartition("_")[2]  # COCO's own layout
     beside = ("", "images", f"../{split}", f"../images/{split}", "../images") if os.path.isfile(truth.name) else ()
     folders = [folder] if folder else [os.path.join(home, part) for part in beside]
-    names = (
-        [base_name(name)] if os.path.isabs(name) or ".." in name.split("/") or ":" in name else [name, base_name(name)]
-    )
-    places = [known, *(os.path.join(place, each) for place in folders for each in names)]
+    places = [known, *(os.path.join(place, each) for place in folders for each in (name, base_name(name)))]
     return next((place for place in places if place and is_image(place) and os.path.isfile(place)), None)
 
 
