@@ -99,6 +99,16 @@ def test_yolo_text_in_a_zip(contest, sides, expected, tmp_path):
     )
 
 
+def test_a_submission_may_have_an_image_named_like_a_side_file(tmp_path):
+    truth = scenes.dataset([(1, 1, (0, 0, 20, 20))], images=(1,))
+    truth["images"][0] |= {"file_name": "license.jpg", "width": 100, "height": 100}
+    put(tmp_path / "truth.json", json.dumps(truth))
+    settings = '[truth]\npath = "truth.json"\n[submission]\nformat = "yolo"\nclass_map = "position"\n'
+    contest = put(tmp_path / "competition.toml", settings + '[scoring]\nprotocol = "coco"\nmetric = "AP"\n')
+    members = {"license.txt": "0 0.1 0.1 0.2 0.2 0.9\n", "readme.txt": "Our third run.\n", "classes.txt": "cat\n"}
+    assert leaderboard.score(contest, put(tmp_path / "s.zip", zipped(members))).columns()["AP"] == pytest.approx(1)
+
+
 @pytest.mark.parametrize(
     "resave",
     [

@@ -2,8 +2,9 @@
 
 import os
 import re
+from collections.abc import Callable
 
-from detmap.formats.files import read_text, reading
+from detmap.formats.files import decoded, read_bytes, reading
 
 # Text files that annotation tools and exporters leave among the labels.
 NAME_FILES = ("classes.txt", "obj.names", "classes.names", "labels.txt", "_darknet.labels", "predefined_classes.txt")
@@ -40,17 +41,17 @@ def with_suffix(files: list[str], suffix: str) -> list[str]:
     return [file for file in files if file[-len(suffix) :].lower() == suffix]
 
 
-def holds_rows(path: str) -> bool:
-    return _ROW.match(read_text(path, "replace")) is not None
+def holds_rows(path: str, read: Callable[[str], bytes] = read_bytes) -> bool:
+    return _ROW.match(decoded(read(path), path, "replace")) is not None
 
 
-def row_files(files: list[str], folder: str | None = None) -> list[str]:
+def row_files(files: list[str], folder: str | None = None, read: Callable[[str], bytes] = read_bytes) -> list[str]:
     """The text files that hold one image's or one class's rows. An image may be called license.jpg too."""
     return [
         file
         for file in with_suffix(files, ".txt")
         if file.rpartition("/")[2].lower() not in _NOT_ROWS
-        or (folder is not None and holds_rows(os.path.join(folder, file)))
+        or (folder is not None and holds_rows(os.path.join(folder, file), read))
     ]
 
 

@@ -62,7 +62,10 @@ def _read_coco(members: dict[str, Member], competition: Competition) -> Submitte
 
 
 def _read_yolo(members: dict[str, Member], competition: Competition) -> Submitted:
-    paths = sorted(row_files(list(members)))
+    def read(path: str) -> bytes:
+        return bytes(members[path].read())
+
+    paths = sorted(row_files(list(members), "", read))
     if not paths:
         raise InputError(
             "The submission must hold one .txt file for each image, but it holds "
@@ -74,9 +77,7 @@ def _read_yolo(members: dict[str, Member], competition: Competition) -> Submitte
             raise InputError(f"{path} is past the limit of {LARGEST_IMAGE_TEXT >> 20} MiB for one image's detections.")
         if images.setdefault(base_name(path)[:-4], path) != path:
             raise InputError(f"{images[base_name(path)[:-4]]} and {path} are for the same image. Send one run's files.")
-    rows, origin = read_rows(
-        "The submission", paths, lambda path: bytes(members[path].read()), True, competition.limits.detections
-    )
+    rows, origin = read_rows("The submission", paths, read, True, competition.limits.detections)
     layout = (
         "class, score and four box values"
         if competition.score_first
