@@ -14,7 +14,6 @@ from detmap.compat.tables import Table, results_from_matrix, table_of_results, t
 from detmap.data.ids import Catalog
 from detmap.errors import InputError, shown
 from detmap.formats import coco as reader
-from detmap.formats.files import read_padded
 from detmap.formats.json_document import Document
 
 _INDEXES = ("anns", "imgs", "cats", "imgToAnns", "catToImgs")
@@ -66,7 +65,7 @@ class COCO:
             vars(self).update(_indexes({}))
         else:
             path = os.fspath(annotation_file)
-            self._source = document = Document(read_padded(path, None), path)
+            self._source = document = Document.read(path)
             # Captions and image lists load too; what keeps a file from being scored is said when it is.
             with contextlib.suppress(InputError):
                 self._table = table_of_truth(reader.ground_truth(reader.parse(document, True), path))
@@ -174,14 +173,14 @@ class COCO:
             found = results_from_matrix(resFile)
         elif isinstance(resFile, str | os.PathLike):
             path = os.fspath(resFile)
-            source = Document(read_padded(path, None), path)
+            source = Document.read(path)
             found = reader.detections(reader.parse(source, False), path, None)
         else:
             source = list(resFile)
             found = reader.detections(source, "the results", None)
         results._source, results._table, results._parent = source, table_of_results(found), self
         known = set(self.getImgIds())
-        if strangers := [image for image in results._table.rows_by_image if image not in known]:
+        if strangers := [image for image in results._table.images_with_rows() if image not in known]:
             loose = Catalog(list(known))
             if missing := [image for image in strangers if loose.position(image) < 0]:
                 raise InputError(

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,6 @@ from detmap.errors import InputError
 from detmap.formats import coco as reader
 from detmap.formats.records import columns_from_dicts
 from detmap.joining.conventions import check_conventions
-from detmap.matching import grouped
 
 
 @dataclass(frozen=True)
@@ -31,16 +29,9 @@ class Table:
     listed: Mapping[str, Sequence[Id]] = field(default_factory=dict)  # the ground truth's ids, in file order
     sizes: dict[Id, Any] = field(default_factory=dict)
 
-    @cached_property
-    def rows_by_image(self) -> dict[Id, np.ndarray]:
+    def images_with_rows(self) -> list[Id]:
         codes, ids = self.images.coded()
-        order, starts = grouped(codes.astype(np.int32, copy=False), len(ids))
-        bounds = starts.tolist()
-        return {
-            image: order[bounds[code] : bounds[code + 1]]
-            for code, image in enumerate(ids)
-            if bounds[code] < bounds[code + 1]
-        }
+        return [ids[code] for code in np.flatnonzero(np.bincount(codes)).tolist()]
 
     def with_images(self, renamed: dict[Id, Id]) -> "Table":
         codes, ids = self.images.coded()
@@ -92,7 +83,7 @@ def results_from_matrix(matrix: np.ndarray) -> Detections:
 
 
 def _table(dataset: Any, images: list[Id], annotations: bool) -> Table:
-    """At least the rows of these images, in time that follows them and not the whole dataset."""
+    """The dataset's own columns if it has them; else the rows of these images alone, from its dicts."""
     if (table := dataset.columns() if hasattr(dataset, "columns") else None) is not None and bool(
         table.listed
     ) == annotations:

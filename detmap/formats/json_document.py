@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from detmap.errors import InputError, shown
-from detmap.formats.files import decoded, padded
+from detmap.formats.files import decoded, padded, read_padded
 from detmap.kernels import json_syntax as syntax
 from detmap.kernels.numbers import PADDING
 
@@ -24,6 +24,10 @@ class Document:
             text = padded(decoded(text[:-PADDING].tobytes(), name).encode())
         self.text, self.size = text, len(text) - PADDING
         self.start = syntax.end_of_space(text, 3 if encoding == "utf-8-sig" else 0)
+
+    @classmethod
+    def read(cls, path: str, threads: int | None = None) -> "Document":
+        return cls(read_padded(path, threads), path)
 
     def refusal(self, at: int, too_deep: bool = False) -> InputError:
         before = self.text[:at].tobytes()

@@ -12,16 +12,7 @@ from detmap.data.ids import folded
 from detmap.errors import InputError, shown, some
 from detmap.formats.fields import LineOrigin, as_number
 
-_TRUTH_WORDS = {
-    "": False,
-    "0": False,
-    "false": False,
-    "no": False,
-    "unspecified": False,
-    "1": True,
-    "true": True,
-    "yes": True,
-}
+_TRUTH_WORDS = {"": False, "false": False, "no": False, "unspecified": False, "true": True, "yes": True}
 
 
 def as_flag(text: str | None, where: str, name: str) -> bool:

@@ -11,7 +11,7 @@ from detmap.data.ids import Catalog
 from detmap.errors import InputError, some
 from detmap.formats import cvat, named_text, voc, yolo_dataset, yolo_labels, yolo_predictions
 from detmap.formats.fields import as_number, data_rows
-from detmap.formats.files import read_bytes, read_text, reading
+from detmap.formats.files import read_text, reading
 from detmap.formats.folders import child, files_under, row_files, with_suffix
 from detmap.formats.lists import read_lines
 from detmap.formats.xml_files import read_xml
@@ -105,7 +105,7 @@ def detections(path: str, box_format: str | None, score_column: str | None, keyp
         return voc.detections(path, list(texts), box_format)
     if _start_with_names(texts):
         return named_text.detections(path, texts, box_format, score_column)
-    found = yolo_predictions.detections(path, texts, read_bytes, box_format, score_column, keypoint_values)
+    found = yolo_predictions.detections(path, texts, box_format, score_column, keypoint_values)
     if "classes.txt" in files:
         names = read_lines(os.path.join(folder, "classes.txt"))
         found.class_list = Catalog(range(len(names)), names)

@@ -13,7 +13,7 @@ from detmap.data.origin import Origin
 from detmap.errors import InputError, shown
 from detmap.formats.csv_tables import table_rows
 from detmap.formats.fields import required_number
-from detmap.formats.files import read_padded, read_text
+from detmap.formats.files import read_text
 from detmap.formats.json_document import Document
 from detmap.formats.named_boxes import NamedBoxes, as_flag
 from detmap.kernels.match import VERIFIED
@@ -40,7 +40,7 @@ def _box_rows(
 
 def _hierarchy(path: str) -> tuple[Relatives, Relatives]:
     """Each class's ancestors and descendants. A class can have several parents, and the root is no class."""
-    document = Document(read_padded(path, 1), path)
+    document = Document.read(path, 1)
     root, end = document.value(document.start)
     document.finish(end)
     ancestors, descendants = defaultdict[str, set[str]](set), defaultdict[str, set[str]](set)

@@ -9,7 +9,6 @@ from detmap.data.detections import Detections
 from detmap.data.ground_truth import GroundTruth
 from detmap.errors import InputError, shown
 from detmap.formats import coco
-from detmap.formats.files import read_padded
 from detmap.formats.json_document import Document
 
 _TABLES = (".csv", ".tsv")
@@ -65,7 +64,7 @@ def load_ground_truth(
         from detmap.formats import on_disk
 
         return on_disk.ground_truth(path, suffix, split)
-    return coco.ground_truth(coco.parse(Document(read_padded(path, threads), path), True, threads), path)
+    return coco.ground_truth(coco.parse(Document.read(path, threads), True, threads), path)
 
 
 def check_layout(box_format: str | None, score_column: str | None) -> None:
@@ -104,4 +103,4 @@ def load_detections(
         from detmap.formats import open_images
 
         return open_images.detections(path, box_format)
-    return coco.detections(coco.parse(Document(read_padded(path, threads), path), False, threads), path, box_format)
+    return coco.detections(coco.parse(Document.read(path, threads), False, threads), path, box_format)

@@ -8,7 +8,8 @@ from detmap.data.detections import Detections
 from detmap.data.ids import Ids
 from detmap.data.origin import Origin
 from detmap.errors import InputError, counted
-from detmap.formats.yolo_rows import Reader, Rows, centred_boxes, class_numbers, could_be_poses, read_rows
+from detmap.formats.files import read_bytes
+from detmap.formats.yolo_rows import Rows, centred_boxes, class_numbers, could_be_poses, read_rows
 
 _SAVE_CONFIDENCES = "Save them with save_txt=True save_conf=True (YOLOv5: --save-txt --save-conf), and conf=0.001."
 
@@ -49,13 +50,12 @@ def _was_saved_twice(rows: Rows) -> bool:
 def detections(
     name: str,
     files: dict[str, str],
-    read: Reader,
     box_format: str | None = None,
     score_column: str | None = None,
     keypoint_values: int | None = None,
 ) -> Detections:
     """`files` maps each path to the image that it names."""
-    rows, origin = read_rows(name, list(files), read, bool(box_format or score_column))
+    rows, origin = read_rows(name, list(files), read_bytes, bool(box_format or score_column))
     is_polygon, scores = _shapes(rows, origin, box_format is not None, keypoint_values)
     if score_column == "first":
         origin.refuse(rows.width != 6, lambda row: "with the score first, a row has six values.")

@@ -144,7 +144,8 @@ def parse_competition(text: str, folder: str = "", name: str = "competition.toml
         )
         metrics = tuple(dict.fromkeys(map(str, [scoring["metric"], *scoring.get("also", [])])))
         nothing = Scene.without_detections(GroundTruth(image_ids=[], class_ids=[], boxes=[]))
-        if unknown := [metric for metric in metrics if metric not in Result(match_scene(nothing, protocol)).stats]:
+        offered = Result(match_scene(nothing, protocol)).stats
+        if unknown := [metric for metric in metrics if metric not in offered]:
             raise InputError(f"{name}: this protocol has no metric {some(unknown)}. See `stats` in docs/protocols.md.")
         class_map = submission.get("class_map")
         return Competition(

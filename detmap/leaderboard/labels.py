@@ -13,7 +13,6 @@ from detmap.data.scene import Scene
 from detmap.errors import InputError, some
 from detmap.formats import coco
 from detmap.formats.fields import as_number
-from detmap.formats.files import read_padded
 from detmap.formats.json_document import Document
 from detmap.formats.lists import listed_ids, read_lines
 from detmap.formats.recognise import load_ground_truth
@@ -159,7 +158,7 @@ def public_lists(competition: Competition) -> tuple[GroundTruth | None, Reading 
         return None, None
     if path.lower().endswith(".txt"):
         return GroundTruth(image_ids=[], class_ids=[], boxes=[], images={line: line for line in read_lines(path)}), None
-    content = coco.parse(Document(read_padded(path, None), path), True)
+    content = coco.parse(Document.read(path), True)
     known = coco.ground_truth(
         {**content, "annotations": []} if isinstance(content, dict) else content, os.path.basename(path)
     )
