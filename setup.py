@@ -14,7 +14,7 @@ class BuildKernels(build_ext):
         folder = os.path.abspath(os.path.dirname(self.get_ext_fullpath(extension.name)))
         os.makedirs(folder, exist_ok=True)
         # A process of its own, because pycc patches the build tools that are running this.
-        script = "import sys; from detmap.kernels.compiler import ahead_of_time; ahead_of_time(sys.argv[1])"
+        script = "import sys; from detmap.kernels.compiling.compiler import ahead_of_time; ahead_of_time(sys.argv[1])"
         if subprocess.run([sys.executable, "-B", "-c", script, folder], check=False).returncode:
             raise CompileError("The kernels could not be compiled ahead of time, so they will run under JIT.")
 

@@ -13,9 +13,9 @@ from timing import best_time
 import detmap
 from detmap.formats.files import read_padded
 from detmap.formats.recognise import load_detections
-from detmap.joining.scene import join
-from detmap.matching import Matches, match_scene
-from detmap.protocols import COCO
+from detmap.joining.placement import join
+from detmap.matching.matches import Matches, match_scene
+from detmap.protocols.rules import COCO
 
 folder = Path(sys.argv[1])
 data, paths = race.arrays(folder), [str(folder / name) for name in ("gt.json", "pred.json")]

@@ -4,17 +4,17 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from detmap.comparison import compare as compare
-    from detmap.data.boxes import box_iou as box_iou
+    from detmap.api.comparing import compare as compare
+    from detmap.api.evaluation import evaluate as evaluate
+    from detmap.api.explaining import explain as explain
+    from detmap.api.ranking import rank as rank
+    from detmap.base.errors import InputError as InputError
+    from detmap.data.box_formats import box_iou as box_iou
     from detmap.data.detections import Detections as Detections
     from detmap.data.ground_truth import GroundTruth as GroundTruth
-    from detmap.errors import InputError as InputError
-    from detmap.evaluation import evaluate as evaluate
-    from detmap.explanation import explain as explain
     from detmap.formats.recognise import load_ground_truth as load_ground_truth
     from detmap.metrics.classifier import classification as classification
-    from detmap.ranking import rank as rank
-    from detmap.result import Result as Result
+    from detmap.results.result import Result as Result
     from detmap.stream.evaluator import Evaluator as Evaluator
 
 __version__ = "0.1.0"
@@ -24,15 +24,15 @@ _HOMES = {
     "Detections": "data.detections",
     "Evaluator": "stream.evaluator",
     "GroundTruth": "data.ground_truth",
-    "InputError": "errors",
-    "Result": "result",
-    "box_iou": "data.boxes",
+    "InputError": "base.errors",
+    "Result": "results.result",
+    "box_iou": "data.box_formats",
     "classification": "metrics.classifier",
-    "compare": "comparison",
-    "evaluate": "evaluation",
-    "explain": "explanation",
+    "compare": "api.comparing",
+    "evaluate": "api.evaluation",
+    "explain": "api.explaining",
     "load_ground_truth": "formats.recognise",
-    "rank": "ranking",
+    "rank": "api.ranking",
 }
 __all__ = list(_HOMES)
 

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from detmap.errors import printable
-from detmap.extras import require
-from detmap.result import Result
-from detmap.result_tables import iou_label
+from detmap.base.errors import printable
+from detmap.base.extras import require
+from detmap.results.layout import iou_label
+from detmap.results.result import Result
 
 if TYPE_CHECKING:
     from detmap.metrics.breakdown import Breakdown
-    from detmap.standings import Ranking
+    from detmap.results.standings import Ranking
 
 Axes = Any
 BLUE, ORANGE, GREEN, GREY = "#0072b2", "#d55e00", "#009e73", "#8a8f98"  # told apart with any colour vision

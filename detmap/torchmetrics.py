@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from detmap.data.boxes import checked_format
-from detmap.errors import InputError, shown
-from detmap.extras import require
-from detmap.joining.conventions import DOUBT
+from detmap.base.errors import InputError, shown
+from detmap.base.extras import require
+from detmap.data.box_formats import checked_format
+from detmap.diagnosis.conventions import DOUBT
 from detmap.metrics.accumulate import full_arrays
 from detmap.metrics.listings import overlap_tables
-from detmap.protocols import adjusted, recall_points
+from detmap.protocols.rules import adjusted, recall_points
 from detmap.stream.batch import Batch, read_batch
 from detmap.stream.evaluator import PADDING_UNSEEN, Scoring, score, several_ranks
 from detmap.stream.store import Store

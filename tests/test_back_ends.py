@@ -25,7 +25,7 @@ def test_the_kernels_pass_under_jit_with_bounds_checks():
 
 def test_edited_sources_are_not_run_from_the_stale_build(tmp_path):
     shutil.copytree(Path(detmap.__file__).parent, tmp_path / "detmap", ignore=shutil.ignore_patterns("__pycache__"))
-    with (tmp_path / "detmap/kernels/overlap.py").open("a") as source:
+    with (tmp_path / "detmap/kernels/overlap/box_overlap.py").open("a") as source:
         source.write("# edited\n")
     assert "kernels: JIT" in run_python("-m", "detmap", "--version", cwd=tmp_path).stdout
 

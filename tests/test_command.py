@@ -35,7 +35,7 @@ def test_json_is_the_results_dict_and_nothing_else(sides):
 
 
 def test_check_shows_a_difference_if_there_is_one(sides):
-    from detmap.crosscheck import against_pycocotools
+    from detmap.api.crosscheck import against_pycocotools
 
     result = detmap.evaluate(*sides)
     result.precision[0, 0, 0, 0, 0] -= 0.25
@@ -118,7 +118,8 @@ def test_jit_works_with_no_home_and_nowhere_to_cache(tmp_path):
     shutil.copytree(
         Path(detmap.__file__).parent, tmp_path / "detmap", ignore=shutil.ignore_patterns("__pycache__", "*.so")
     )
-    (tmp_path / "detmap/kernels/__pycache__").write_text("")  # a file in the folder's place stops root too
+    for package in (tmp_path / "detmap/kernels").rglob("__init__.py"):
+        package.with_name("__pycache__").write_text("")  # a file in the folder's place stops root too
     environment = {"HOME": "/dev/null", "PATH": ""}
     finished = run_python(
         "-c", "import detmap; print(detmap.box_iou([0, 0, 2, 2], [0, 0, 2, 1]))", cwd=tmp_path, env=environment

@@ -7,7 +7,7 @@ import pytest
 
 import detmap
 from detmap import InputError
-from detmap.formats import coco
+from detmap.formats.coco import dataset as coco
 from support import scenes, writers
 from support.commands import run
 from support.writers import put

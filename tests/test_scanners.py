@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from detmap import InputError
-from detmap.formats import coco
+from detmap.formats.coco import dataset as coco
 from detmap.formats.files import padded
 from detmap.formats.json_document import Document
-from detmap.kernels.json_syntax import DEEPEST, end_of_value
+from detmap.kernels.scan.json_syntax import DEEPEST, end_of_value
 from support import fuzzing
 
 RECORD = '{"image_id": 1, "category_id": 2, "bbox": [1, 2.5, 3, 4], "score": 0.5%s}'

@@ -8,8 +8,9 @@ import pytest
 from hypothesis import given, settings
 
 import detmap
-from detmap import InputError, threads
-from detmap.protocols import PROTOCOLS
+from detmap import InputError
+from detmap.base import threads
+from detmap.protocols.rules import PROTOCOLS
 from support import scenes
 from support.scenes import corners, per_image, same_figures
 

@@ -9,19 +9,19 @@ from typing import Any
 import click
 
 import detmap
+from detmap.base.errors import InputError
+from detmap.base.extras import MissingExtraError
+from detmap.base.progress import reporting
 from detmap.cli.eval import eval_command
 from detmap.cli.explain import explain_command
 from detmap.cli.leaderboard import rank_command, score_command, validate_command
 from detmap.cli.shared import show_progress
-from detmap.errors import InputError
-from detmap.extras import MissingExtraError
-from detmap.progress import reporting
 
 
 def _print_version(context: click.Context, parameter: click.Parameter, wanted: bool) -> None:
     if wanted:
-        from detmap.kernels.runtime import back_end
-        from detmap.threads import thread_count
+        from detmap.base.threads import thread_count
+        from detmap.kernels.compiling.runtime import back_end
 
         click.echo(f"detmap {detmap.__version__} (kernels: {back_end()}, threads: {thread_count(None, sys.maxsize)})")
         context.exit()

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from detmap.base.errors import InputError, shown
 from detmap.compat import mask
-from detmap.compat.tables import Table, results_from_matrix, table_of_results, table_of_truth
+from detmap.compat.annotations import Annotations, results_from_matrix, table_of_results, table_of_truth
 from detmap.data.ids import Catalog
-from detmap.errors import InputError, shown
-from detmap.formats import coco as reader
+from detmap.formats.coco import dataset as reader
 from detmap.formats.json_document import Document
 
 _INDEXES = ("anns", "imgs", "cats", "imgToAnns", "catToImgs")
@@ -57,7 +57,7 @@ class COCO:
     catToImgs: dict[Any, list[Any]]
 
     def __init__(self, annotation_file: Any = None) -> None:
-        self._table: Table | None = None
+        self._table: Annotations | None = None
         self._source: Any = None  # what the dicts are built from: a document, or results
         self._parent: Any = None  # the ground truth, if these are results
         if annotation_file is None or isinstance(annotation_file, dict):
@@ -101,7 +101,7 @@ class COCO:
             "annotations": self._table.result_dicts(extras),
         }
 
-    def columns(self) -> Table | None:
+    def columns(self) -> Annotations | None:
         """The annotations as columns, while no one has been able to change them."""
         return None if "imgToAnns" in vars(self) else self._table
 

@@ -12,15 +12,15 @@ from typing import Any
 
 import numpy as np
 
+from detmap.base.errors import InputError, some
 from detmap.compat import mask as maskUtils
+from detmap.compat.annotations import scene_of
 from detmap.compat.coco import listed
-from detmap.compat.per_image import Entry, PairMatcher, matches_from_entries
-from detmap.compat.tables import scene_of
+from detmap.compat.per_image import JsonObject, PairMatcher, matches_from_entries
 from detmap.data.ids import in_order, required_id
-from detmap.errors import InputError, some
-from detmap.matching import Matches, match_scene
+from detmap.matching.matches import Matches, match_scene
 from detmap.metrics.accumulate import full_arrays
-from detmap.protocols import COCO, Protocol, caps, iou_list, recall_points
+from detmap.protocols.rules import COCO, Protocol, caps, iou_list, recall_points
 
 _STEPS = ("_prepare", "computeIoU", "evaluateImg")
 
@@ -60,8 +60,8 @@ def _selection(params: Any) -> tuple[Any, ...]:
 class COCOeval:
     evalImgs: Any
     ious: dict[tuple[Any, Any], Any]
-    _gts: dict[tuple[Any, Any], list[Entry]]
-    _dts: dict[tuple[Any, Any], list[Entry]]
+    _gts: dict[tuple[Any, Any], list[JsonObject]]
+    _dts: dict[tuple[Any, Any], list[JsonObject]]
     _evaluated: tuple[Any, Any, Matches] | None = None  # the two datasets, and their matches
 
     def __init__(self, cocoGt: Any = None, cocoDt: Any = None, iouType: str = "segm") -> None:
@@ -141,7 +141,7 @@ class COCOeval:
                         )
         self.evalImgs, self.eval = defaultdict(list), {}
 
-    def _pair(self, image: Any, label: Any) -> tuple[list[Entry], list[Entry]]:
+    def _pair(self, image: Any, label: Any) -> tuple[list[JsonObject], list[JsonObject]]:
         """The objects in file order, and the detections by falling score."""
         if self.params.useCats:
             objects, found = self._gts.get((image, label), []), self._dts.get((image, label), [])
@@ -163,7 +163,7 @@ class COCOeval:
 
     computeOks = maskUtils.refuse
 
-    def evaluateImg(self, imgId: Any, catId: Any, aRng: Any, maxDet: int) -> Entry | None:
+    def evaluateImg(self, imgId: Any, catId: Any, aRng: Any, maxDet: int) -> JsonObject | None:
         key = imgId, catId
         if self.params.useCats and not (self._gts.get(key) or self._dts.get(key)):
             return None

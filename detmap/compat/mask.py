@@ -4,8 +4,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from detmap.data.boxes import box_iou
-from detmap.errors import InputError
+from detmap.base.errors import InputError
+from detmap.data.box_formats import box_iou
 
 
 def refuse(*arguments: Any, **options: Any) -> NoReturn:

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from detmap.base.errors import InputError
 from detmap.data.ground_truth import GroundTruth
 from detmap.data.ids import Ids
 from detmap.data.scene import Found, Scene
-from detmap.errors import InputError
-from detmap.kernels import match
-from detmap.matching import Block, Matches, empty_outcome, grouped, lane_blocks, matching_rules, scratch_with_room
-from detmap.protocols import Protocol
+from detmap.kernels.score import match
+from detmap.matching.matches import Block, Matches, empty_fates, grouped, lane_blocks, matching_rules, scratch_with_room
+from detmap.protocols.rules import Protocol
 
-Entry = dict[str, Any]
+JsonObject = dict[str, Any]
 
 
 class PairMatcher:
@@ -31,17 +31,17 @@ class PairMatcher:
             roles, scratch = crowds * np.uint8(match.REUSABLE), scratch_with_room(len(crowds), 0, 0)
             for thresholds, sizes, rules in self.blocks:
                 counted = np.packbits(~ignored[sizes.start : sizes.stop], axis=0, bitorder="little")[0]
-                outcome = empty_outcome(len(overlaps), 0, len(thresholds) * len(sizes))
-                match.match_overlaps(overlaps, roles, counted, rules, outcome, scratch)
-                grid = outcome.partner.T.reshape(len(sizes), len(thresholds), -1)
+                fates = empty_fates(len(overlaps), 0, len(thresholds) * len(sizes))
+                match.match_overlaps(overlaps, roles, counted, rules, fates, scratch)
+                grid = fates.partner.T.reshape(len(sizes), len(thresholds), -1)
                 partners[sizes.start : sizes.stop, thresholds.start : thresholds.stop] = grid
         return partners
 
-    def _outside(self, records: Sequence[Entry]) -> np.ndarray:
+    def _outside(self, records: Sequence[JsonObject]) -> np.ndarray:
         areas = np.array([record["area"] for record in records], np.float64)
         return (areas < self.bounds[0]) | (areas > self.bounds[1])
 
-    def entries(self, objects: Sequence[Entry], found: Sequence[Entry], overlaps: Any) -> list[Entry]:
+    def entries(self, objects: Sequence[JsonObject], found: Sequence[JsonObject], overlaps: Any) -> list[JsonObject]:
         """One for each size range. `found` is by falling score, and `overlaps` has a row for each."""
         table = (
             np.asarray(overlaps, np.float64)[: len(found)]
@@ -114,6 +114,6 @@ def matches_from_entries(grid: np.ndarray, protocol: Protocol) -> Matches:
         part, bits = slice(thresholds.start, thresholds.stop), 1 << np.arange(len(thresholds))
         words = np.column_stack([bits @ (matched[part] & ~ignored[part]), bits @ ignored[part]])
         state = np.where(words.any(axis=1), 1 | match.MATCHED, 1).astype(np.uint8)
-        outcome = empty_outcome(0, 0)._replace(rank=rank, state=state, lanes=words, counted=counted.view(np.uint8))
-        blocks.append(Block(thresholds, sizes, outcome))
+        fates = empty_fates(0, 0)._replace(rank=rank, state=state, lanes=words, counted=counted.view(np.uint8))
+        blocks.append(Block(thresholds, sizes, fates))
     return Matches(scene, protocol, tuple(blocks), grouped(owners[0], max(grid.shape[1], 1))[0])

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from detmap.errors import InputError, shown
+from detmap.base.errors import InputError, shown
 
 
 def as_array(values: Any, field: str) -> np.ndarray:

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from detmap import memory
+from detmap.base import memory
 from detmap.data.arrays import as_column, as_numbers, frozen, native
-from detmap.data.boxes import is_normalised, to_xywh
+from detmap.data.box_formats import is_normalised, to_xywh
 from detmap.data.ids import Catalog, Ids, read_ids
 from detmap.data.origin import Origin
 

@@ -6,13 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from detmap.base.errors import InputError, counted, shown
 from detmap.data.arrays import as_array, as_column, as_numbers, frozen
-from detmap.data.boxes import is_normalised, scaled, to_xywh
+from detmap.data.box_formats import is_normalised, scaled, to_xywh
 from detmap.data.ids import Catalog, Id, Ids, in_order, read_ids
 from detmap.data.origin import Origin
-from detmap.errors import InputError, counted, shown
-
-CROWD, IGNORE, DIFFICULT = 1, 2, 4  # an object's flags; what each means is up to the protocol
+from detmap.kernels.flags import CROWD, DIFFICULT
 
 
 class Objects(NamedTuple):

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from detmap import memory
+from detmap.base import memory
+from detmap.base.errors import InputError, shown
+from detmap.base.threads import even_slices, run_all, thread_count
 from detmap.data.arrays import as_array, as_column, frozen, native
 from detmap.data.origin import Origin
-from detmap.errors import InputError, shown
 from detmap.kernels.columns import fill_table, look_up
-from detmap.threads import even_slices, run_all, thread_count
 
 Id = int | str
 Key = TypeVar("Key")

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from detmap.errors import MOST_FAULTS, InputError
+from detmap.base.errors import MOST_FAULTS, InputError
 
 Kind = Literal["arrays", "coco", "yolo", "named"]
 

@@ -17,10 +17,10 @@ class Found(NamedTuple):
     areas: np.ndarray | None = None
 
 
-Table = TypeVar("Table", Found, Objects, ImageLabels)
+RowTable = TypeVar("RowTable", Found, Objects, ImageLabels)
 
 
-def take(table: Table, rows: np.ndarray) -> Table:
+def take(table: RowTable, rows: np.ndarray) -> RowTable:
     columns: list[Any] = [None if column is None else column.take(rows, axis=0) for column in table]
     return type(table)(*columns)
 

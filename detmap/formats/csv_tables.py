@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
-from detmap.errors import InputError, shown
+from detmap.base.errors import InputError, shown
 
 _LINES_ABOVE_HEADER, _MOST_CELLS = 20, 20_000
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")

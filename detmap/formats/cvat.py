@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
+from detmap.base.errors import InputError, shown
 from detmap.data.file_names import confined
 from detmap.data.ground_truth import GroundTruth
-from detmap.errors import InputError, shown
 from detmap.formats.fields import as_number, required_number
 from detmap.formats.named_boxes import NamedBoxes, as_flag
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from detmap.base.errors import InputError, shown
 from detmap.data.origin import Origin
-from detmap.errors import InputError, shown
 
 _QUOTED_DECIMAL_COMMA = re.compile(r'"(-?\d+),(\d[\dEe+-]*)"')
 _DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+(?:[Ee][+-]?\d+)?")

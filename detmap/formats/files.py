@@ -1,29 +1,18 @@
 """Get the bytes or the text of a file."""
 
-import contextlib
 import json
 import os
 import stat
-from collections.abc import Iterator
 
 import numpy as np
 
-from detmap import memory
-from detmap.errors import InputError
-from detmap.kernels.numbers import PADDING
-from detmap.threads import even_slices, run_all, thread_count
+from detmap.base import memory
+from detmap.base.errors import InputError, reading
+from detmap.base.threads import even_slices, run_all, thread_count
+from detmap.kernels.scan.numbers import PADDING
 
 LARGEST_FILE = 8 << 30
 BYTES_PER_ROW = 50  # reading this many bytes is about as much work as matching one detection
-
-
-@contextlib.contextmanager
-def reading(path: str) -> Iterator[None]:
-    """Report a file that cannot be read as bad input."""
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"{error.filename or path}: {error.strerror or error}. Check the path.") from error
 
 
 def _check_size(path: str, size: int) -> None:

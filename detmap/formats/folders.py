@@ -4,7 +4,8 @@ import os
 import re
 from collections.abc import Callable
 
-from detmap.formats.files import decoded, read_bytes, reading
+from detmap.base.errors import reading
+from detmap.formats.files import decoded, read_bytes
 
 # Text files that annotation tools and exporters leave among the labels.
 NAME_FILES = ("classes.txt", "obj.names", "classes.names", "labels.txt", "_darknet.labels", "predefined_classes.txt")

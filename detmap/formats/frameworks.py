@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from detmap.data.boxes import checked_format
-from detmap.errors import InputError, shown
+from detmap.base.errors import InputError, shown
+from detmap.data.box_formats import checked_format
 
 PIXEL_CORNERS, ANY_FORMAT = "xyxy", "any"
 

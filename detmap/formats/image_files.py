@@ -5,9 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from detmap.errors import InputError
-from detmap.formats.files import reading
-from detmap.progress import tracked
+from detmap.base.errors import InputError, reading
+from detmap.base.progress import tracked
 
 
 def _is_turned(path: str) -> bool:

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from detmap.errors import InputError, shown
+from detmap.base.errors import InputError, shown
 from detmap.formats.files import decoded, padded, read_padded
-from detmap.kernels import json_syntax as syntax
-from detmap.kernels.numbers import PADDING
+from detmap.kernels.scan import json_syntax as syntax
+from detmap.kernels.scan.numbers import PADDING
 
 MOST_SECTIONS = 1000
 

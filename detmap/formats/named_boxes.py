@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from detmap.base.errors import InputError, shown, some
 from detmap.data.detections import Detections
 from detmap.data.ground_truth import GroundTruth
 from detmap.data.ids import folded
-from detmap.errors import InputError, shown, some
 from detmap.formats.fields import LineOrigin, as_number
 
 _TRUTH_WORDS = {"": False, "false": False, "no": False, "unspecified": False, "true": True, "yes": True}

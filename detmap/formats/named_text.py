@@ -1,13 +1,13 @@
 """One text file for each image, with rows of `name [score] xmin ymin xmax ymax`."""
 
+from detmap.base.errors import InputError, shown
+from detmap.base.progress import tracked
 from detmap.data.detections import Detections
 from detmap.data.ground_truth import GroundTruth
-from detmap.errors import InputError, shown
 from detmap.formats.fields import as_number, checked_rows
 from detmap.formats.files import read_text
 from detmap.formats.image_files import image_sizes
 from detmap.formats.named_boxes import NamedBoxes
-from detmap.progress import tracked
 
 
 def split_row(fields: list[str], count: int, path: str, line: int, layout: str) -> tuple[str, list[float]]:

@@ -4,17 +4,20 @@ import os
 import re
 from itertools import islice
 
+from detmap.base.errors import InputError, reading, some
 from detmap.data.detections import Detections
 from detmap.data.file_names import base_name, is_image, without_suffix
 from detmap.data.ground_truth import GroundTruth
 from detmap.data.ids import Catalog
-from detmap.errors import InputError, some
-from detmap.formats import cvat, named_text, voc, yolo_dataset, yolo_labels, yolo_predictions
+from detmap.formats import cvat, named_text, voc
 from detmap.formats.fields import as_number, data_rows
-from detmap.formats.files import read_text, reading
+from detmap.formats.files import read_text
 from detmap.formats.folders import child, files_under, row_files, with_suffix
 from detmap.formats.lists import read_lines
 from detmap.formats.xml_files import read_xml
+from detmap.formats.yolo import discovery as yolo_dataset
+from detmap.formats.yolo import labels as yolo_labels
+from detmap.formats.yolo import predictions as yolo_predictions
 
 
 def _by_image(folder: str, files: list[str]) -> dict[str, str]:

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from detmap.base.errors import InputError, shown
 from detmap.data.detections import Detections
 from detmap.data.ground_truth import GroundTruth, ImageLabels
 from detmap.data.ids import Catalog, read_ids
 from detmap.data.origin import Origin
-from detmap.errors import InputError, shown
 from detmap.formats.csv_tables import table_rows
 from detmap.formats.fields import required_number
 from detmap.formats.files import read_text
 from detmap.formats.json_document import Document
 from detmap.formats.named_boxes import NamedBoxes, as_flag
-from detmap.kernels.match import VERIFIED
+from detmap.kernels.flags import VERIFIED
 
 _EDGES = ("XMin", "YMin", "XMax", "YMax")
 Relatives = dict[str, list[str]]

@@ -4,11 +4,11 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from detmap.data.boxes import checked_format
+from detmap.base.errors import InputError, shown
+from detmap.data.box_formats import checked_format
 from detmap.data.detections import Detections
 from detmap.data.ground_truth import GroundTruth
-from detmap.errors import InputError, shown
-from detmap.formats import coco
+from detmap.formats.coco import dataset as coco
 from detmap.formats.json_document import Document
 
 _TABLES = (".csv", ".tsv")

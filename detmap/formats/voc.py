@@ -3,10 +3,11 @@
 import os
 import re
 
+from detmap.base.errors import InputError
+from detmap.base.progress import tracked
 from detmap.data.detections import Detections
 from detmap.data.file_names import base_name, stem
 from detmap.data.ground_truth import GroundTruth
-from detmap.errors import InputError
 from detmap.formats.fields import as_number, checked_rows, required_number
 from detmap.formats.files import read_text
 from detmap.formats.folders import child, files_under, with_suffix
@@ -15,7 +16,6 @@ from detmap.formats.lists import read_lines
 from detmap.formats.named_boxes import NamedBoxes, as_flag
 from detmap.formats.named_text import split_row
 from detmap.formats.xml_files import read_xml
-from detmap.progress import tracked
 
 RESULT_FILE = re.compile(r"(?:comp\d.*?_|(?!.*\d\.txt))det_(?:train|val|test)[^_]*_(.+)\.txt", re.IGNORECASE)
 

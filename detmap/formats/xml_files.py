@@ -3,7 +3,7 @@
 import re
 from xml.etree import ElementTree
 
-from detmap.errors import InputError
+from detmap.base.errors import InputError
 from detmap.formats.files import decoded, read_bytes
 
 _LEGACY_DECLARATION = re.compile(rb"<\?xml[^>]*encoding=[\"'](?![Uu][Tt][Ff])([\w-]+)")

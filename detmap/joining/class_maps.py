@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from detmap.base.errors import InputError, shown
 from detmap.data.ground_truth import GroundTruth
 from detmap.data.ids import Id, loosely, required_id
-from detmap.errors import InputError, shown
 
 COCO_IDS = tuple(label for label in range(1, 91) if label not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83))
 CLASS_MAP_WORDS = re.compile(r"[+-]?[0-9]{1,9}|position|coco80-to-91|coco91-to-80")
 
 
-class Reading(NamedTuple):
+class ClassReading(NamedTuple):
     """What a predicted class stands for: an id or a name in the ground truth, or None for nothing."""
 
     translate: Callable[[Id], Id | None]
@@ -22,19 +22,19 @@ class Reading(NamedTuple):
     by_name: bool = False
 
 
-AS_WRITTEN = Reading(lambda value: value, None)
-BY_NAME = Reading(lambda value: value, "Classes were joined by name.", by_name=True)
+AS_WRITTEN = ClassReading(lambda value: value, None)
+BY_NAME = ClassReading(lambda value: value, "Classes were joined by name.", by_name=True)
 
 
-def _numbered(convert: Callable[[int], Id | None], note: str) -> Reading:
-    return Reading(lambda value: convert(number) if isinstance(number := loosely(value), int) else None, note)
+def _numbered(convert: Callable[[int], Id | None], note: str) -> ClassReading:
+    return ClassReading(lambda value: convert(number) if isinstance(number := loosely(value), int) else None, note)
 
 
-def _from_list(targets: Sequence[Id], note: str) -> Reading:
+def _from_list(targets: Sequence[Id], note: str) -> ClassReading:
     return _numbered(lambda number: targets[number] if 0 <= number < len(targets) else None, note)
 
 
-def keyword_reading(word: str, truth: GroundTruth) -> Reading:
+def keyword_reading(word: str, truth: GroundTruth) -> ClassReading:
     if word == "position":
         if truth.kind == "named":
             raise InputError(f"The classes of {truth.name} have names but no order. Give --class-map a names file.")
@@ -55,7 +55,7 @@ def keyword_reading(word: str, truth: GroundTruth) -> Reading:
     )
 
 
-def stated_reading(class_map: Any, truth: GroundTruth) -> Reading:
+def stated_reading(class_map: Any, truth: GroundTruth) -> ClassReading:
     if isinstance(class_map, str | int | np.integer) and CLASS_MAP_WORDS.fullmatch(str(class_map)):
         return keyword_reading(str(class_map), truth)
     if not isinstance(class_map, Mapping | list | tuple):
@@ -69,7 +69,9 @@ def stated_reading(class_map: Any, truth: GroundTruth) -> Reading:
     }
     names = [value for value in table.values() if isinstance(value, str)]  # digits can be names too
     by_name = bool(names) and (any(truth.classes.names) or not is_numbered(names))
-    return Reading(lambda value: table.get(loosely(value)), "Predicted classes were renamed by the class map.", by_name)
+    return ClassReading(
+        lambda value: table.get(loosely(value)), "Predicted classes were renamed by the class map.", by_name
+    )
 
 
 def is_numbered(ids: Sequence[Id]) -> bool:

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from detmap.base.errors import InputError, counted, shown, some
 from detmap.data.detections import Detections
 from detmap.data.ground_truth import GroundTruth
 from detmap.data.ids import SHARED, UNKNOWN, Catalog, Id, Ids, in_order, loosely
-from detmap.errors import InputError, counted, shown, some
 from detmap.joining.class_maps import (
     AS_WRITTEN,
     BY_NAME,
     COCO_IDS,
-    Reading,
+    ClassReading,
     is_numbered,
     keyword_reading,
     likely_maps,
@@ -26,7 +26,7 @@ from detmap.joining.class_names import NameIndex
 from detmap.joining.images import is_from_ultralytics
 
 
-def _own_names(truth: GroundTruth, found: Detections) -> Reading | None:
+def _own_names(truth: GroundTruth, found: Detections) -> ClassReading | None:
     """By the predictions' own class list, if that shares a name with the ground truth."""
     if (own := found.class_list) is None:
         return None
@@ -56,7 +56,7 @@ def yolo_numbering(truth: GroundTruth, found: Detections) -> str | None:
     return "-1" if max(numbers) == count or found.file_names is not None else None
 
 
-def _default_reading(truth: GroundTruth, found: Detections, predicted: Sequence[Id]) -> Reading:
+def _default_reading(truth: GroundTruth, found: Detections, predicted: Sequence[Id]) -> ClassReading:
     if own := _own_names(truth, found):
         return own
     if found.origin.kind == "named" or not is_numbered(predicted):
@@ -64,7 +64,7 @@ def _default_reading(truth: GroundTruth, found: Detections, predicted: Sequence[
             return AS_WRITTEN
         return BY_NAME._replace(note=None) if truth.kind == "named" else BY_NAME
     if truth.kind == "named":
-        return Reading(lambda value: value if truth.classes.position(value) >= 0 else None, None)
+        return ClassReading(lambda value: value if truth.classes.position(value) >= 0 else None, None)
     if (word := yolo_numbering(truth, found)) is None:
         raise InputError(
             f"{found.origin.name}: its classes ({some(in_order(predicted))}) could count from 0 or from 1, and nothing "
@@ -82,7 +82,7 @@ def _is_listed_as_written(truth: GroundTruth, found: Detections) -> bool:
     return settled and found.class_list is None and found.classes.vocabulary is None
 
 
-def locate_classes(truth: GroundTruth, column: Ids, reading: Reading) -> tuple[Catalog, np.ndarray, list[Id]]:
+def locate_classes(truth: GroundTruth, column: Ids, reading: ClassReading) -> tuple[Catalog, np.ndarray, list[Id]]:
     """The classes of the scene, each row's position among them or a negative one, and those that are only predicted."""
     codes, predicted = column.coded()
     classes, extra = truth.classes, list[Id]()
@@ -151,7 +151,7 @@ def join_classes(
 
 
 def _refusal(
-    truth: GroundTruth, found: Detections, predicted: Sequence[Id], positions: np.ndarray, reading: Reading
+    truth: GroundTruth, found: Detections, predicted: Sequence[Id], positions: np.ndarray, reading: ClassReading
 ) -> InputError:
     row = int(positions.argmin())
     value = found.classes.at(row)

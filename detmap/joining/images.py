@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
+from detmap.base.errors import InputError, counted, shown, some
 from detmap.data.detections import Detections
 from detmap.data.file_names import base_name, stem, without_suffix
 from detmap.data.ground_truth import GroundTruth
 from detmap.data.ids import SHARED, UNKNOWN, Catalog, Id, Ids, loosely, positions_by_key
-from detmap.errors import InputError, counted, shown, some
 
 # From the most exact to the loosest. Ultralytics writes a numeric stem as an integer, and a
 # subfolder's images with `_` for the slash.

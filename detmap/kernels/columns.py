@@ -1,7 +1,7 @@
 """Check, look up and group whole columns."""
 
-from detmap.kernels.machine import multiply_high, multiply_low, signed
-from detmap.kernels.runtime import DoubleTable, Indexes, Integers, inlined, kernel
+from detmap.kernels.compiling.machine import multiply_high, multiply_low, signed
+from detmap.kernels.compiling.runtime import DoubleTable, Indexes, Integers, inlined, kernel
 
 XYWH, XYXY, CXCYWH = range(3)
 LARGEST_COORDINATE = 1e12  # keeps every area finite, in float32 too

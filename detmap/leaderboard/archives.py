@@ -12,8 +12,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import IO, NamedTuple
 
-from detmap.errors import InputError, printable, shown
-from detmap.formats.files import reading
+from detmap.base.errors import InputError, printable, reading, shown
 from detmap.formats.folders import is_litter
 from detmap.leaderboard.competition import Limits
 

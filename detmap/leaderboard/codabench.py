@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import click
 
-from detmap.errors import InputError
+from detmap.base.errors import InputError
+from detmap.base.output import write_atomically
+from detmap.base.tables import Table
 from detmap.leaderboard.scoring import score
-from detmap.output import write_atomically
-from detmap.tables import Table
 
 
 @click.command()

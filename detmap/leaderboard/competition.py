@@ -7,17 +7,17 @@ import tomllib
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from detmap.data.boxes import checked_format
+from detmap.api.evaluation import resolved_class_map
+from detmap.base.errors import InputError, shown, some
+from detmap.data.box_formats import checked_format
 from detmap.data.ground_truth import GroundTruth
 from detmap.data.scene import Scene
-from detmap.errors import InputError, shown, some
-from detmap.evaluation import resolved_class_map
 from detmap.formats.files import read_text
 from detmap.leaderboard.faults import organisers_fault
-from detmap.leaderboard.prediction_strings import Layout, layout_of
-from detmap.matching import match_scene
-from detmap.protocols import Protocol, adjusted
-from detmap.result import Result
+from detmap.leaderboard.prediction_strings import CellLayout, layout_of
+from detmap.matching.matches import match_scene
+from detmap.protocols.rules import Protocol, adjusted
+from detmap.results.result import Result
 
 
 class Limits(NamedTuple):
@@ -83,7 +83,7 @@ class Competition:
     class_map: Any
     by_file_name: bool
     image_list: str | None
-    layout: Layout | None
+    layout: CellLayout | None
     limits: Limits
 
     def path(self, relative: str | None) -> Any:

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 
-from detmap.errors import InputError
+from detmap.base.errors import InputError
 
 HIDDEN = (
     "Its ground truth or splits cannot be used. The cause is left out, since it could reveal labels: "

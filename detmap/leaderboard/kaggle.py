@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from detmap.base.errors import InputError
 from detmap.data.ground_truth import GroundTruth
 from detmap.data.ids import Ids, as_id, loosely
-from detmap.errors import InputError
 from detmap.formats.csv_tables import column_key
 from detmap.leaderboard.competition import Competition, parse_competition
 from detmap.leaderboard.faults import SubmissionError, organisers_fault, participants_fault
-from detmap.leaderboard.labels import WHOLE, labels_from
-from detmap.leaderboard.prediction_strings import Layout, layout_of, read_cells
+from detmap.leaderboard.organiser import WHOLE, labels_from
+from detmap.leaderboard.prediction_strings import CellLayout, layout_of, read_cells
 from detmap.leaderboard.scoring import score_submitted
 from detmap.leaderboard.submission import from_cells
 
@@ -30,7 +30,7 @@ def _cells(frame: Any, id_column: str, column: str) -> Iterator[tuple[int, str, 
         yield line, str(image if as_id(image) is None else as_id(image)).strip(), "" if is_blank else str(text)
 
 
-def _solution(frame: Any, id_column: str, layout: Layout, competition: Competition) -> GroundTruth:
+def _solution(frame: Any, id_column: str, layout: CellLayout, competition: Competition) -> GroundTruth:
     fields = competition.truth.get("fields", [part for part in layout.fields if part != "score"])
     own = layout_of({"fields": fields, "normalised": layout.box_format.endswith("n")}, scored=False)
     empty = layout.empty if layout.empty and {*own.fields} <= layout.empty.keys() else None

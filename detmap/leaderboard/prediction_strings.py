@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from detmap.base.errors import MOST_FAULTS, InputError, counted, shown
 from detmap.data.ids import Ids, loosely, read_ids
 from detmap.data.origin import Origin
-from detmap.errors import MOST_FAULTS, InputError, counted, shown
+from detmap.formats.coco.records import Columns
 from detmap.formats.fields import as_number
 from detmap.formats.files import check_count
-from detmap.formats.records import Columns
 
 LARGEST_IMAGE_TEXT = 16 << 20
 _BOX_FIELDS = {
@@ -21,7 +21,7 @@ _BOX_FIELDS = {
 }
 
 
-class Layout(NamedTuple):
+class CellLayout(NamedTuple):
     id_column: str
     prediction_column: str
     fields: tuple[str, ...]  # of one box, in order
@@ -29,7 +29,7 @@ class Layout(NamedTuple):
     empty: dict[str, str] | None  # the box that stands for none
 
 
-def layout_of(settings: dict[str, Any], scored: bool = True) -> Layout:
+def layout_of(settings: dict[str, Any], scored: bool = True) -> CellLayout:
     fields = tuple(map(str, settings.get("fields", ())))
     matching = [name for name, box in _BOX_FIELDS.items() if {*fields} - {"class", "score"} == {*box}]
     if not matching or len({*fields}) < len(fields) or (scored and "score" not in fields):
@@ -38,7 +38,7 @@ def layout_of(settings: dict[str, Any], scored: bool = True) -> Layout:
     empty = settings.get("empty", "").split()
     if empty and len(empty) != len(fields):
         raise InputError(f"empty must have one value for each of the {len(fields)} fields.")
-    return Layout(
+    return CellLayout(
         settings.get("id_column", "image_id"),
         settings.get("prediction_column", "PredictionString"),
         fields,
@@ -68,7 +68,7 @@ def _numbers(tokens: list[str]) -> np.ndarray:
         return np.array(values)
 
 
-def _cell(text: str, layout: Layout) -> tuple[list[str], np.ndarray]:
+def _cell(text: str, layout: CellLayout) -> tuple[list[str], np.ndarray]:
     """The classes in a cell, and its other values by [box, field]."""
     tokens, width = text.split(), len(layout.fields)
     if len(tokens) % width:
@@ -84,7 +84,7 @@ def _cell(text: str, layout: Layout) -> tuple[list[str], np.ndarray]:
 
 
 def read_cells(
-    cells: Iterable[tuple[int, str, str]], name: str, layout: Layout, most: int
+    cells: Iterable[tuple[int, str, str]], name: str, layout: CellLayout, most: int
 ) -> tuple[Columns, dict[str, int]]:
     """From (line, image, text): the boxes, and each image's line. Without a class field, the class is 0."""
     origin, lines, faults = _CellOrigin(name, "coco"), dict[str, int](), list[tuple[int, str]]()

@@ -8,20 +8,20 @@ from dataclasses import dataclass
 from typing import Any
 
 import detmap
+from detmap.base.errors import InputError, counted, printable, shown, some
+from detmap.base.output import write_atomically
+from detmap.base.tables import Table, strict_json
 from detmap.data.scene import Found, Scene
-from detmap.errors import InputError, counted, printable, shown, some
-from detmap.joining.scene import in_truth_units
+from detmap.joining.placement import in_truth_units
 from detmap.leaderboard.archives import open_submission
 from detmap.leaderboard.competition import Competition, load_competition
 from detmap.leaderboard.faults import organisers_fault, participants_fault
-from detmap.leaderboard.labels import WHOLE, Labels, load_labels, public_lists
+from detmap.leaderboard.organiser import WHOLE, Labels, load_labels, public_lists
 from detmap.leaderboard.submission import Submitted, checked, read_submission
-from detmap.matching import match_scene
+from detmap.matching.matches import match_scene
 from detmap.metrics.intervals import Interval
 from detmap.metrics.summary import ap_key
-from detmap.output import write_atomically
-from detmap.result import Result
-from detmap.tables import Table, strict_json
+from detmap.results.result import Result
 
 
 @dataclass(frozen=True)

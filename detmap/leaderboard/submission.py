@@ -8,24 +8,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from detmap.data.boxes import box_fault, unsound_rows
+from detmap.base.errors import InputError, counted, shown, some
+from detmap.data.box_formats import box_fault, unsound_rows
 from detmap.data.detections import UNRANKABLE, Detections
 from detmap.data.file_names import base_name
 from detmap.data.ground_truth import GroundTruth
 from detmap.data.ids import Catalog, Ids
-from detmap.errors import InputError, counted, shown, some
-from detmap.formats import coco
+from detmap.diagnosis.conventions import FEWEST_BOXES, MOST, layout_misfit, look_like_pixels, look_normalised
+from detmap.formats.coco import dataset as coco
+from detmap.formats.coco.records import Columns
 from detmap.formats.csv_tables import table_rows
 from detmap.formats.files import decoded
 from detmap.formats.folders import row_files, with_suffix
 from detmap.formats.json_document import Document
-from detmap.formats.records import Columns
-from detmap.formats.yolo_rows import class_numbers, read_rows
-from detmap.joining.class_maps import Reading
+from detmap.formats.yolo.rows import class_numbers, read_rows
+from detmap.joining.class_maps import ClassReading
 from detmap.joining.classes import locate_classes
-from detmap.joining.conventions import FEWEST_BOXES, MOST, layout_misfit, look_like_pixels, look_normalised
 from detmap.joining.images import FileIndex
-from detmap.kernels.numbers import PADDING
+from detmap.kernels.scan.numbers import PADDING
 from detmap.leaderboard.archives import Member
 from detmap.leaderboard.competition import Competition
 from detmap.leaderboard.prediction_strings import LARGEST_IMAGE_TEXT, read_cells
@@ -165,7 +165,7 @@ def _check_conventions(found: Detections, competition: Competition, frames: Call
 
 
 def checked(
-    submitted: Submitted, competition: Competition, known: GroundTruth | None, reading: Reading | None
+    submitted: Submitted, competition: Competition, known: GroundTruth | None, reading: ClassReading | None
 ) -> Joined:
     """Check every row, against the images and classes of `known` if given. Without a reading, any class will do."""
     columns, box_format = submitted.columns, competition.box_format

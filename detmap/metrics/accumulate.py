@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from detmap import memory
-from detmap.kernels import accumulate as kernels
-from detmap.matching import Block, Matches, largest_group
-from detmap.protocols import Protocol
-from detmap.threads import balanced_slices, run_all
+from detmap.base import memory
+from detmap.base.threads import balanced_slices, run_all
+from detmap.kernels.score import precision as kernels
+from detmap.matching.matches import Block, Matches, largest_group
+from detmap.protocols.rules import Protocol
 
 _HUNDREDTHS = np.linspace(0, 1, 101)
 _TRAPEZOID = np.concatenate([[0.005], np.full(99, 0.01), [0.005]])
@@ -47,7 +47,7 @@ def objects_by_class(matches: Matches) -> np.ndarray:
     for block in matches.blocks:
         if block.thresholds.start == 0:
             rows = objects[block.sizes.start : block.sizes.stop]
-            kernels.count_objects(matches.scene.objects.label, block.outcome.counted, rows)
+            kernels.count_objects(matches.scene.objects.label, block.fates.counted, rows)
     return objects
 
 
@@ -58,9 +58,9 @@ def events_for(room: int, sampling: kernels.Sampling) -> kernels.Events:
     return kernels.Events(row, seen, hit, dropped, added, depths, memory.empty(room + 1), needed)
 
 
-def ranking_of(matches: Matches, block: Block) -> kernels.Ranking:
+def ranking_of(matches: Matches, block: Block) -> kernels.RankedLanes:
     place = block.sizes.start, block.thresholds.start, len(block.thresholds)
-    return kernels.Ranking(*matches.ranked, *block.outcome[:3], matches.scene.found.scores, *place)
+    return kernels.RankedLanes(*matches.ranked, *block.fates[:3], matches.scene.found.scores, *place)
 
 
 def _tasks(matches: Matches, points: int) -> list[tuple[Block, slice, range]]:
@@ -93,7 +93,7 @@ def _fill(matches: Matches, objects: np.ndarray, cap: int | None, *grids: np.nda
         room = largest_group(starts, part)
         seen, places = memory.empty((2, room), np.int32)
         matched = kernels.Matched(memory.empty(room, np.uint8), seen, places, memory.empty((room, 2), np.int64))
-        work = kernels.Part(part.start, part.stop, part_sizes.start, part_sizes.stop, cap or -1, smaller_caps)
+        work = kernels.Share(part.start, part.stop, part_sizes.start, part_sizes.stop, cap or -1, smaller_caps)
         kernels.accumulate_classes(
             ranking_of(matches, block), work, sampling, curves, matched, events_for(room, sampling)
         )

@@ -4,12 +4,12 @@ from numbers import Integral
 
 import numpy as np
 
-from detmap.errors import InputError, shown
-from detmap.kernels import resample
-from detmap.kernels.match import MATCHED
-from detmap.matching import Block, Matches, grouped
+from detmap.base.errors import InputError, shown
+from detmap.base.threads import run_all, thread_count
+from detmap.kernels.score import resample
+from detmap.kernels.score.match import MATCHED
+from detmap.matching.matches import Block, Matches, grouped
 from detmap.metrics.accumulate import events_for, sampling_of
-from detmap.threads import run_all, thread_count
 
 MOST_RESAMPLES = 1_000_000
 _DRAWS_PER_TASK = 20  # fixed, so that the draws do not depend on the thread count
@@ -25,8 +25,8 @@ def check_draws(resamples: int, seed: int, images: int) -> None:
 
 
 def _weighable(matches: Matches, block: Block) -> resample.Weighable:
-    scene, outcome, (rows, starts) = matches.scene, block.outcome, matches.ranked
-    state, image, scores = outcome.state[rows], scene.found.image[rows], scene.found.scores[rows]
+    scene, fates, (rows, starts) = matches.scene, block.fates, matches.ranked
+    state, image, scores = fates.state[rows], scene.found.image[rows], scene.found.scores[rows]
     counts = state & 1
     counted_before = np.concatenate([[0], counts.cumsum(dtype=np.int64)])
     starts_run = np.ones(len(rows) + 1, bool)
@@ -35,7 +35,7 @@ def _weighable(matches: Matches, block: Block) -> resample.Weighable:
     run_starts = np.flatnonzero(starts_run)
 
     places = np.flatnonzero(state >= MATCHED)
-    lanes = outcome.lanes[rows[places]] & ((1 << len(block.thresholds)) - 1)
+    lanes = fates.lanes[rows[places]] & ((1 << len(block.thresholds)) - 1)
     run = run_starts.searchsorted(places, "right") - 1
     before_run = counted_before[run_starts[run]]
     events = np.column_stack(

@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from detmap.base.errors import InputError, shown
+from detmap.base.tables import strict_json
+from detmap.base.threads import balanced_slices, run_all
 from detmap.data.ids import Id
-from detmap.errors import InputError, shown
-from detmap.kernels import blame as kernels
-from detmap.kernels.match import HIT, MATCHED
-from detmap.matching import Matches, empty_outcome, matching_inputs, matching_rules, scratch_for
+from detmap.kernels.score import blame as kernels
+from detmap.kernels.score.match import HIT, MATCHED
+from detmap.matching.matches import Matches, empty_fates, matching_inputs, matching_rules, scratch_for
 from detmap.metrics.accumulate import accumulate
 from detmap.metrics.confusion import found_objects
 from detmap.metrics.counts import ratio
-from detmap.result_tables import error_table
-from detmap.tables import strict_json
-from detmap.threads import balanced_slices, run_all
+from detmap.results.layout import error_table
 
 FALSE_KINDS = ("class", "location", "both", "duplicate", "background")  # in the kernel's order
 NO_ERROR = len(FALSE_KINDS)
@@ -61,11 +61,11 @@ def _blame(partnered: Matches, is_false: np.ndarray, object_found: np.ndarray, b
     kind, target = np.full(len(is_false), NO_ERROR, np.uint8), np.empty(len(is_false), np.int32)
     claimant = np.full(len(object_found), -1, np.int32)
     blame = kernels.Blame(is_false.view(np.uint8), background, object_found.view(np.uint8), kind, target, claimant)
-    outcome = empty_outcome(0, len(object_found))
+    fates = empty_fates(0, len(object_found))
 
     def run(images: slice) -> None:
         scratch = scratch_for(inputs, len(scene.classes), images)
-        kernels.blame_images(inputs, images.start, images.stop, rules, blame, outcome, scratch)
+        kernels.blame_images(inputs, images.start, images.stop, rules, blame, fates, scratch)
 
     run_all(run, balanced_slices(inputs.found.starts, partnered.threads), partnered.threads)
     return blame
@@ -79,8 +79,8 @@ def _ap(
     lanes = np.zeros((len(hit), 2), np.int64)
     lanes[hit, HIT] = 1
     state = counts.view(np.uint8) | hit.view(np.uint8) * np.uint8(MATCHED)
-    outcome = block.outcome._replace(state=state, lanes=lanes, counted=objects.view(np.uint8))
-    fixed = replace(partnered, blocks=(block._replace(outcome=outcome),), protocol=replace(partnered.protocol, caps=()))
+    fates = block.fates._replace(state=state, lanes=lanes, counted=objects.view(np.uint8))
+    fixed = replace(partnered, blocks=(block._replace(fates=fates),), protocol=replace(partnered.protocol, caps=()))
     if label is None:
         return accumulate(fixed.with_ranking(partnered.ranked)).ap[0, 0]
     return accumulate(replace(fixed, scene=replace(fixed.scene, found=fixed.scene.found._replace(label=label)))).ap[

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from detmap.errors import InputError, shown
+from detmap.base.errors import InputError, shown
 from detmap.metrics.counts import ratio
 
 

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from detmap.base.errors import InputError, shown, some
+from detmap.base.tables import Table, strict_json
 from detmap.data.arrays import as_array, as_numbers
 from detmap.data.ids import Catalog, Id, Ids, in_order, read_ids, required_id
 from detmap.data.origin import Origin
-from detmap.errors import InputError, shown, some
 from detmap.metrics.counts import Counts, ratio
 from detmap.metrics.curves import Curve
-from detmap.tables import Table, strict_json
 
 
 @dataclass(frozen=True, eq=False)

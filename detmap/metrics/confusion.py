@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from detmap.matching import Matches, match_scene
+from detmap.matching.matches import Matches, match_scene
 
 
 def found_objects(partnered: Matches, hits: np.ndarray) -> np.ndarray:
     """For each object, whether one of these true positives is its match."""
     found = np.zeros(len(partnered.object_counts), bool)
-    found[partnered.blocks[0].outcome.partner[hits, 0]] = True
+    found[partnered.blocks[0].fates.partner[hits, 0]] = True
     return found
 
 
@@ -24,7 +24,7 @@ def confusion_matrix(partnered: Matches, confidence: float) -> np.ndarray:
 
     leftovers = scene.with_rows(strays, missed)
     rules = replace(partnered.protocol, matcher="greedy", crowds="plain", caps=(), federated=False)
-    partner = match_scene(leftovers.pooled(), rules, partnered.threads, partners=True).blocks[0].outcome.partner[:, 0]
+    partner = match_scene(leftovers.pooled(), rules, partnered.threads, partners=True).blocks[0].fates.partner[:, 0]
     predicted = leftovers.found.label[partner >= 0]
     true = leftovers.objects.label[partner[partner >= 0]]
     confused = predicted != true  # a matcher without second choices can leave a pair of one class

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from detmap.errors import InputError, shown
+from detmap.base.errors import InputError, shown
 
 
 def check_level(level: float) -> None:

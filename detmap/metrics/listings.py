@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from detmap.data.boxes import box_iou
-from detmap.data.ground_truth import CROWD
+from detmap.data.box_formats import box_iou
 from detmap.data.ids import Id
-from detmap.matching import Matches
+from detmap.kernels.flags import CROWD
+from detmap.matching.matches import Matches
 from detmap.metrics.breakdown import FALSE_KINDS
 from detmap.metrics.operating import OperatingPoint
 
@@ -23,7 +23,7 @@ class ImageCounts(NamedTuple):
 def image_counts(point: OperatingPoint) -> list[ImageCounts]:
     sweep, scene = point.sweep, point.sweep.matches.scene
     images, scored = scene.truth.images, scene.scored_images
-    kept = -sweep.doubts >= point.confidence
+    kept = -sweep.negated_scores >= point.confidence
     owners = (
         scene.found.image[sweep.rows[kept & sweep.hit]],
         scene.found.image[sweep.rows[kept & ~sweep.hit]],
@@ -36,9 +36,9 @@ def image_counts(point: OperatingPoint) -> list[ImageCounts]:
 
 def detection_columns(partnered: Matches, kinds: np.ndarray) -> dict[str, Any]:
     """`row` and `object` are places in the input, counted from 0."""
-    scene, outcome, verdicts = partnered.scene, partnered.blocks[0].outcome, partnered.verdicts(0)
+    scene, fates, verdicts = partnered.scene, partnered.blocks[0].fates, partnered.verdicts(0)
     rows = np.flatnonzero(np.isin(scene.found.image, scene.scored_images))
-    partner = outcome.partner[rows, 0].astype(np.int64)
+    partner = fates.partner[rows, 0].astype(np.int64)
     if scene.object_rows is not None:
         partner = np.append(scene.object_rows, -1)[partner]
     fate = np.select([verdicts.hit, verdicts.counts, partnered.rank >= 0], [0, 1, 2], 3)
@@ -50,7 +50,7 @@ def detection_columns(partnered: Matches, kinds: np.ndarray) -> dict[str, Any]:
         **dict(zip(("x", "y", "width", "height"), scene.found.boxes[rows].T, strict=True)),
         "outcome": np.array(["tp", "fp", "ignored", "dropped"], object)[fate[rows]],
         "object": partner,
-        "iou": outcome.partner_overlap[rows, 0],
+        "iou": fates.partner_overlap[rows, 0],
         "error": np.array([*FALSE_KINDS, None], object)[kinds[rows]],
     }
 

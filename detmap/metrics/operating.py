@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from detmap import memory
+from detmap.base import memory
+from detmap.base.errors import InputError
 from detmap.data.ids import Id
-from detmap.errors import InputError
-from detmap.kernels.sweep import Positives, add_f1_gains, list_positives
-from detmap.matching import Matches
+from detmap.kernels.score.sweep import Positives, add_f1_gains, list_positives
+from detmap.matching.matches import Matches
 from detmap.metrics.accumulate import objects_by_class, ranking_of
 from detmap.metrics.confusion import confusion_matrix
 from detmap.metrics.counts import Counts
@@ -53,7 +53,7 @@ class Sweep:
         self.positives = Positives(np.empty_like(source.ranked.starts), *columns)
         list_positives(ranking_of(source, block), block.lane(threshold), self.positives)
         count = self.positives.starts[-1]
-        self.rows, self.doubts = self.positives.rows[:count], self.positives.doubts[:count]
+        self.rows, self.negated_scores = self.positives.rows[:count], self.positives.negated_scores[:count]
         self.hit = self.positives.hit[:count].view(bool)
         self.starts = np.append(self.positives.starts[scored], count)  # other classes have no rows
         self.all_objects = objects_by_class(matches)[0]
@@ -71,7 +71,7 @@ class Sweep:
         kept = np.zeros((*np.shape(confidence), len(self.objects)), np.int64)
         least = -np.asarray(confidence, np.float64)
         for label, rows in enumerate(self.classes()):
-            kept[..., label] = self.doubts[rows].searchsorted(least, "right")
+            kept[..., label] = self.negated_scores[rows].searchsorted(least, "right")
         hits = np.flatnonzero(self.hit)
         tp = hits.searchsorted(self.starts[:-1] + kept) - hits.searchsorted(self.starts[:-1])
         return OperatingPoint(
@@ -81,13 +81,13 @@ class Sweep:
     def curve(self, label: int | None) -> Curve:
         """One class's curve, or that of all classes pooled."""
         if label is None:
-            return Curve.of(-self.doubts, self.hit, int(self.objects.sum()))
+            return Curve.of(-self.negated_scores, self.hit, int(self.objects.sum()))
         rows = slice(self.starts[label], self.starts[label + 1])
-        return Curve.of(-self.doubts[rows], self.hit[rows], int(self.objects[label]))
+        return Curve.of(-self.negated_scores[rows], self.hit[rows], int(self.objects[label]))
 
     def best_macro_f1_confidence(self) -> float:
         """F1 rises only at a true positive, so their scores are the only candidates."""
-        candidates = np.sort(self.doubts[np.flatnonzero(self.hit)])
+        candidates = np.sort(self.negated_scores[np.flatnonzero(self.hit)])
         if not len(candidates):
             return math.inf
         gains = np.zeros(len(candidates))
@@ -106,9 +106,9 @@ class Sweep:
         precision, recall = np.zeros((2, len(scored), len(grid)))
         for label, (rows, objects) in enumerate(scored):
             if rows.stop > rows.start:
-                doubts, tp = self.doubts[rows], self.hit[rows].cumsum(dtype=np.float64)
-                recall[label] = np.interp(grid, doubts, tp, left=0) / objects
-                precision[label] = np.interp(grid, doubts, tp / np.arange(1.0, len(tp) + 1), left=1)
+                negated_scores, tp = self.negated_scores[rows], self.hit[rows].cumsum(dtype=np.float64)
+                recall[label] = np.interp(grid, negated_scores, tp, left=0) / objects
+                precision[label] = np.interp(grid, negated_scores, tp / np.arange(1.0, len(tp) + 1), left=1)
         mean_f1 = (2 * precision * recall / (precision + recall + 1e-16)).mean(axis=0)
         best = np.convolve(np.pad(mean_f1, 50, mode="edge"), np.ones(101) / 101, mode="valid").argmax()
         return {"P": float(precision[:, best].mean()), "R": float(recall[:, best].mean())}

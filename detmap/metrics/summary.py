@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from detmap.errors import InputError, shown, some
-from detmap.matching import Matches
+from detmap.base.errors import InputError, shown, some
+from detmap.matching.matches import Matches
 from detmap.metrics.accumulate import Accumulated
-from detmap.protocols import Protocol
+from detmap.protocols.rules import Protocol
 
 
 def threshold_index(protocol: Protocol, iou: float) -> int | None:

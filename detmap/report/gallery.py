@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from detmap.base.extras import require
 from detmap.data.file_names import base_name, confined, is_image
 from detmap.data.ground_truth import GroundTruth
-from detmap.extras import require
 from detmap.metrics.confusion import found_objects
 from detmap.metrics.listings import ImageCounts
-from detmap.report.figures import data_address
-from detmap.result import Result
+from detmap.report.pictures import data_address
+from detmap.results.result import Result
 
 _IMAGES, _LONGEST_SIDE, _MOST_BOXES = 9, 640, 150
 
@@ -61,7 +61,7 @@ def _thumbnail(path: str, size: np.ndarray) -> tuple[str | None, np.ndarray]:
 def exhibits(result: Result, folder: str | None) -> list[Exhibit]:
     point, scene = result.point, result.matches.scene
     sweep, truth = point.sweep, scene.truth
-    kept = -sweep.doubts >= point.confidence
+    kept = -sweep.negated_scores >= point.confidence
     rows, hit = sweep.rows[kept], sweep.hit[kept]
     missed = np.flatnonzero(result.matches.object_counts & ~found_objects(sweep.partnered, rows[hit]))
     shown = []

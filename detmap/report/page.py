@@ -6,18 +6,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import detmap
-from detmap import plots, result_tables
+from detmap import plots
+from detmap.base.errors import InputError, printable
+from detmap.base.extras import require
+from detmap.base.output import write_atomically
+from detmap.base.tables import cell_text, strict_json
 from detmap.data.file_names import base_name
-from detmap.errors import InputError, printable
-from detmap.extras import require
-from detmap.output import write_atomically
-from detmap.report.figures import drawn
 from detmap.report.gallery import exhibits
-from detmap.result import Result
-from detmap.tables import cell_text, strict_json
+from detmap.report.pictures import drawn
+from detmap.results import layout as result_tables
+from detmap.results.result import Result
 
 if TYPE_CHECKING:
-    from detmap.standings import Ranking
+    from detmap.results.standings import Ranking
 
 
 def check_destination(path: Any) -> None:

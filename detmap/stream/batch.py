@@ -7,20 +7,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from detmap.base.errors import InputError, shown
 from detmap.data.arrays import as_array, as_column, as_numbers
-from detmap.data.boxes import box_rows, is_normalised, to_xywh
+from detmap.data.box_formats import box_rows, is_normalised, to_xywh
 from detmap.data.detections import check_scores
 from detmap.data.ground_truth import checked_areas, checked_flags
 from detmap.data.ids import Id, required_id
 from detmap.data.origin import Origin
-from detmap.errors import InputError, shown
-from detmap.formats.coco import LVIS_LISTS
+from detmap.formats.coco.dataset import LVIS_LISTS
 from detmap.formats.frameworks import ANY_FORMAT, as_image_dict
 
 Image = Mapping[str, Any]
 
 
-class Part(NamedTuple):
+class ImageRows(NamedTuple):
     """Rows for a run of images, in their order."""
 
     counts: list[int]
@@ -30,9 +30,9 @@ class Part(NamedTuple):
 class Batch(NamedTuple):
     ids: list[Id] | None
     sizes: list[tuple[float, float]]  # width and height; zeros where unknown
-    found: Part  # class, xywh, score
-    objects: Part  # class, xywh, area, flags
-    verified: Part  # class, verdict
+    found: ImageRows  # class, xywh, score
+    objects: ImageRows  # class, xywh, area, flags
+    verified: ImageRows  # class, verdict
     normalised: tuple[bool, bool]  # predictions, targets
     names: Mapping[int, str]
 
@@ -169,17 +169,17 @@ def _areas(targets: _Side, normalised: bool) -> np.ndarray:
     return areas
 
 
-def _verified(targets: _Side) -> Part:
+def _verified(targets: _Side) -> ImageRows:
     counts, labels, verdicts = [0] * len(targets.images), list[int](), list[int]()
     if not any(key in image for key in LVIS_LISTS for image in targets.images):
-        return Part(counts, (np.empty(0, np.int64), np.empty(0, np.uint8)))
+        return ImageRows(counts, (np.empty(0, np.int64), np.empty(0, np.uint8)))
     for index, image in enumerate(targets.images):
         for key, verdict in LVIS_LISTS.items():
             listed = as_numbers(image.get(key, ()), f"{targets.image(index)}: {key}").ravel().tolist()
             labels += [int(required_id(label, f"{targets.image(index)}: an entry of {key}")) for label in listed]
             verdicts += [verdict] * len(listed)
             counts[index] += len(listed)
-    return Part(counts, (np.array(labels, np.int64), np.array(verdicts, np.uint8)))
+    return ImageRows(counts, (np.array(labels, np.int64), np.array(verdicts, np.uint8)))
 
 
 def read_batch(predictions: Any, targets: Any, image_ids: Any, box_format: str, target_box_format: str) -> Batch:
@@ -210,8 +210,8 @@ def read_batch(predictions: Any, targets: Any, image_ids: Any, box_format: str, 
     return Batch(
         found.ids,
         sizes,
-        Part(found.counts, (found.labels(), boxes, check_scores(found.column("scores"), found))),
-        Part(truth.counts, (truth.labels(), object_boxes, _areas(truth, normalised[1]), flags)),
+        ImageRows(found.counts, (found.labels(), boxes, check_scores(found.column("scores"), found))),
+        ImageRows(truth.counts, (truth.labels(), object_boxes, _areas(truth, normalised[1]), flags)),
         _verified(truth),
         normalised,
         names if found.images and isinstance(names := found.images[0].get("names"), dict) else {},

@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from detmap.data.boxes import checked_format
+from detmap.base.errors import InputError, counted, shown
+from detmap.data.box_formats import checked_format
 from detmap.data.detections import Detections
 from detmap.data.ground_truth import GroundTruth, ImageLabels
 from detmap.data.ids import Ids, as_id, read_ids
 from detmap.data.origin import Origin
-from detmap.errors import InputError, counted, shown
-from detmap.joining.scene import join
-from detmap.matching import match_scene
-from detmap.protocols import Protocol, adjusted
-from detmap.result import Result
-from detmap.stream.batch import Batch, Part, read_batch
+from detmap.joining.placement import join
+from detmap.matching.matches import match_scene
+from detmap.protocols.rules import Protocol, adjusted
+from detmap.results.result import Result
+from detmap.stream.batch import Batch, ImageRows, read_batch
 from detmap.stream.store import Store
 
 PADDING_UNSEEN = (
@@ -52,7 +52,7 @@ def score(
     ids = list(range(len(batch.sizes))) if batch.ids is None else batch.ids
     image_ids = read_ids(ids, "image_id", len(ids), Origin("the targets"))
 
-    def images_of(part: Part) -> Ids:
+    def images_of(part: ImageRows) -> Ids:
         return Ids(image_ids.values.repeat(part.counts), image_ids.vocabulary)
 
     found_format, target_format = ("xywhn" if normalised else "xywh" for normalised in batch.normalised)

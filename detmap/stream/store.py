@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from detmap import memory
+from detmap.base import memory
+from detmap.base.errors import InputError, shown
 from detmap.data.ids import Id
-from detmap.errors import InputError, shown
-from detmap.stream.batch import Batch, Part
+from detmap.stream.batch import Batch, ImageRows
 
 
 class _Rows:
@@ -19,7 +19,7 @@ class _Rows:
         self.starts = [0]
         self.columns = [np.empty((0, *shape), dtype) for dtype, shape in columns]
 
-    def append(self, part: Part) -> None:
+    def append(self, part: ImageRows) -> None:
         start, stop = self.starts[-1], self.starts[-1] + len(part.columns[0])
         if stop > len(self.columns[0]):
             grown = [memory.empty((max(stop, 4 * start), *column.shape[1:]), column.dtype) for column in self.columns]
@@ -31,13 +31,13 @@ class _Rows:
         self.counts += part.counts
         self.starts[-1:] = accumulate(part.counts, initial=start)
 
-    def whole(self) -> Part:
-        return Part(list(self.counts), tuple(column[: self.starts[-1]] for column in self.columns))
+    def whole(self) -> ImageRows:
+        return ImageRows(list(self.counts), tuple(column[: self.starts[-1]] for column in self.columns))
 
 
-def _only(part: Part, kept: list[bool]) -> Part:
+def _only(part: ImageRows, kept: list[bool]) -> ImageRows:
     rows = np.repeat(kept, part.counts)
-    return Part(list(compress(part.counts, kept)), tuple(column[rows] for column in part.columns))
+    return ImageRows(list(compress(part.counts, kept)), tuple(column[rows] for column in part.columns))
 
 
 class Store:
@@ -72,7 +72,7 @@ class Store:
         self.normalised = batch.normalised
         self.names.update(batch.names)
 
-    def _first_arrivals(self, ids: list[Id], objects: Part) -> list[bool]:
+    def _first_arrivals(self, ids: list[Id], objects: ImageRows) -> list[bool]:
         starts, first = list(accumulate(objects.counts, initial=0)), dict[Id, int]()
 
         def targets(columns: Any, starts: list[int], index: int) -> list[np.ndarray]:

@@ -15,13 +15,14 @@ from decimal import Decimal, localcontext
 
 import numpy as np
 
-from detmap import InputError, threads
-from detmap.formats import coco
+from detmap import InputError
+from detmap.base import threads
+from detmap.formats.coco import dataset as coco
+from detmap.formats.coco.records import Columns, read_record
 from detmap.formats.files import padded
 from detmap.formats.json_document import Document
-from detmap.formats.records import Columns, read_record
-from detmap.formats.yolo_rows import read_rows
-from detmap.kernels import text_rows
+from detmap.formats.yolo.rows import read_rows
+from detmap.kernels.scan import text_rows
 
 NOISE = [*b'{}[]",:\\ \t\n\r0123456789.-+eEuntfNI\x00\x1f\x7f\x80\xbf\xc0\xc2\xe0\xed\xf0\xf4\xf5\xff']
 
@@ -196,7 +197,7 @@ def numbers_round(rng, thread_count=1):
     texts = [number(rng).encode() for _ in range(200)]
     texts += [mutated(rng, text).translate(None, b" \t\r\n") or b"1" for text in texts[:50]]
     data = padded(b"\n".join(texts) + b"\n")
-    rows = text_rows.Rows(np.empty(len(data)), np.empty(len(data), np.int32), np.empty(len(texts), np.int32))
+    rows = text_rows.ScannedRows(np.empty(len(data)), np.empty(len(data), np.int32), np.empty(len(texts), np.int32))
     text_rows.scan_number_rows(data, np.cumsum([len(text) + 1 for text in texts]), rows)
     read = [text for text, count in zip(texts, rows.per_file, strict=True) if count == 1]
     for text, value in zip(read, rows.values.tolist(), strict=False):

@@ -1,0 +1,1 @@
+"""The public calls, their options, and the one pipeline behind them."""

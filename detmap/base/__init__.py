@@ -1,0 +1,1 @@
+"""What every part needs: errors, threads, memory, progress, tables and output."""

@@ -1,0 +1,140 @@
+"""The annotations of a `COCO` object as columns, and as a scene to match."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from detmap.base.errors import InputError
+from detmap.data.arrays import as_numbers
+from detmap.data.detections import Detections
+from detmap.data.ground_truth import GroundTruth, checked_areas
+from detmap.data.ids import Catalog, Id, Ids, in_order
+from detmap.data.origin import Origin
+from detmap.data.scene import Found, Scene
+from detmap.diagnosis.conventions import check_conventions
+from detmap.formats.coco import dataset as reader
+from detmap.formats.coco.records import columns_from_dicts
+from detmap.kernels.flags import CROWD
+
+
+@dataclass(frozen=True)
+class Annotations:
+    images: Ids
+    classes: Ids
+    boxes: np.ndarray
+    areas: np.ndarray | None
+    values: np.ndarray  # scores, or an object's flags
+    listed: Mapping[str, Sequence[Id]] = field(default_factory=dict)  # the ground truth's ids, in file order
+    sizes: dict[Id, Any] = field(default_factory=dict)
+
+    def images_with_rows(self) -> list[Id]:
+        codes, ids = self.images.coded()
+        return [ids[code] for code in np.flatnonzero(np.bincount(codes)).tolist()]
+
+    def with_images(self, renamed: dict[Id, Id]) -> "Annotations":
+        codes, ids = self.images.coded()
+        return replace(self, images=Ids(codes, [renamed.get(image, image) for image in ids]))
+
+    def take(self, rows: np.ndarray) -> "Annotations":
+        images, classes = (Ids(column.values[rows], column.vocabulary) for column in (self.images, self.classes))
+        areas = None if self.areas is None else self.areas[rows]
+        return replace(
+            self, images=images, classes=classes, boxes=self.boxes[rows], areas=areas, values=self.values[rows]
+        )
+
+    def result_dicts(self, extras: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+        """Results as `loadRes` completes them. `extras` are the originals, for any further keys."""
+        columns = (self.images.to_array(), self.classes.to_array(), self.boxes, self.values)
+        return [
+            {
+                **(extras[row] if extras else {}),
+                "image_id": image,
+                "category_id": label,
+                "bbox": box,
+                "score": score,
+                "area": box[2] * box[3],
+                "id": row + 1,
+                "iscrowd": 0,
+            }
+            for row, (image, label, box, score) in enumerate(zip(*(column.tolist() for column in columns), strict=True))
+        ]
+
+
+def table_of_truth(truth: GroundTruth) -> Annotations:
+    objects = truth.objects
+    images, classes = Ids(objects.image, truth.images.ids), Ids(objects.label, truth.classes.ids)
+    sizes = dict(zip(truth.images.ids, truth.image_sizes.tolist(), strict=True))
+    return Annotations(images, classes, objects.boxes, objects.areas, objects.flags, truth.listed_order, sizes)
+
+
+def table_of_results(found: Detections) -> Annotations:
+    return Annotations(found.images, found.classes, found.boxes, None, found.scores)
+
+
+def results_from_matrix(matrix: np.ndarray) -> Detections:
+    if as_numbers(matrix, "the results").ndim != 2 or matrix.shape[1] != 7:
+        raise InputError(
+            "An array of results has rows of image id, x, y, width, height, score and class, not the shape "
+            f"{matrix.shape}."
+        )
+    return Detections(image_ids=matrix[:, 0], class_ids=matrix[:, 6], boxes=matrix[:, 1:5], scores=matrix[:, 5])
+
+
+def _table(dataset: Any, images: list[Id], annotations: bool) -> Annotations:
+    """The dataset's own columns if it has them; else the rows of these images alone, from its dicts."""
+    if (table := dataset.columns() if hasattr(dataset, "columns") else None) is not None and bool(
+        table.listed
+    ) == annotations:
+        return table
+    records = [record for image in images for record in dataset.imgToAnns.get(image, ())]
+    if annotations:
+        columns = columns_from_dicts(records, True, "the ground truth")
+        known = (dataset.imgs.get(image, {}) for image in images)
+        sizes = {
+            image: (entry.get("width") or 0, entry.get("height") or 0)
+            for image, entry in zip(images, known, strict=True)
+        }
+        return Annotations(columns.images, columns.classes, columns.boxes, columns.measures, columns.flags, sizes=sizes)
+    found = reader.detections(records, "the results", None)
+    areas = checked_areas(np.array([record.get("area", np.nan) for record in records], np.float64), found.origin)
+    return replace(
+        table_of_results(found), areas=np.where(np.isnan(areas), found.boxes[:, 2] * found.boxes[:, 3], areas)
+    )
+
+
+def _chosen(
+    table: Annotations, images: Catalog, classes: Catalog, pooled: bool
+) -> tuple[Annotations, np.ndarray, np.ndarray]:
+    """The rows of these images and classes, with their positions. Pooled classes keep their order, for ties."""
+    image, label = images.locate(table.images), classes.locate(table.classes)
+    if pooled or min(image.min(initial=0), label.min(initial=0)) < 0:
+        rows = np.flatnonzero((image >= 0) & (label >= 0))
+        rows = rows[np.argsort(label[rows], kind="stable")] if pooled else rows
+        return table.take(rows), image[rows], label[rows] * (not pooled)
+    return table, image, label
+
+
+def scene_of(truth_set: Any, result_set: Any, image_ids: list[Id], class_ids: list[Id], pooled: bool) -> Scene:
+    """As in pycocotools, other images and classes are left out without a word. `class_ids` is sorted unless pooled."""
+    images, classes = Catalog(in_order(image_ids)), Catalog(list(dict.fromkeys(class_ids)))
+    objects, image, label = _chosen(_table(truth_set, image_ids, True), images, classes, pooled)
+    truth = GroundTruth(
+        image_ids=Ids(image, images.ids),
+        class_ids=Ids(label, (-1,) if pooled else classes.ids),
+        boxes=objects.boxes,
+        areas=objects.areas,
+        images=images,
+        classes=[-1] if pooled else classes,
+        image_sizes=np.array([objects.sizes.get(image, (0, 0)) for image in images.ids], np.float64).reshape(-1, 2),
+        _origin=Origin("the ground truth"),
+        _flags=objects.values & CROWD,
+    )
+    results, image, label = _chosen(_table(result_set, image_ids, False), images, classes, pooled)
+    try:
+        check_conventions(truth, Origin("the results"), results.boxes, results.values, image, "xywh", stated=False)
+    except InputError as error:  # this interface has no way to state a convention, and so to overrule a refusal
+        warnings.warn(str(error).partition(" Pass --")[0].partition(", or pass --")[0], stacklevel=3)
+    return Scene.of(truth, truth.classes, Found(image, label, results.boxes, results.values, results.areas))

@@ -1,0 +1,1 @@
+"""What looks wrong with the input, as a refusal or a note."""

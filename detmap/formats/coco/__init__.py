@@ -1,0 +1,1 @@
+"""COCO and LVIS, from JSON or from the same structure in Python."""

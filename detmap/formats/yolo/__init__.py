@@ -1,0 +1,1 @@
+"""YOLO datasets, and the text files that its models write."""

@@ -1,0 +1,135 @@
+"""YOLO ground truth."""
+
+import os
+from collections import Counter
+
+import numpy as np
+
+from detmap.base.errors import InputError, counted, some
+from detmap.data.file_names import stem, without_suffix
+from detmap.data.ground_truth import GroundTruth
+from detmap.data.ids import Catalog, Ids
+from detmap.data.origin import Origin
+from detmap.formats.files import read_bytes
+from detmap.formats.image_files import image_sizes
+from detmap.formats.yolo.discovery import Dataset, Sample
+from detmap.formats.yolo.rows import (
+    TOLERANCE,
+    Rows,
+    centred_boxes,
+    class_numbers,
+    could_be_poses,
+    read_rows,
+)
+
+
+def _image_ids(entries: list[Sample], name: str) -> list[str]:
+    """Stems; with as much of the path as it takes where folders share one."""
+    ids = [stem(entry.name) for entry in entries]
+    for longer in (
+        lambda entry: entry.name if "/" in entry.name else f"./{entry.name}",
+        lambda entry: entry.image or entry.label or entry.name,
+    ):
+        if shared := {key for key, count in Counter(ids).items() if count > 1}:
+            ids = [
+                without_suffix(longer(entry)) if key in shared else key for key, entry in zip(ids, entries, strict=True)
+            ]
+    if len(set(ids)) < len(ids):
+        twins = [entry.name for key, entry in zip(ids, entries, strict=True) if key in shared]
+        raise InputError(f"{name}: the images {some(twins)} share a stem, and so a label file. Rename or remove one.")
+    return ids
+
+
+def _keypoint_values(rows: Rows, dataset: Dataset, name: str) -> int | None:
+    if len(rows.width) and rows.flagged.all() and (rows.width == rows.width[0]).all():
+        return int(rows.width[0]) - 5
+    if dataset.description.keypoint_values is None and could_be_poses(rows):
+        raise InputError(
+            f"{name}: its rows of {rows.width[0]} values could be boxes with keypoints, or polygons. "
+            "Pass the dataset's data.yaml, which has kpt_shape for keypoints."
+        )
+    return dataset.description.keypoint_values or (0 if (rows.width > 6).any() else None)
+
+
+def _boxes(rows: Rows, origin: Origin, keypoint_values: int | None) -> np.ndarray:
+    width = rows.width
+    is_polygon = (width > 6) & (width % 2 == 1) & (not keypoint_values)
+    other = f"a box with {keypoint_values} keypoint values" if keypoint_values else "a polygon of three or more points"
+    origin.refuse(
+        ~is_polygon & (width != 5) & (width != 5 + (keypoint_values or 0)),
+        lambda row: (
+            f"a label is a class and then a box of four values or {other}, but this row has "
+            f"{counted(width[row], 'value')}."
+            + " If the last is a confidence, remove it, or swap the arguments: the ground truth comes first."
+            * bool(width[row] % 2 == 0)
+        ),
+    )
+    boxes = centred_boxes(rows, is_polygon)
+    written = np.where(is_polygon[:, None], rows.extent, boxes)
+    origin.refuse(
+        ~((written >= -TOLERANCE) & (written <= 1 + TOLERANCE)).all(axis=1),
+        lambda row: (
+            "YOLO labels are fractions from 0 to 1, but this row reaches "
+            f"{written[row, np.abs(written[row] - 0.5).argmax()]:g}. "
+            "Divide pixels by the image's width and height."
+        ),
+    )
+    return boxes
+
+
+def _first_of_their_kind(table: np.ndarray) -> np.ndarray:
+    """Whether each row differs from all before it. A cheap digest picks out the few that need comparing."""
+    digests = (table * np.sqrt([2, 3, 5, 7, 11, 13])).sum(axis=1)
+    ranked = np.sort(digests)
+    suspects = np.flatnonzero(np.isin(digests, ranked[1:][ranked[1:] == ranked[:-1]]))
+    is_first = np.ones(len(table), bool)
+    is_first[suspects] = False
+    is_first[suspects[np.unique(table[suspects] + 0.0, axis=0, return_index=True)[1]]] = True
+    return is_first
+
+
+def ground_truth(dataset: Dataset, name: str) -> GroundTruth:
+    entries, names = dataset.entries, dataset.description.names
+    labelled = {entry.label: place for place, entry in enumerate(entries) if entry.label}
+    if not labelled:
+        raise InputError(
+            f"{name}: no label file was found for any of its {counted(len(entries), 'image')}. Each belongs in "
+            f"{', '.join(map(os.path.normpath, dataset.label_places))}, named as its image with .txt. Check the path."
+        )
+    ids = _image_ids(entries, name)
+    rows, origin = read_rows(name, list(labelled), read_bytes)
+    keypoint_values = _keypoint_values(rows, dataset, name)
+    boxes, labels = _boxes(rows, origin, keypoint_values), class_numbers(rows, origin)
+    origin.refuse(
+        (boxes[:, 2:] < 0).any(axis=1), lambda row: "the box has a negative width or height. Correct the label."
+    )
+    if names is not None:
+        origin.refuse(
+            labels >= len(names),
+            lambda row: (
+                f"the class is {labels[row]}, but the dataset names only 0 to {len(names) - 1}. Correct the row or the "
+                "names."
+            ),
+        )
+    kept = _first_of_their_kind(np.column_stack([rows.file, labels, boxes]))
+    truth = GroundTruth(
+        image_ids=Ids(np.array(list(labelled.values()))[rows.file[kept]], ids),
+        class_ids=Ids(labels[kept]),
+        boxes=boxes[kept],
+        box_format="cxcywhn",
+        images=Catalog(
+            ids, [entry.name if stem(entry.name) == key else key for key, entry in zip(ids, entries, strict=True)]
+        ),
+        classes=None if names is None else dict(enumerate(names)),
+        image_sizes=image_sizes([entry.image for entry in entries]),
+        _origin=Origin(name, "yolo"),
+    )
+    paths = {key: entry.image for key, entry in zip(ids, entries, strict=True)}
+    truth.image_paths, truth.keypoint_values = [paths[str(key)] for key in truth.images.ids], keypoint_values
+    notes = {
+        "Exactly repeated label rows count once; left out: {}.": (len(kept) - int(kept.sum()), "row"),
+        "Without a label file, and so background: {}.": (len(entries) - len(labelled), "image"),
+        "Without an image, and so left out: {}.": (len(dataset.orphans), "label file"),
+    }
+    truth.notes = tuple(note.format(counted(*amount)) for note, amount in notes.items() if amount[0])
+    return truth

@@ -1,0 +1,88 @@
+"""Folders that YOLO writes with `save_txt`."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from detmap.base.errors import InputError, counted
+from detmap.data.detections import Detections
+from detmap.data.ids import Ids
+from detmap.data.origin import Origin
+from detmap.formats.files import read_bytes
+from detmap.formats.yolo.rows import Rows, centred_boxes, class_numbers, could_be_poses, read_rows
+
+_SAVE_CONFIDENCES = "Save them with save_txt=True save_conf=True (YOLOv5: --save-txt --save-conf), and conf=0.001."
+
+
+def _are_track_ids(values: np.ndarray) -> bool:
+    return len(values) > 0 and bool(values.max() > 1 and (values % 1 == 0).all() and values.min() >= 1)
+
+
+def _shapes(rows: Rows, origin: Origin, stated: bool, keypoint_values: int | None) -> tuple[np.ndarray, np.ndarray]:
+    """Which rows are polygons, and each row's score."""
+    width = rows.width
+    tracked = (width == 7) & (rows.last % 1 == 0) & (rows.last >= 1) if width.max(initial=0) > 6 else width == 7
+    if keypoint_values is None and not stated and not tracked.all() and could_be_poses(rows):
+        raise InputError(
+            f"{origin.name}: its rows of {width[0]} values could be boxes with keypoints, or polygons. For keypoints, "
+            "with the confidence last, pass --box-format cxcywhn. For polygons, score the run's predictions.json."
+        )
+    is_wide = (width > 6) & ~tracked
+    is_polygon = is_wide & (not stated and not keypoint_values)
+    unscored = (width == 5) | (is_polygon & (width % 2 == 1)) | (is_wide & (width == 5 + (keypoint_values or 0)))
+    origin.refuse(unscored, lambda row: f"the row has no confidence, so it cannot be ranked. {_SAVE_CONFIDENCES}")
+    misfit = (width < 5) | (is_wide & bool(keypoint_values) & (width != 6 + (keypoint_values or 0)))
+    origin.refuse(
+        misfit,
+        lambda row: f"a row is class, four box values and confidence, but this has {counted(width[row], 'value')}.",
+    )
+    return is_polygon, np.where(tracked, rows.head[:, 5], rows.last) if tracked.any() else rows.last
+
+
+def _was_saved_twice(rows: Rows) -> bool:
+    firsts = np.flatnonzero(np.diff(rows.file, prepend=-1))
+    first = firsts.repeat(np.diff(firsts, append=len(rows.file)))
+    alike = np.flatnonzero(rows.last == rows.last[first])
+    alike = alike[(rows.head[alike, :5] == rows.head[first[alike], :5]).all(axis=1) & (alike != first[alike])]
+    return 2 * len(np.unique(rows.file[alike])) > len(firsts)
+
+
+def detections(
+    name: str,
+    files: dict[str, str],
+    box_format: str | None = None,
+    score_column: str | None = None,
+    keypoint_values: int | None = None,
+) -> Detections:
+    """`files` maps each path to the image that it names."""
+    rows, origin = read_rows(name, list(files), read_bytes, bool(box_format or score_column))
+    is_polygon, scores = _shapes(rows, origin, box_format is not None, keypoint_values)
+    if score_column == "first":
+        origin.refuse(rows.width != 6, lambda row: "with the score first, a row has six values.")
+        scores = rows.head[:, 1]
+    elif score_column is None and (box_format or "n").endswith("n") and _are_track_ids(scores):
+        raise InputError(
+            f"{name}: the last column holds whole numbers like a tracker's ids, not confidences. {_SAVE_CONFIDENCES} "
+            "If they are scores, pass --score-column last."
+        )
+    elif score_column is None and len(scores) and rows.head[:, 1].max() <= 1 < scores.min() and (rows.width == 6).all():
+        raise InputError(
+            f"{name}: the second column looks like the score, not the last. Pass --score-column first, or last to "
+            "insist."
+        )
+    images: Sequence[str] = list(files.values())
+    boxes = centred_boxes(rows, is_polygon, 1 + (score_column == "first"))
+    found = Detections.adopt(
+        origin,
+        Ids(rows.file, images),
+        Ids(class_numbers(rows, origin)),
+        boxes,
+        scores,
+        box_format or "cxcywhn",
+        score_column is not None,
+    )
+    if is_polygon.any():
+        found.notes = (f"{counted(int(is_polygon.sum()), 'predicted polygon')}: each was scored as its enclosing box.",)
+    if _was_saved_twice(rows):
+        found.notes += ("Most files repeat their first row exactly. save_txt appends: use a new folder for each run.",)
+    return found

@@ -1,0 +1,1 @@
+"""Declare kernels and turn them into machine code."""

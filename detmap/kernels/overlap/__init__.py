@@ -1,0 +1,1 @@
+"""Kernels that say how much two shapes overlap."""

@@ -1,0 +1,1 @@
+"""Kernels that read JSON and rows of numbers."""

@@ -1,0 +1,202 @@
+"""Decimal text to doubles, rounded exactly as `float()` rounds.
+
+Every text ends in `PADDING` zero bytes. No token holds a zero byte, so each loop stops there, and
+no load reaches further than the padding.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from detmap.kernels.compiling.machine import (
+    byte_at,
+    double_from_bits,
+    leading_zeros,
+    multiply_high,
+    multiply_low,
+    shift_right,
+    signed,
+    trailing_zeros,
+    unsigned_less,
+    word_at,
+    wrapping_add,
+)
+from detmap.kernels.compiling.runtime import Bytes, helper, inlined
+
+PADDING = 128
+MOST_DIGITS = 18  # as many as always fit in a word
+ZERO, NINE, MINUS, PLUS, POINT, LOWER_E = b"09-+.e"
+LOWER_CASE = 0x20
+_ZEROS, _PAST_NINE, _TOP_BITS = (signed(byte * 0x0101010101010101) for byte in (ZERO, 0x76, 0x80))
+_INTEGER_POWERS = 10 ** np.arange(9, dtype=np.int64)
+_EXACT_POWERS = np.array([float(10**power) for power in range(23)])
+_LOWEST_POWER, _HIGHEST_POWER = -80, 40
+
+
+def _power_of_ten(power: int) -> tuple[int, int, int]:
+    """The leading 128 bits of 10**power, cut off and not rounded, and the power of two of the first."""
+    scaled = (10 ** max(power, 0) << 512) // 10 ** max(-power, 0)
+    leading = scaled >> (scaled.bit_length() - 128)
+    return signed(leading >> 64), signed(leading), scaled.bit_length() - 513
+
+
+_WIDE_POWERS = np.array([_power_of_ten(power) for power in range(_LOWEST_POWER, _HIGHEST_POWER + 1)], dtype=np.int64)
+
+
+class Number(NamedTuple):
+    """A number in JSON's grammar: sign, then digits * 10**power."""
+
+    end: int  # where the text stops being a number; the start if it never was one
+    negative: bool
+    digits: int  # meaningless if there are more than MOST_DIGITS significant ones
+    digit_count: int
+    power: int
+    integer: bool
+
+
+@inlined
+def is_digit(byte: int) -> bool:
+    return unsigned_less(byte - ZERO, 10)
+
+
+@inlined
+def _non_digits(word: int) -> int:
+    """The top bit of each byte over 9. Only a byte of 0x8A or more can disturb the next."""
+    return (wrapping_add(word, _PAST_NINE) | word) & _TOP_BITS
+
+
+@inlined
+def _combine(word: int, count: int) -> int:
+    """The first `count` digits of a word as a number: neighbours join into pairs, fours and eights."""
+    word <<= 64 - 8 * count
+    word = shift_right(multiply_low(word, (10 << 8) + 1), 8) & 0x00FF00FF00FF00FF
+    word = shift_right(multiply_low(word, (100 << 16) + 1), 16) & 0x0000FFFF0000FFFF
+    return shift_right(multiply_low(word, (10_000 << 32) + 1), 32)
+
+
+@inlined
+def _append_digits(text: Bytes, at: int, digits: int) -> tuple[int, int]:
+    """Read a run of at least one digit, eight at a time."""
+    while True:
+        word = word_at(text, at) ^ _ZEROS
+        count = trailing_zeros(_non_digits(word)) >> 3
+        digits = wrapping_add(multiply_low(digits, _INTEGER_POWERS[count]), _combine(word, count))
+        at += count
+        if count < 8 or not is_digit(byte_at(text, at)):
+            return at, digits
+
+
+@helper
+def _read_exponent(text: Bytes, start: int) -> tuple[int, int]:
+    sign = byte_at(text, start + 1)
+    at = start + 2 if sign == MINUS or sign == PLUS else start + 1
+    if not is_digit(byte_at(text, at)):
+        return start, 0
+    exponent = 0
+    while is_digit(byte_at(text, at)):
+        exponent = min(exponent * 10 + byte_at(text, at) - ZERO, 1 << 50)
+        at += 1
+    return at, -exponent if sign == MINUS else exponent
+
+
+@inlined
+def scan_number(text: Bytes, start: int) -> Number:
+    first = start
+    negative = byte_at(text, start) == MINUS
+    if negative:
+        first += 1
+    if not is_digit(byte_at(text, first)):
+        return Number(start, False, 0, 0, 0, False)
+    at, digits = _append_digits(text, first, 0)
+    if (byte_at(text, first) == ZERO) & (at > first + 1):
+        return Number(first + 1, negative, 0, 1, 0, True)  # JSON ends a number at a leading zero
+    whole_end, power = at, 0
+    if byte_at(text, at) == POINT and is_digit(byte_at(text, at + 1)):
+        at, digits = _append_digits(text, at + 1, digits)
+        power = whole_end + 1 - at
+    digit_count = whole_end - first - power
+    if byte_at(text, at) | LOWER_CASE == LOWER_E:
+        at, exponent = _read_exponent(text, at)
+        power += exponent
+    return Number(at, negative, digits, digit_count, power, at == whole_end)
+
+
+@inlined
+def _scale(digits: int, power: int) -> float:
+    """digits * 10**power by the method of Eisel and Lemire, or NaN where 128 bits cannot decide."""
+    if digits == 0:
+        return 0.0
+    if power < _LOWEST_POWER or power > _HIGHEST_POWER:
+        return np.nan
+    entry = power - _LOWEST_POWER
+    shift = leading_zeros(digits)
+    digits <<= shift
+    carried = multiply_high(digits, _WIDE_POWERS[entry, 1])
+    low = wrapping_add(multiply_low(digits, _WIDE_POWERS[entry, 0]), carried)
+    high = wrapping_add(multiply_high(digits, _WIDE_POWERS[entry, 0]), int(unsigned_less(low, carried)))
+    # The true product is less than two units of `low` above this one, so only a near half is in doubt.
+    spare_bits = 10 + shift_right(high, 63)
+    half = 1 << (spare_bits - 1)
+    rest = high & (2 * half - 1)
+    if (rest == half and low == 0) or (rest == half - 1 and low == -1):
+        return np.nan
+    mantissa = shift_right(high, spare_bits) + int(rest >= half)
+    exponent = _WIDE_POWERS[entry, 2] - shift + spare_bits + 53
+    # The mantissa's own leading bit completes the bias of 1023, and a carry out of it raises the exponent.
+    return double_from_bits(((exponent + 1022) << 52) + mantissa)
+
+
+@inlined
+def _long_magnitude(text: Bytes, first: int, number: Number) -> float:
+    at, significant = first, number.digit_count
+    while significant > MOST_DIGITS and (byte_at(text, at) == ZERO or byte_at(text, at) == POINT):
+        significant -= byte_at(text, at) == ZERO
+        at += 1
+    if significant <= MOST_DIGITS:
+        return _scale(number.digits, number.power)
+    digits, taken = 0, 0
+    while taken < MOST_DIGITS:
+        if byte_at(text, at) != POINT:
+            digits = digits * 10 + byte_at(text, at) - ZERO
+            taken += 1
+        at += 1
+    # The digits that were cut off cannot matter if both ends of their range round alike.
+    power = number.power + significant - MOST_DIGITS
+    below = _scale(digits, power)
+    return below if below == _scale(digits + 1, power) else np.nan
+
+
+@inlined
+def _read_any_double(text: Bytes, start: int) -> tuple[int, float]:
+    number = scan_number(text, start)
+    if number.digit_count <= 15 and -22 <= number.power <= 0:
+        value = number.digits / _EXACT_POWERS[-number.power]  # both are exact, so this rounds once
+    else:
+        value = _long_magnitude(text, start + number.negative, number)
+        if value != value:
+            return start, value
+    if number.negative and not (number.integer and value == 0):
+        value = -value
+    return number.end, value
+
+
+@inlined
+def read_double(text: Bytes, start: int) -> tuple[int, float]:
+    """The end and value of a number. The end is the start for no number, or a rare one that is left to `float()`."""
+    word = word_at(text, start) ^ _ZEROS
+    stops = _non_digits(word)
+    point, length = trailing_zeros(stops) >> 3, trailing_zeros(stops & wrapping_add(stops, -1)) >> 3
+    after = byte_at(text, start + length)
+    # Most are like 123.456 and fit one word.
+    if (
+        (byte_at(text, start + point) == POINT)
+        & (point > 0)
+        & (point + 1 < length)
+        & ((word & 0xFF != 0) | (point == 1))
+        & ~is_digit(after)
+        & (after | LOWER_CASE != LOWER_E)
+    ):
+        whole = (1 << 8 * point) - 1
+        digits = _combine((word & whole) | (shift_right(word, 8) & ~whole), length - 1)
+        return start + length, digits / _EXACT_POWERS[length - 1 - point]
+    return _read_any_double(text, start)

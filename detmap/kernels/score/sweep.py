@@ -1,0 +1,79 @@
+"""Walk down the ranking at one IoU threshold."""
+
+from typing import NamedTuple
+
+from detmap.kernels.compiling.runtime import Bytes, Doubles, Indexes, Integers, IntegerTable, inlined, kernel
+from detmap.kernels.score.match import ABSORBED, HIT, MATCHED
+from detmap.kernels.score.precision import RankedLanes
+
+
+class Positives(NamedTuple):
+    """True and false positives. Class c has starts[c]..starts[c + 1], best first."""
+
+    starts: Integers
+    rows: Indexes
+    negated_scores: Doubles  # so that they rise
+    hit: Bytes
+
+
+@inlined
+def _verdict(state: Bytes, lanes: IntegerTable, row: int, lane: int) -> tuple[int, int]:
+    """Whether a detection counts in a lane over all sizes, and whether as a true positive."""
+    counts, hit = state[row] & 1, 0
+    if state[row] & MATCHED:
+        hit = lanes[row, HIT] >> lane & 1
+        counts = (counts | hit) & ~(lanes[row, ABSORBED] >> lane)
+    return counts, hit
+
+
+@kernel
+def read_verdicts(state: Bytes, lanes: IntegerTable, lane: int, counts: Bytes, hit: Bytes) -> None:
+    for row in range(len(state)):
+        counts[row], hit[row] = _verdict(state, lanes, row, lane)
+
+
+@kernel
+def list_positives(ranking: RankedLanes, lane: int, positives: Positives) -> None:
+    count = 0
+    for label in range(len(ranking.starts) - 1):
+        positives.starts[label] = count
+        for row in ranking.ranked[ranking.starts[label] : ranking.starts[label + 1]]:
+            counts, hit = _verdict(ranking.state, ranking.lanes, row, lane)
+            if counts:
+                positives.rows[count], positives.hit[count] = row, hit
+                count += 1
+    positives.starts[len(ranking.starts) - 1] = count
+    for place in range(count):
+        positives.negated_scores[place] = -ranking.scores[positives.rows[place]]
+
+
+@inlined
+def _first_at_least(values: Doubles, low: int, wanted: float) -> int:
+    """The first place after `low` whose value is at least `wanted`. It is usually close."""
+    step = 1
+    while low + step < len(values) and values[low + step] < wanted:
+        low, step = low + step, 2 * step
+    while step > 1:
+        step >>= 1
+        low += step * ((low + step < len(values)) & (values[min(low + step, len(values) - 1)] < wanted))
+    return low + 1
+
+
+@kernel
+def add_f1_gains(positives: Positives, objects: Integers, candidates: Doubles, gains: Doubles) -> None:
+    """Add to each candidate negated score how much half the sum of the classes' F1 has changed since the one before."""
+    for label in range(len(objects)):
+        if objects[label] == 0:
+            continue
+        first, stop = positives.starts[label], positives.starts[label + 1]
+        candidate, hits, before = 0, 0, 0.0
+        for place in range(first, stop + 1):
+            if place == stop or positives.negated_scores[place] > candidates[candidate]:
+                now = hits / (objects[label] + place - first)
+                gains[candidate] += now - before
+                if place == stop:
+                    break
+                before, candidate = now, _first_at_least(candidates, candidate, positives.negated_scores[place])
+                if candidate == len(candidates):
+                    break
+            hits += positives.hit[place]

@@ -1,0 +1,165 @@
+"""The organiser's side of a competition: its ground truth and splits, and what participants may know of them."""
+
+import hashlib
+import os
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from detmap.base.errors import InputError, some
+from detmap.data.box_formats import is_normalised
+from detmap.data.ground_truth import GroundTruth
+from detmap.data.ids import Id, loosely
+from detmap.data.scene import Scene
+from detmap.diagnosis.conventions import look_like_pixels
+from detmap.formats.coco import dataset as coco
+from detmap.formats.fields import as_number
+from detmap.formats.json_document import Document
+from detmap.formats.lists import listed_ids, read_lines
+from detmap.formats.recognise import load_ground_truth
+from detmap.joining.class_maps import AS_WRITTEN, BY_NAME, ClassReading, is_numbered, stated_reading
+from detmap.joining.class_names import NameIndex
+from detmap.joining.images import chosen_images
+from detmap.leaderboard.competition import Competition
+from detmap.matching.matches import match_scene
+from detmap.results.result import Result
+
+WHOLE = "all"  # the one split of a competition that has none
+
+
+class Labels(NamedTuple):
+    truth: GroundTruth
+    splits: dict[str, np.ndarray]  # image positions
+    reading: ClassReading | None
+
+    def digest(self) -> str:
+        """Of the labels as loaded, whatever files they lie in."""
+        truth, digest = self.truth, hashlib.sha256()
+        digest.update(ascii((truth.images.ids, truth.classes.ids)).encode())
+        for column in (*truth.objects, *truth.image_labels, truth.image_sizes, *self.splits.values()):
+            digest.update(column.tobytes())
+        return digest.hexdigest()
+
+
+def _unlisted_pooled(reading: ClassReading, truth: GroundTruth) -> ClassReading:
+    """Without a class list, any other class of the same kind is ordinary. They count as one, to bound memory."""
+    numbered = is_numbered(truth.classes.ids)
+    locate = NameIndex(truth.classes).position if reading.by_name else truth.classes.position
+
+    def translate(value: Id) -> Id | None:
+        if (meant := reading.translate(value)) is None or locate(meant) >= 0:
+            return meant
+        if numbered:
+            return -1 if isinstance(loosely(meant), int) else None
+        return "(other)" if as_number(str(meant)) is None else None
+
+    return reading._replace(translate=translate)
+
+
+def class_reading(competition: Competition, truth: GroundTruth) -> ClassReading | None:
+    """How predicted classes are read; None if they play no part."""
+    class_map, layout = competition.class_map, competition.layout
+    if competition.class_agnostic:
+        return None
+    if layout and "class" not in layout.fields:
+        if len(truth.classes) > 1:
+            raise InputError(
+                "The ground truth has several classes, but fields has no class. Add one, or set class_agnostic."
+            )
+        return None
+    if class_map is not None:
+        reading = BY_NAME if class_map == "names" else stated_reading(class_map, truth)
+    elif truth.kind == "named" or not (truth.lists_classes or is_numbered(truth.classes.ids)):
+        reading = BY_NAME
+    else:
+        reading = AS_WRITTEN
+    if class_map is None and truth.kind != "arrays" and (truth.kind == "yolo") != (competition.format == "yolo"):
+        raise InputError(
+            "The ground truth and the submissions number classes in different ways. Set class_map; 0 means as written."
+        )
+    return reading if truth.lists_classes else _unlisted_pooled(reading, truth)
+
+
+def _splits(competition: Competition, truth: GroundTruth) -> dict[str, np.ndarray]:
+    every = np.arange(len(truth.images))
+    if not competition.splits:
+        return {WHOLE: every}
+    given = {
+        name: read_lines(competition.path(value)) if isinstance(value, str) else value
+        for name, value in competition.splits.items()
+    }
+    splits = {name: chosen_images(truth, listed_ids(ids, name) or []) for name, ids in given.items()}
+    private = splits.get("private", np.setdiff1d(every, splits["public"]))
+    if len(shared := np.intersect1d(splits["public"], private)):
+        raise InputError(f"The images {some(truth.images.ids[at] for at in shared)} are in both splits.")
+    return {"public": splits["public"], "private": private}
+
+
+def _check_scorable(competition: Competition, labels: Labels) -> None:
+    """Score no detections, so that the organiser's mistakes show before any participant's file is opened."""
+    truth = labels.truth
+    if truth.normalised != is_normalised(competition.box_format) and np.isnan(truth.image_sizes).any():
+        raise InputError(
+            "Of the ground truth and the submissions one is normalised and one in pixels, but some image sizes are "
+            "unknown."
+        )
+    if not truth.normalised and not look_like_pixels(truth.objects.boxes) and len(truth):
+        raise InputError("Most objects are within a few pixels of the origin. Give the ground truth in pixels.")
+    if competition.by_file_name and None in truth.images.names:
+        raise InputError(
+            'Submissions name images by file, but the ground truth lacks file names. Set image_key = "id".'
+        )
+    matches = match_scene(Scene.without_detections(truth), competition.protocol)
+    for name, images in labels.splits.items():
+        stats = Result(matches.of_images(images)).stats
+        if np.isnan(stats[competition.metrics[0]]):
+            raise InputError(
+                f"{competition.metrics[0]} is undefined on the split {name}: it has no such objects or threshold."
+            )
+
+
+def labels_from(competition: Competition, truth: GroundTruth) -> Labels:
+    labels = Labels(truth, _splits(competition, truth), class_reading(competition, truth))
+    _check_scorable(competition, labels)
+    return labels
+
+
+def load_labels(competition: Competition, truth_path: Any = None) -> Labels:
+    settings = competition.truth
+    if truth_path is None and "path" not in settings:
+        raise InputError("[truth] needs a path.")
+    extras = {key: competition.path(settings.get(key)) for key in ("image_labels", "hierarchy")}
+    truth = load_ground_truth(truth_path or competition.path(settings["path"]), split=settings.get("split"), **extras)
+    _check_public_lists(competition, truth)
+    return labels_from(competition, truth)
+
+
+def _check_public_lists(competition: Competition, truth: GroundTruth) -> None:
+    """If they differed from the labels, a refusal could tell a participant which images have no objects."""
+    if (known := public_lists(competition)[0]) is None:
+        if truth.kind != "coco" and np.isnan(truth.image_sizes).all():
+            raise InputError(
+                "This ground truth cannot show that it has every image. List them, as images in [submission]."
+            )
+        return
+    listed = known.images.ids if known.lists_classes and not competition.by_file_name else known.images.names
+    if len(chosen_images(truth, [value for value in listed if value is not None])) != len(truth.images):
+        raise InputError(f"{competition.image_list} must list each image of the ground truth, and no other.")
+    if known.lists_classes and known.classes.ids != truth.classes.ids:
+        raise InputError(
+            f"The categories of {competition.image_list} are not the ground truth's. Correct them, or list images in a "
+            ".txt file."
+        )
+
+
+def public_lists(competition: Competition) -> tuple[GroundTruth | None, ClassReading | None]:
+    """The images and classes that participants are given, as ground truth without objects."""
+    if (path := competition.path(competition.image_list)) is None:
+        return None, None
+    if path.lower().endswith(".txt"):
+        return GroundTruth(image_ids=[], class_ids=[], boxes=[], images={line: line for line in read_lines(path)}), None
+    content = coco.parse(Document.read(path), True)
+    known = coco.ground_truth(
+        {**content, "annotations": []} if isinstance(content, dict) else content, os.path.basename(path)
+    )
+    return known, class_reading(competition, known)

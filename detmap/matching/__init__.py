@@ -1,0 +1,1 @@
+"""Match a scene's detections to its objects under a protocol."""

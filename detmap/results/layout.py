@@ -1,0 +1,110 @@
+"""Lay out `Result.to_dict()` for people."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from detmap.base.errors import counted, printable
+from detmap.base.tables import Table
+
+Content = dict[str, Any]
+_MOST_COLUMNS = 12  # of figures on one line, and of classes in a printed matrix
+
+
+def iou_label(thresholds: Sequence[float]) -> str:
+    """`.5` or `.5:.95`."""
+    return ":".join(f"{end:.4g}".removeprefix("0") or "0" for end in sorted({thresholds[0], thresholds[-1]}))
+
+
+def headline(content: Content) -> dict[str, float | None]:
+    figures = {"mAP@.5": content["map50"]} if content["map50"] is not None else {}
+    return figures | {f"mAP@{iou_label(content['iou'])}": content["map"]}
+
+
+def intervals(content: Content) -> dict[str, tuple[float, float]]:
+    """By the titles of `headline`."""
+    titles, found = {"map50": "mAP@.5", "map": [*headline(content)][-1]}, content.get("ci", {})
+    return {title: (found[key]["low"], found[key]["high"]) for key, title in titles.items() if key in found}
+
+
+def description(content: Content) -> str:
+    objects, detections = (sum(row[key] for row in content["per_class"]) for key in ("objects", "detections"))
+    parts = counted(content["images"], "image"), counted(objects, "object"), counted(detections, "detection")
+    return f"Protocol {content['protocol']}: {', '.join(parts)}"
+
+
+def class_table(content: Content) -> Table:
+    """Classes with neither objects nor detections are left out."""
+    thresholds = content["iou"]
+    columns = {"class": "name", "objects": "objects", "detections": "detections"}
+    columns |= {"AP" if len(thresholds) > 1 else f"AP{thresholds[0] * 100:.4g}": "ap"}
+    columns |= {title: key for title, key in (("AP50", "ap50"), ("AP75", "ap75")) if content[f"m{key}"] is not None}
+    columns |= {"P": "precision", "R": "recall", "F1": "f1"}
+    rows = [row for row in content["per_class"] if row["objects"] or row["detections"]]
+    return Table(list(columns), [[row[key] for key in columns.values()] for row in rows])
+
+
+def point_title(point: Content) -> str:
+    if point["confidence"] is None:
+        return f"At IoU {point['iou']:.4g}, where no detection is right"
+    # Rounded down, so that --conf with this figure keeps the detection that set it.
+    shown = round(point["confidence"], 6) - 1e-6 * (round(point["confidence"], 6) > point["confidence"])
+    best = " (best F1)" if point["chosen_by"] == "best F1" else ""
+    return f"At confidence {shown:.10g}{best} and IoU {point['iou']:.4g}"
+
+
+def _confusion_table(content: Content) -> Table:
+    names = [*(row["name"] for row in content["per_class"]), "(background)"]
+    matrix = content["confusion"]
+    if len(names) <= _MOST_COLUMNS:
+        return Table(["true \\ predicted", *names], [[name, *row] for name, row in zip(names, matrix, strict=True)])
+    cells = [
+        [names[true], names[found], count]
+        for true, row in enumerate(matrix)
+        for found, count in enumerate(row)
+        if count
+    ]
+    return Table(["true", "predicted", "count"], cells)
+
+
+def error_table(errors: Content) -> Table:
+    rows = [[kind, count, errors["gains"][kind]] for kind, count in errors["counts"].items()]
+    return Table(["error", "count", f"gain in mAP@{iou_label([errors['iou']])}"], rows)
+
+
+def _blocks(content: Content) -> Iterator[str | Table]:
+    """The headline comes last, where a terminal leaves it in view."""
+    point, stats = content["point"], list(content["stats"].items())
+    if (classes := class_table(content)).rows:
+        yield classes
+    if "confusion" in content:
+        yield _confusion_table(content)
+    if "errors" in content:
+        yield error_table(content["errors"])
+    yield description(content)
+    for first in range(0, len(stats), _MOST_COLUMNS):
+        names, values = zip(*stats[first : first + _MOST_COLUMNS], strict=True)
+        yield Table(names, [values])
+    averages = [
+        [kind, *(point[f"{kind}_{score}"] for score in ("precision", "recall", "f1"))] for kind in ("macro", "micro")
+    ]
+    yield Table([point_title(point), "P", "R", "F1"], averages)
+    figures = headline(content)
+    yield Table([*figures], [[*figures.values()]])
+    if ends := intervals(content):
+        yield Table(["95% interval", "low", "high"], [[title, *pair] for title, pair in ends.items()])
+    if check := content.get("check"):
+        yield (
+            f"pycocotools {check['pycocotools']} on the same boxes: mAP {check['map']!r} against {content['map']!r} "
+            "here. "
+            f"Largest difference in any precision or recall: {check['largest_difference']:g}"
+        )
+    yield from (f"Note: {note}" for note in content["notes"])
+
+
+def as_text(content: Content) -> str:
+    return "\n\n".join(block.text() if isinstance(block, Table) else printable(block) for block in _blocks(content))
+
+
+def as_html(content: Content) -> str:
+    blocks = [block if isinstance(block, Table) else Table([block], []) for block in _blocks(content)]
+    return "".join(block.html() for block in blocks)

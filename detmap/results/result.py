@@ -1,0 +1,304 @@
+"""What an evaluation returns."""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+import numpy as np
+
+import detmap
+from detmap.base.errors import InputError, shown
+from detmap.base.extras import require
+from detmap.base.tables import strict_json
+from detmap.data.arrays import as_numbers
+from detmap.data.ids import Catalog, Id, required_id
+from detmap.formats.lists import listed_ids
+from detmap.joining.class_names import chosen_classes
+from detmap.joining.images import chosen_images
+from detmap.matching.matches import Matches
+from detmap.metrics.accumulate import accumulate, full_arrays
+from detmap.metrics.curves import Curve
+from detmap.metrics.intervals import Interval, Sampled
+from detmap.metrics.operating import OperatingPoint, Sweep
+from detmap.metrics.summary import mean_ap, metric_threshold, summarize, threshold_index
+from detmap.protocols.rules import iou_thresholds
+from detmap.results.layout import as_html, as_text
+
+if TYPE_CHECKING:
+    from detmap.metrics.breakdown import Breakdown
+    from detmap.metrics.calibration import Calibration
+    from detmap.metrics.listings import ImageCounts
+
+_POINT_COLUMNS = ("tp", "fp", "fn", "precision", "recall", "f1")
+
+
+class ClassResult(NamedTuple):
+    """One class's figures. They are NaN if it has no objects."""
+
+    name: str
+    objects: int
+    detections: int  # those within the cap
+    ap: float  # over all IoU thresholds
+    ap50: float
+    ap75: float
+    ar: float  # recall at the largest cap, over all IoU thresholds
+
+
+def _confidences(given: Any, name: str = "confidence") -> Any:
+    values = as_numbers(given, name).astype(np.float64)
+    if np.isnan(values).any():
+        raise InputError(f"{name} cannot be NaN.")
+    return values if values.ndim else float(values)
+
+
+def _one_number(given: Any, name: str) -> float:
+    if not isinstance(value := _confidences(given, name), float):
+        raise InputError(f"{name} must be one number, not {shown(given)}.")
+    return value
+
+
+class Result:
+    """The figures of one evaluation. Whatever is not a headline figure is worked out when first asked for.
+
+    Attributes:
+        stats: the protocol's figures by name, NaN where undefined.
+        notes: how the input was read.
+        protocol: the name of the protocol.
+        extras: what the options `check`, `ci`, `confusion` and `errors` added, under those names.
+    """
+
+    def __init__(self, matches: Matches, notes: Sequence[str] = (), conf: float | None = None) -> None:
+        self.matches, self.protocol = matches, matches.protocol.name
+        self._table = accumulate(matches)
+        self.stats = summarize(matches, self._table)
+        self._reading_notes, self.notes = notes, [*notes, *matches.notes()]
+        self.conf = None if conf is None else _one_number(conf, "conf")
+        self._sweeps: dict[float, Sweep] = {}
+        if matches.protocol.figures == "ultralytics":
+            self.stats |= self._sweep(0.5).ultralytics_figures()
+        self._draws: dict[tuple[int, int], np.ndarray] = {}
+        self.extras: dict[str, Any] = {}
+
+    @property
+    def map(self) -> float:
+        """mAP over all IoU thresholds: mAP@.5:.95 by default."""
+        return mean_ap(self.matches.protocol, self._table)
+
+    @property
+    def map50(self) -> float:
+        return mean_ap(self.matches.protocol, self._table, 0.5)
+
+    @property
+    def map75(self) -> float:
+        return mean_ap(self.matches.protocol, self._table, 0.75)
+
+    @property
+    def iou_thresholds(self) -> tuple[float, ...]:
+        return self.matches.protocol.thresholds
+
+    @property
+    def class_ids(self) -> list[Id]:
+        """The classes that were scored, in the order of every per-class array."""
+        scene = self.matches.scene
+        return [scene.classes.ids[position] for position in scene.scored_classes]
+
+    @property
+    def class_names(self) -> list[str]:
+        return list(map(self.matches.scene.classes.name, self.matches.scene.scored_classes))
+
+    @property
+    def ap(self) -> np.ndarray:
+        """AP by [threshold, class]."""
+        return self._table.ap[0][:, self.matches.scene.scored_classes]
+
+    @cached_property
+    def _arrays(self) -> tuple[np.ndarray, ...]:
+        return full_arrays(self.matches)
+
+    @property
+    def precision(self) -> np.ndarray:
+        """Interpolated precision by [threshold, recall, class, size range, cap], as in pycocotools."""
+        return self._arrays[0]
+
+    @property
+    def recall(self) -> np.ndarray:
+        """Recall by [threshold, class, size range, cap]."""
+        return self._arrays[1]
+
+    @cached_property
+    def per_class(self) -> dict[Id, ClassResult]:
+        scored, ap = self.matches.scene.scored_classes, self.ap
+        indexes = [threshold_index(self.matches.protocol, iou) for iou in (0.5, 0.75)]
+        columns = (
+            self._table.objects[0, scored],
+            np.diff(self.matches.ranked.starts)[scored],
+            ap.mean(axis=0),
+            *(np.full(len(scored), math.nan) if index is None else ap[index] for index in indexes),
+            self._table.recall[0, -1].mean(axis=0)[scored],
+        )
+        rows = zip(self.class_names, *(column.tolist() for column in columns), strict=True)
+        return dict(zip(self.class_ids, map(ClassResult._make, rows), strict=True))
+
+    def _sweep(self, iou: float | None) -> Sweep:
+        if iou is None:
+            iou = 0.5 if threshold_index(self.matches.protocol, 0.5) is not None else self.iou_thresholds[0]
+        if len(thresholds := iou_thresholds(iou)) > 1:
+            raise InputError(f"An operating point has one IoU threshold, not {shown(iou)}.")
+        if thresholds[0] not in self._sweeps:
+            self._sweeps[thresholds[0]] = Sweep(self.matches, thresholds[0])
+        return self._sweeps[thresholds[0]]
+
+    def at(self, confidence: Any = 0.25, iou: float | None = None) -> OperatingPoint:
+        """TP, FP, FN, precision, recall and F1 with the detections of score `confidence` or more.
+
+        `confidence` may be an array. `iou` is any threshold; by default 0.5, or the lowest if 0.5 was not scored.
+        """
+        return self._sweep(iou).at(_confidences(confidence))
+
+    def curve(self, class_id: Id | None = None, iou: float | None = None) -> Curve:
+        """The P-R curve of a class, given by id or name, or of all classes pooled."""
+        if class_id is None:
+            return self._sweep(iou).curve(None)
+        position = chosen_classes(Catalog(self.class_ids, self.class_names), [required_id(class_id, "class_id")])[0]
+        return self._sweep(iou).curve(position)
+
+    def best_f1(
+        self, class_id: Id | None = None, iou: float | None = None, average: Literal["macro", "micro"] = "macro"
+    ) -> OperatingPoint:
+        """The point of highest F1, for one class or on average. Of equal ones, the most confident."""
+        if average not in ("macro", "micro"):
+            raise InputError(f"average is {shown(average)}, but it must be macro or micro.")
+        if class_id is None and average == "macro":
+            return self.at(self._sweep(iou).best_macro_f1_confidence(), iou)
+        return self.at(self.curve(class_id, iou).best_f1_confidence(), iou)
+
+    def break_even(self, class_id: Id | None = None, iou: float | None = None) -> OperatingPoint:
+        """The point where precision comes closest to recall, for one class or all pooled."""
+        return self.at(self.curve(class_id, iou).break_even_confidence(), iou)
+
+    def at_precision(self, precision: float, class_id: Id | None = None, iou: float | None = None) -> OperatingPoint:
+        """The point of highest recall with at least this precision, for one class or all pooled."""
+        if not 0 <= _one_number(precision, "precision") <= 1:
+            raise InputError(f"A precision lies between 0 and 1, so {shown(precision)} cannot be reached.")
+        return self.at(self.curve(class_id, iou).confidence_for_precision(precision), iou)
+
+    @cached_property
+    def point(self) -> OperatingPoint:
+        """The operating point that is printed: at `conf` if that was given, else at the best macro F1."""
+        return self.best_f1() if self.conf is None else self.at(self.conf)
+
+    def _class_records(self) -> list[dict[str, Any]]:
+        at_point = {name: getattr(self.point, name).tolist() for name in _POINT_COLUMNS}
+        return [
+            {"class_id": class_id, **row._asdict(), **{name: column[label] for name, column in at_point.items()}}
+            for label, (class_id, row) in enumerate(self.per_class.items())
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data for strict JSON, with None where a figure is undefined."""
+        rules = self.matches.protocol
+        content = {
+            "detmap": detmap.__version__,
+            "protocol": self.protocol,
+            "iou": rules.thresholds,
+            "max_dets": rules.caps,
+            "images": len(self.matches.scene.scored_images),
+            "map": self.map,
+            "map50": self.map50,
+            "map75": self.map75,
+            "stats": self.stats,
+            "point": {
+                "confidence": self.point.confidence,
+                "iou": self.point.iou,
+                "chosen_by": "best F1" if self.conf is None else "conf",
+                **self.point.averages(),
+            },
+            "per_class": self._class_records(),
+            "notes": self.notes,
+            **self.extras,
+        }
+        return {key: strict_json(value) for key, value in content.items()}
+
+    def sampled(self, metric: str = "map", resamples: int = 1000, seed: int = 0) -> Sampled:
+        """A metric in each bootstrap draw of images: `map`, or one threshold's, such as `map50` or `AP75`."""
+        from detmap.metrics.bootstrap import Resampler
+
+        iou = metric_threshold(self.matches.protocol, metric)
+        if (resamples, seed) not in self._draws:
+            self._draws[resamples, seed] = Resampler(self.matches).drawn(resamples, seed)
+        draws = self._draws[resamples, seed]
+        draws = draws.mean(axis=1) if iou is None else draws[:, self.iou_thresholds.index(iou)]
+        return Sampled(mean_ap(self.matches.protocol, self._table, iou), draws)
+
+    def interval(self, metric: str = "map", *, level: float = 0.95, resamples: int = 1000, seed: int = 0) -> Interval:
+        """A confidence interval for the metric on all images like these, by a seeded bootstrap over images."""
+        return self.sampled(metric, resamples, seed).interval(level)
+
+    def errors(self, iou: float | None = None, background_iou: float | None = None) -> "Breakdown":
+        """The false positives and misses by kind, with the mAP that fixing each kind would gain."""
+        from detmap.metrics.breakdown import break_down
+
+        sweep = self._sweep(iou)
+        return break_down(sweep.partnered, min(0.1, sweep.iou / 2) if background_iou is None else background_iou)
+
+    def calibration(self, bins: int = 10, confidence: float = 0.0, iou: float | None = None) -> "Calibration":
+        """The reliability curve and ECE of the detections of score `confidence` or more."""
+        from detmap.metrics.calibration import calibrate
+
+        sweep = self._sweep(iou)
+        kept = (-sweep.negated_scores >= confidence) | (confidence == 0)
+        return calibrate(-sweep.negated_scores[kept], sweep.hit[kept], bins)
+
+    def per_image(self, confidence: float | None = None, iou: float | None = None) -> "list[ImageCounts]":
+        """TP, FP and FN in each image; by default at the confidence of `point`."""
+        from detmap.metrics.listings import image_counts
+
+        return image_counts(
+            self.at(self.point.confidence if confidence is None else _one_number(confidence, "confidence"), iou)
+        )
+
+    def worst_images(
+        self, count: int = 10, confidence: float | None = None, iou: float | None = None
+    ) -> "list[ImageCounts]":
+        """The images with the most false positives and misses."""
+        faulty = [image for image in self.per_image(confidence, iou) if image.fp + image.fn]
+        return sorted(faulty, key=lambda image: -image.fp - image.fn)[:count]
+
+    def subset(self, images: Any) -> "Result":
+        """The result for some images, named by id, file name or stem. Nothing is matched again."""
+        scene = self.matches.scene
+        positions = chosen_images(scene.truth, listed_ids(images, "images") or [])
+        if not np.isin(positions, scene.scored_images).all():
+            raise InputError("Some of these images were left out of this result. Evaluate with them first.")
+        return Result(self.matches.of_images(positions), self._reading_notes, self.conf)
+
+    def subsets(self, named: Mapping[str, Any]) -> "dict[str, Result]":
+        """`subset` for each named group of images."""
+        return {name: self.subset(images) for name, images in named.items()}
+
+    def to_pandas(self, rows: Literal["classes", "images", "detections"] = "classes", iou: float | None = None) -> Any:
+        """A DataFrame with a row for each class, image or detection. `iou` is for the last two."""
+        from detmap.metrics.listings import ImageCounts, detection_columns
+
+        frame = require("pandas", "pandas").DataFrame
+        if rows == "classes":
+            return frame(self._class_records(), columns=["class_id", *ClassResult._fields, *_POINT_COLUMNS]).set_index(
+                "class_id"
+            )
+        if rows == "images":
+            return frame(self.per_image(iou=iou), columns=ImageCounts._fields).set_index("image_id")
+        if rows != "detections":
+            raise InputError(f"rows is {shown(rows)}, but it must be classes, images or detections.")
+        sweep = self._sweep(iou)
+        kinds = self.errors(iou).kind
+        return frame(detection_columns(sweep.partnered, kinds)).infer_objects().set_index("row").sort_index()
+
+    def __str__(self) -> str:
+        return as_text(self.to_dict())
+
+    def _repr_html_(self) -> str:
+        return as_html(self.to_dict())
+
+    def __repr__(self) -> str:
+        return f"<Result: {self.protocol}, mAP {self.map:.4f}>"
