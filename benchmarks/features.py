@@ -21,7 +21,7 @@ import race
 from timing import best_time
 
 import detmap
-from detmap.protocols.rules import PROTOCOLS
+from detmap.protocols.catalogue import PROTOCOLS
 
 DETMAP = Path(sys.executable).with_name("detmap")
 

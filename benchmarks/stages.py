@@ -12,15 +12,16 @@ from timing import best_time
 
 import detmap
 from detmap.formats.files import read_padded
-from detmap.formats.recognise import load_detections
-from detmap.joining.placement import join
+from detmap.formats.layouts import RunLayout
+from detmap.formats.recognise import read_predictions
+from detmap.joining.placement import Choices, assemble, place
 from detmap.matching.matches import Matches, match_scene
-from detmap.protocols.rules import COCO
+from detmap.protocols.catalogue import COCO
 
 folder = Path(sys.argv[1])
 data, paths = race.arrays(folder), [str(folder / name) for name in ("gt.json", "pred.json")]
 truth, found = detmap.load_ground_truth(paths[0]), race.detections(data)
-scene = join(truth, found)[0]
+scene = assemble(truth, found, place(truth, found, Choices(), None), Choices())[0]
 matches = match_scene(scene, COCO)
 columns = [data[f"dt_{name}"] for name in ("image", "class", "box", "score")]
 one_pass = "one pass over the columns", lambda: [column.max() for column in columns]
@@ -31,9 +32,13 @@ stages = {
         "reading its bytes",
         lambda: read_padded(paths[0], None),
     ),
-    "results file": (lambda: load_detections(paths[1]), "reading its bytes", lambda: read_padded(paths[1], None)),
+    "results file": (
+        lambda: read_predictions(paths[1], truth, RunLayout()),
+        "reading its bytes",
+        lambda: read_padded(paths[1], None),
+    ),
     "checking and copying arrays": (lambda: race.detections(data), *one_pass),
-    "joining ids": (lambda: join(truth, found), *one_pass),
+    "joining ids": (lambda: place(truth, found, Choices(), None), *one_pass),
     "matching": (lambda: match_scene(scene, COCO), *one_pass),
     "ranking": (
         lambda: Matches.ranked.func(matches),

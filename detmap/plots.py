@@ -1,5 +1,7 @@
 """Plots with matplotlib. Each takes the axes to draw on, or makes its own, and returns them."""
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -8,14 +10,16 @@ import numpy as np
 
 from detmap.base.errors import printable
 from detmap.base.extras import require
-from detmap.results.layout import iou_label
+from detmap.base.hints import Id
+from detmap.protocols.figures import iou_label
 from detmap.results.result import Result
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
     from detmap.metrics.breakdown import Breakdown
     from detmap.results.standings import Ranking
 
-Axes = Any
 BLUE, ORANGE, GREEN, GREY = "#0072b2", "#d55e00", "#009e73", "#8a8f98"  # told apart with any colour vision
 _LONGEST_LABEL = 28
 _WIDE_FONTS = (
@@ -48,7 +52,7 @@ def _as_typed(texts: Sequence[Any]) -> None:
             text.set_fontfamily(_fonts())
 
 
-def _axes(ax: Axes, title: str, x: str = "", y: str = "") -> Axes:
+def _axes(ax: Axes | None, title: str, x: str = "", y: str = "") -> Axes:
     if ax is None:
         ax = require("matplotlib.pyplot", "report").subplots(layout="constrained")[1]
     ax.set(xlabel=x, ylabel=y)
@@ -78,7 +82,9 @@ def _commonest(result: Result, most: int) -> list[Any]:
     return sorted((label for label in rows if rows[label].objects), key=lambda label: -rows[label].objects)[:most]
 
 
-def pr_curves(result: Result, classes: Sequence[Any] | None = None, iou: float | None = None, ax: Axes = None) -> Axes:
+def pr_curves(
+    result: Result, classes: Sequence[Id] | None = None, iou: float | None = None, ax: Axes | None = None
+) -> Axes:
     """Interpolated precision against recall: the mean over all classes, and the commonest five or those given."""
     point, recalls = result.at(np.inf, iou), np.linspace(0, 1, 201)
     ax = _axes(ax, f"Precision and recall at IoU {point.iou:.3g}", "recall", "precision")
@@ -117,7 +123,7 @@ def confidence_grid(result: Result, steps: int = 100) -> np.ndarray:
     return low * (1 - parts) + high * parts
 
 
-def f1_curve(result: Result, iou: float | None = None, ax: Axes = None) -> Axes:
+def f1_curve(result: Result, iou: float | None = None, ax: Axes | None = None) -> Axes:
     """Macro precision, recall and F1 against the confidence threshold."""
     points, best = result.at(confidence_grid(result, 200), iou), result.best_f1(iou=iou)
     ax = _axes(
@@ -141,7 +147,7 @@ def f1_curve(result: Result, iou: float | None = None, ax: Axes = None) -> Axes:
     return ax
 
 
-def ap_by_iou(result: Result, ax: Axes = None) -> Axes:
+def ap_by_iou(result: Result, ax: Axes | None = None) -> Axes:
     """mAP at each IoU threshold."""
     ax, ap = _axes(ax, "mAP against IoU", "IoU threshold", "mAP"), result.ap
     defined = ~np.isnan(ap[0])
@@ -150,7 +156,7 @@ def ap_by_iou(result: Result, ax: Axes = None) -> Axes:
     return ax
 
 
-def per_class_ap(result: Result, most: int = 16, ax: Axes = None) -> Axes:
+def per_class_ap(result: Result, most: int = 16, ax: Axes | None = None) -> Axes:
     """Each class's AP; of more than `most` classes, the best and the worst."""
     rows = sorted((row for row in result.per_class.values() if row.objects), key=lambda row: -row.ap)
     title, colours = "AP by class", [BLUE] * len(rows)
@@ -163,14 +169,15 @@ def per_class_ap(result: Result, most: int = 16, ax: Axes = None) -> Axes:
     return ax
 
 
-def confusion_matrix(result: Result, confidence: float | None = None, most: int = 10, ax: Axes = None) -> Axes:
+def confusion_matrix(result: Result, confidence: float | None = None, most: int = 10, ax: Axes | None = None) -> Axes:
     """Counts, shaded by their share of the row. Past `most` classes, the least confused are pooled as others."""
     point = result.point if confidence is None else result.at(confidence)
     matrix, names = point.confusion, result.class_names
     mixed = matrix[:-1, :-1].sum(axis=0) + matrix[:-1, :-1].sum(axis=1) - 2 * point.tp
     active = np.flatnonzero(point.tp + point.fp + point.fn)
     kept = np.sort(active[np.lexsort((-(point.fp + point.fn)[active], -mixed[active]))[:most]])
-    labels = [*(names[label] for label in kept), *["(others)"] * (len(active) > most), "(background)"]
+    others = ["(others)"] if len(active) > most else []
+    labels = [*(names[label] for label in kept), *others, "(background)"]
     place = np.full(len(matrix), len(kept))
     place[kept], place[-1] = np.arange(len(kept)), len(labels) - 1
     true, predicted = matrix.nonzero()
@@ -193,7 +200,7 @@ def confusion_matrix(result: Result, confidence: float | None = None, most: int 
     return ax
 
 
-def error_breakdown(source: "Result | Breakdown", ax: Axes = None) -> Axes:
+def error_breakdown(source: Result | Breakdown, ax: Axes | None = None) -> Axes:
     """The mAP that fixing each kind of error would gain."""
     errors = source.errors() if isinstance(source, Result) else source
     ax = _axes(ax, "What fixing each error would gain", f"gain in mAP@{iou_label([errors.iou])}")
@@ -206,7 +213,7 @@ def error_breakdown(source: "Result | Breakdown", ax: Axes = None) -> Axes:
     )
 
 
-def reliability(result: Result, bins: int = 10, ax: Axes = None) -> Axes:
+def reliability(result: Result, bins: int = 10, ax: Axes | None = None) -> Axes:
     """How often detections of each score are right."""
     curve = result.calibration(bins)
     ax = _axes(
@@ -226,7 +233,7 @@ def reliability(result: Result, bins: int = 10, ax: Axes = None) -> Axes:
     return ax
 
 
-def ranking(standings: "Ranking", most: int = 30, ax: Axes = None) -> Axes:
+def ranking(standings: Ranking, most: int = 30, ax: Axes | None = None) -> Axes:
     """The first entries with their confidence intervals."""
     entries = standings.entries[:most]
     ax = _axes(ax, f"Ranking with {standings.level * 100:g}% intervals", standings.metric)

@@ -2,26 +2,31 @@
 
 import io
 import pickle
-import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from detmap.api import pipeline
+from detmap.api.options import Options, RuleChoices
 from detmap.base.errors import InputError, shown
 from detmap.base.extras import require
+from detmap.base.hints import Average, BoxFormat
 from detmap.data.box_formats import checked_format
-from detmap.diagnosis.conventions import DOUBT
 from detmap.metrics.accumulate import full_arrays
 from detmap.metrics.listings import overlap_tables
-from detmap.protocols.rules import adjusted, recall_points
+from detmap.protocols.adjustments import recall_points
 from detmap.stream.batch import Batch, read_batch
-from detmap.stream.evaluator import PADDING_UNSEEN, Scoring, score, several_ranks
+from detmap.stream.evaluator import PADDING_UNSEEN, several_ranks
+from detmap.stream.sides import sides_of
 from detmap.stream.store import Store
 
 torch = require("torch", "torchmetrics")
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
     Metric: Any
 else:
     Metric = require("torchmetrics", "torchmetrics").Metric
@@ -50,19 +55,19 @@ class MeanAveragePrecision(Metric):
 
     def __init__(
         self,
-        box_format: str = "xyxy",
-        iou_type: str | Sequence[str] = "bbox",
+        box_format: BoxFormat = "xyxy",
+        iou_type: Literal["bbox"] | Sequence[Literal["bbox"]] = "bbox",
         iou_thresholds: list[float] | None = None,
         rec_thresholds: list[float] | None = None,
         max_detection_thresholds: list[int] | None = None,
         class_metrics: bool = False,
         extended_summary: bool = False,
-        average: str = "macro",
+        average: Average = "macro",
         backend: str | None = None,  # taken so that calls need no edit
         *,
-        target_box_format: str | None = None,
+        target_box_format: BoxFormat | None = None,
         allow_missing_ids: bool = False,
-        **options: Any,
+        **options: object,
     ) -> None:
         super().__init__(**options)
         if iou_type not in ("bbox", ("bbox",), ["bbox"]):
@@ -70,14 +75,14 @@ class MeanAveragePrecision(Metric):
         if average not in ("macro", "micro"):
             raise InputError(f"average is {shown(average)}, but it must be macro or micro.")
         self.formats = checked_format(box_format), checked_format(target_box_format or box_format)
-        protocol = adjusted("coco", iou_thresholds, max_detection_thresholds)
+        protocol = Options.of(iou=iou_thresholds, max_dets=max_detection_thresholds).rules.applied()
         self.protocol = protocol if rec_thresholds is None else replace(protocol, recalls=recall_points(rec_thresholds))
         self.class_metrics, self.extended_summary, self.average = class_metrics, extended_summary, average
         self.allow_missing_ids = allow_missing_ids
         # Checked batches as pickled bytes, which torchmetrics can move and gather like any tensor.
         self.add_state("batches", default=[], dist_reduce_fx="cat")
 
-    def update(self, preds: Sequence[Any], target: Sequence[Any]) -> None:
+    def update(self, preds: Iterable[object], target: Iterable[object]) -> None:
         batch = read_batch(preds, target, None, *self.formats)
         areas = batch.objects.columns[2]
         areas[areas == 0] = np.nan  # to torchmetrics an area of 0 means none
@@ -101,21 +106,23 @@ class MeanAveragePrecision(Metric):
 
     def compute(self) -> dict[str, Any]:
         batch = self._collected()
-        by_class = score(batch, Scoring(self.protocol, False), {}, None)
-        result = by_class
+        options = Options(rules=RuleChoices(self.protocol), on_suspicion="warn")
+        result = by_class = pipeline.score(sides_of(batch, {}), options)
         if self.average == "micro":
-            sides = {
-                name: part._replace(columns=(np.zeros_like(part.columns[0]), *part.columns[1:]))
-                for name, part in (("found", batch.found), ("objects", batch.objects))
-            }
-            result = score(batch._replace(**sides), Scoring(self.protocol, False), {}, None)  # type: ignore[arg-type]
-        for note in result.notes:
-            if note.startswith(DOUBT):
-                warnings.warn(note, stacklevel=2)
+            # torchmetrics defines this as the score with every label set to 0, so ties keep the input's order.
+            found, objects = (
+                rows._replace(columns=(np.zeros_like(rows.columns[0]), *rows.columns[1:]))
+                for rows in (batch.found, batch.objects)
+            )
+            result = pipeline.score(sides_of(batch._replace(found=found, objects=objects), {}), options)
         keys = _KEYS | {f"AR{cap}": f"mar_{cap}" for cap in self.protocol.caps}
         figures = {keys[name]: _tensor(value) for name, value in result.stats.items()}
         if self.extended_summary:
-            arrays = zip(("precision", "recall", "scores"), full_arrays(result.matches, with_scores=True), strict=True)
+            arrays = zip(
+                ("precision", "recall", "scores"),
+                full_arrays(result.matches, result.matches.scene.scored_classes, with_scores=True),
+                strict=True,
+            )
             figures |= {name: _tensor(array, torch.float64) for name, array in arrays}
             figures["ious"] = {
                 key: _tensor(table) if len(table) else [] for key, table in overlap_tables(result.matches).items()
@@ -126,5 +133,5 @@ class MeanAveragePrecision(Metric):
             )
         return figures | {"classes": torch.tensor(by_class.class_ids, dtype=torch.int32)}
 
-    def plot(self, val: Any = None, ax: Any = None) -> Any:
+    def plot(self, val: object = None, ax: "Axes | None" = None) -> "tuple[Figure, Axes]":
         return self._plot(val, ax)

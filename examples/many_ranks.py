@@ -8,7 +8,7 @@ import detmap
 
 distributed.init_process_group("gloo")  # or "nccl", after torch.cuda.set_device
 dataset, model, evaluator = Shapes(), Detector().eval(), detmap.Evaluator(box_format="xyxy")
-sampler = torch.utils.data.DistributedSampler(dataset, shuffle=False)  # it pads; each image_id counts once
+sampler = torch.utils.data.DistributedSampler[int](dataset, shuffle=False)  # it pads; each image_id counts once
 with torch.no_grad():
     for images, targets in torch.utils.data.DataLoader(dataset, batch_size=8, sampler=sampler, collate_fn=collate):
         evaluator.update(model(images), targets)

@@ -1,92 +1,66 @@
-"""The library's main call."""
+"""The library's main calls."""
 
 import os
-from typing import Any
 
-from detmap.base.errors import InputError, shown
-from detmap.data.scene import Scene
-from detmap.formats.lists import listed_ids
-from detmap.formats.recognise import load_detections, load_ground_truth
-from detmap.joining.class_maps import CLASS_MAP_WORDS
-from detmap.joining.placement import join
-from detmap.matching.matches import match_scene
-from detmap.metrics.summary import threshold_index
-from detmap.protocols.rules import Protocol, adjusted
-from detmap.results.result import Result
+from detmap.api import pipeline
+from detmap.api.options import Options
+from detmap.api.pipeline import PredictionSource, TruthSource
+from detmap.base.hints import BoxFormat, ClassMap, FilePath, GeometryName, IdList, Numbers, ScoreColumn, SizeRanges
+from detmap.data.ground_truth import GroundTruth
+from detmap.formats.layouts import TruthLayout
+from detmap.formats.recognise import read_truth
+from detmap.protocols.rules import Protocol
+from detmap.results.result import Display, Result
 
 
-def resolved_class_map(class_map: Any, folder: str = "") -> Any:
-    """A names file as its list of names; anything else as it is."""
-    if not isinstance(class_map, str | os.PathLike) or CLASS_MAP_WORDS.fullmatch(str(class_map)):
-        return class_map
-    from detmap.formats.yolo.discovery import read_class_names
-
-    if not os.path.exists(path := os.path.join(folder, class_map)):
-        raise InputError(
-            f"The class map {shown(path)} is no file, nor position, coco80-to-91, coco91-to-80 or an offset such as +1."
-        )
-    return read_class_names(path)
-
-
-def read_scene(
-    truth: Any,
-    predictions: Any,
+def load_ground_truth(
+    source: TruthSource,
     *,
     split: str | None = None,
-    image_labels: Any = None,
-    hierarchy: Any = None,
-    box_format: str | None = None,
-    score_column: str | None = None,
-    class_map: Any = None,
-    images: Any = None,
-    classes: Any = None,
-    class_agnostic: bool = False,
+    image_labels: FilePath | None = None,
+    hierarchy: FilePath | None = None,
     threads: int | None = None,
-) -> tuple[Scene, list[str]]:
-    """Read and join both sides. The arguments are `evaluate`'s."""
-    class_map = resolved_class_map(class_map)
-    truth = load_ground_truth(truth, split=split, image_labels=image_labels, hierarchy=hierarchy, threads=threads)
-    return join(
-        truth,
-        load_detections(
-            predictions,
-            box_format=box_format,
-            score_column=score_column,
-            keypoint_values=truth.keypoint_values,
-            threads=threads,
-        ),
-        class_map=class_map,
-        images=listed_ids(images, "images"),
-        classes=listed_ids(classes, "classes"),
-        class_agnostic=class_agnostic,
-        threads=threads,
-    )
+) -> GroundTruth:
+    """Read ground truth once, to score against many times.
+
+    Args:
+        source: COCO or LVIS JSON (or its dict), a YOLO `data.yaml` or labels folder, a folder of Pascal VOC
+            XML or of named text rows, CVAT XML, or an Open Images CSV.
+        split: which part of a `data.yaml` or a dataset's folder; `val` by default.
+        image_labels: Open Images' CSV of verified labels.
+        hierarchy: Open Images' class hierarchy, as JSON.
+
+    Raises:
+        InputError: if the input is broken or ambiguous.
+    """
+    return read_truth(source, TruthLayout(split, image_labels, hierarchy), threads)
 
 
 def evaluate(
-    truth: Any,
-    predictions: Any,
+    truth: TruthSource,
+    predictions: PredictionSource,
     *,
     protocol: str | Protocol | None = None,
-    iou: Any = None,
-    max_dets: Any = None,
-    sizes: Any = None,
+    geometry: GeometryName | None = None,
+    iou: Numbers | None = None,
+    max_dets: Numbers | None = None,
+    sizes: SizeRanges | None = None,
     class_agnostic: bool = False,
-    images: Any = None,
-    classes: Any = None,
+    images: IdList | None = None,
+    classes: IdList | None = None,
     split: str | None = None,
-    image_labels: Any = None,
-    hierarchy: Any = None,
-    box_format: str | None = None,
-    score_column: str | None = None,
-    class_map: Any = None,
+    image_labels: FilePath | None = None,
+    hierarchy: FilePath | None = None,
+    box_format: BoxFormat | None = None,
+    score_column: ScoreColumn | None = None,
+    class_map: ClassMap | None = None,
     conf: float | None = None,
     confusion: bool = False,
     errors: bool = False,
     ci: bool = False,
     check: bool = False,
-    report: Any = None,
-    image_folder: Any = None,
+    report: FilePath | None = None,
+    image_folder: FilePath | None = None,
     threads: int | None = None,
 ) -> Result:
     """Score predictions against ground truth.
@@ -96,6 +70,7 @@ def evaluate(
         predictions: a path, a list of COCO result dicts, or `Detections`.
         protocol: `coco`, `ultralytics`, `ultralytics-<version>`, `voc07`, `voc12`, `lvis` or `openimages`.
             By default `lvis` for an LVIS file, `openimages` for its CSV, and else `coco`.
+        geometry: the kind of shape that is scored: `box`.
         iou: one IoU threshold or several, in place of the protocol's.
         max_dets: the caps on detections. AP uses the largest, and each gets a recall.
         sizes: size ranges, as a mapping from name to the least and most area.
@@ -125,33 +100,25 @@ def evaluate(
         from detmap.report import check_destination, write_report
 
         check_destination(report)
-    scene, notes = read_scene(
-        truth,
-        predictions,
+    options = Options.of(
+        protocol=protocol,
+        geometry=geometry,
+        iou=iou,
+        max_dets=max_dets,
+        sizes=sizes,
+        class_agnostic=class_agnostic,
+        images=images,
+        classes=classes,
         split=split,
         image_labels=image_labels,
         hierarchy=hierarchy,
         box_format=box_format,
         score_column=score_column,
         class_map=class_map,
-        images=images,
-        classes=classes,
-        class_agnostic=class_agnostic,
         threads=threads,
     )
-    rules = adjusted(protocol or scene.truth.protocol, iou, max_dets, sizes)
-    result = Result(match_scene(scene, rules, threads), notes, conf)
-    if confusion:
-        result.extras["confusion"] = result.point.confusion.tolist()
-    if errors:
-        result.extras["errors"] = result.errors().to_dict()
-    if ci:
-        metrics = ("map", "map50")[: 1 + (threshold_index(rules, 0.5) is not None)]
-        result.extras["ci"] = {metric: result.interval(metric)._asdict() for metric in metrics}
-    if check:
-        from detmap.api.crosscheck import against_pycocotools
-
-        result.extras["check"] = against_pycocotools(result)
+    matches, notes = pipeline.match(pipeline.read(truth, predictions, options), options)
+    result = Result(matches, notes, Display(conf, confusion, errors, ci, check))
     if report is not None:
         names = (
             os.path.basename(os.path.abspath(side))

@@ -1,22 +1,19 @@
 """Why two protocols give different numbers for the same files."""
 
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any, Unpack
 
-from detmap.api.evaluation import read_scene
-from detmap.base.errors import printable
-from detmap.base.tables import Table, strict_json
-from detmap.data.scene import Scene
-from detmap.matching.matches import match_scene
+from detmap.api import pipeline
+from detmap.api.options import Options, ReadingKeywords
+from detmap.api.pipeline import PredictionSource, TruthSource
+from detmap.matching.matches import Matches, match_scene
 from detmap.metrics.accumulate import accumulate
 from detmap.metrics.summary import mean_ap
-from detmap.protocols.rules import Protocol, named
+from detmap.protocols.catalogue import named
+from detmap.protocols.rules import Protocol
+from detmap.results.explanation import Explanation, Step
 
 ORDER_NOTE = "The steps add up to the gap, but how it divides among them depends on their order."
-
-
-def _cap(protocol: Protocol) -> str:
-    return f"{protocol.caps[-1]} per image{' and class' * (protocol.cap_per == 'class')}" if protocol.caps else "none"
 
 
 def _thresholds(protocol: Protocol) -> str:
@@ -28,11 +25,11 @@ def _thresholds(protocol: Protocol) -> str:
 RULES: dict[str, tuple[tuple[str, ...], Any]] = {
     "matcher": (("matcher", "iou_ties"), lambda rules: f"{rules.matcher}, {rules.iou_ties} object on ties"),
     "interpolation": (("interpolation", "recalls"), lambda rules: rules.interpolation),
-    "cap": (("caps", "cap_per", "cap_grows"), _cap),
+    "cap": (("caps", "cap_per", "cap_grows"), Protocol.cap_in_words),
     "crowds": (("crowds",), lambda rules: rules.crowds),
     "difficult objects": (
         ("difficult", "reads_ignore"),
-        lambda rules: rules.difficult + ", and `ignore`" * rules.reads_ignore,
+        lambda rules: f"{rules.difficult}, and `ignore`" if rules.reads_ignore else rules.difficult,
     ),
     "pixel convention": (("pixels",), lambda rules: rules.pixels),
     "classes scored": (("federated",), lambda rules: "verified in the image" if rules.federated else "all"),
@@ -44,84 +41,33 @@ RULES: dict[str, tuple[tuple[str, ...], Any]] = {
 }
 
 
-class Step(NamedTuple):
-    rule: str
-    before: str  # its setting
-    after: str
-    change: float  # in mAP over all the protocol's IoU thresholds
-    change50: float
-    map: float  # after the step
-    map50: float
-
-
-@dataclass(frozen=True)
-class Explanation:
-    from_protocol: str
-    to_protocol: str
-    from_map: float
-    from_map50: float
-    steps: list[Step]
-    notes: list[str]
-
-    @property
-    def to_map(self) -> float:
-        return self.steps[-1].map if self.steps else self.from_map
-
-    @property
-    def to_map50(self) -> float:
-        return self.steps[-1].map50 if self.steps else self.from_map50
-
-    @property
-    def gap(self) -> float:
-        return self.to_map - self.from_map
-
-    def to_dict(self) -> Any:
-        return strict_json(
-            {
-                "from": {"protocol": self.from_protocol, "map": self.from_map, "map50": self.from_map50},
-                "to": {"protocol": self.to_protocol, "map": self.to_map, "map50": self.to_map50},
-                "gap": self.gap,
-                "steps": [step._asdict() for step in self.steps],
-                "notes": self.notes,
-            }
-        )
-
-    def __str__(self) -> str:
-        def row(title: str, detail: str, *figures: float | None) -> list[Any]:
-            return [title, detail, *figures]
-
-        rows = [row(self.from_protocol, "", self.from_map, None, self.from_map50, None)]
-        rows += [
-            row(f"  {step.rule}", f"{step.before} -> {step.after}", step.map, step.change, step.map50, step.change50)
-            for step in self.steps
-        ]
-        rows += [row(self.to_protocol, "", self.to_map, self.gap, self.to_map50, self.to_map50 - self.from_map50)]
-        table = Table(["rule", "setting", "mAP", "change", "mAP@.5", "change"], rows, decimals=5)
-        return "\n\n".join([table.text(), *(f"Note: {printable(note)}" for note in self.notes)])
-
-
-def _figures(scene: Scene, protocol: Protocol, threads: int | None) -> tuple[float, float]:
-    table = accumulate(match_scene(scene, protocol, threads))
-    return mean_ap(protocol, table), mean_ap(protocol, table, 0.5)
+def _figures(matches: Matches) -> tuple[float, float]:
+    table = accumulate(matches)
+    return mean_ap(matches.protocol, table), mean_ap(matches.protocol, table, 0.5)
 
 
 def explain(
-    truth: Any, predictions: Any, from_protocol: str | Protocol, to_protocol: str | Protocol, **reading: Any
+    truth: TruthSource,
+    predictions: PredictionSource,
+    from_protocol: str | Protocol,
+    to_protocol: str | Protocol,
+    **reading: Unpack[ReadingKeywords],
 ) -> Explanation:
     """Go from one protocol's mAP to another's, changing one rule at a time.
 
     `reading` takes `evaluate`'s options for reading the input, such as `split` and `class_map`.
     """
-    current, goal = (replace(rules, sizes=rules.sizes[:1]) for rules in (named(from_protocol), named(to_protocol)))
-    scene, notes = read_scene(truth, predictions, **reading)
-    start = figures = _figures(scene, current, reading.get("threads"))
+    options = Options.of(protocol=from_protocol, sizes={}, **reading)
+    matches, notes = pipeline.match(pipeline.read(truth, predictions, options), options)
+    current, goal = options.rules.applied(), options.rules._replace(protocol=named(to_protocol)).applied()
+    start = figures = _figures(matches)
     steps = []
     for rule, (fields, setting) in RULES.items():
         changed = replace(current, **{name: getattr(goal, name) for name in fields})
         if changed != current:
-            after = _figures(scene, changed, reading.get("threads"))
+            after = _figures(match_scene(matches.scene, changed, options.threads))
             steps.append(
                 Step(rule, setting(current), setting(changed), after[0] - figures[0], after[1] - figures[1], *after)
             )
             current, figures = changed, after
-    return Explanation(current.name, goal.name, *start, steps, [ORDER_NOTE, *notes])
+    return Explanation(current.name, goal.name, *start, steps, [ORDER_NOTE, *map(str, notes)], goal.geometry)

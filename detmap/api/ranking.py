@@ -3,25 +3,24 @@
 import math
 import os
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import takewhile
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
-from detmap.api.evaluation import resolved_class_map
+from detmap.api import pipeline
+from detmap.api.options import Options, ScoringKeywords
+from detmap.api.pipeline import PredictionSource, Sides, TruthSource
 from detmap.base.errors import InputError, shown
+from detmap.base.messages import Remedy
 from detmap.base.progress import tracked
 from detmap.data.ground_truth import GroundTruth
-from detmap.formats.lists import listed_ids
-from detmap.formats.recognise import check_layout, load_detections, load_ground_truth
+from detmap.formats.recognise import read_predictions, read_truth
 from detmap.joining.class_names import chosen_classes
-from detmap.joining.classes import yolo_numbering
+from detmap.joining.classes import has_yolo_numbering, yolo_numbering
 from detmap.joining.images import chosen_images
-from detmap.joining.placement import join
-from detmap.matching.matches import match_scene
 from detmap.metrics.bootstrap import check_draws
 from detmap.metrics.intervals import Sampled, check_level, p_values
 from detmap.metrics.summary import metric_threshold
-from detmap.protocols.rules import adjusted
 from detmap.results.result import Result
 from detmap.results.standings import Entry, Ranking
 
@@ -57,32 +56,53 @@ def _settled_numbering(votes: dict[str, str | None], truth: GroundTruth) -> str 
     tally = Counter(word for word in votes.values() if word is not None).most_common(2)
     if len(tally) == 2 and tally[0][1] == tally[1][1]:
         raise InputError(
-            f"The entries number the classes of {truth.name} in different ways. Choose --class-map={tally[0][0]} or "
-            f"--class-map={tally[1][0]}."
+            f"The entries number the classes of {truth.name} in different ways.",
+            *(Remedy("class_map", word) for word, _ in tally),
         )
     return tally[0][0] if tally else None
 
 
+def _score_entries(
+    truth: GroundTruth, entries: dict[str, Any], options: Options, keep: Callable[[Result], _Scored]
+) -> tuple[dict[str, _Scored], dict[str, str]]:
+    """The valid entries, and the reasons of the others. One class numbering holds for all."""
+    scored, invalid, votes = dict[str, _Scored](), dict[str, str](), dict[str, str | None]()
+
+    def enter(name: str, class_map: Any, may_vote: bool) -> None:
+        try:
+            found = read_predictions(entries[name], truth, options.run, options.threads)
+            if may_vote and has_yolo_numbering(truth, found):
+                votes[name] = yolo_numbering(truth, found)
+                if votes[name] is None:
+                    return  # it waits for the others
+            own = options._replace(choices=options.choices._replace(class_map=class_map))
+            scored[name] = keep(pipeline.score(Sides(truth, found), own))
+        except InputError as error:
+            invalid[name] = str(error)
+            votes.pop(name, None)
+
+    class_map = options.choices.class_map
+    for name in tracked(list(entries), "Scoring entries"):
+        enter(name, class_map, may_vote=class_map is None and not options.choices.class_agnostic)
+    settled = _settled_numbering(votes, truth)
+    for name, word in list(votes.items()):
+        if word is None:
+            enter(name, settled, may_vote=False)
+        elif word != settled:
+            del scored[name]
+            invalid[name] = f"Its classes are numbered as for the class map {word}, but most entries' as for {settled}."
+    return scored, {name: invalid[name] for name in entries if name in invalid}
+
+
 def rank(
-    truth: Any,
-    entries: Sequence[Any] | Mapping[str, Any],
+    truth: TruthSource,
+    entries: Sequence[PredictionSource] | Mapping[str, PredictionSource],
     *,
     metric: str = "map",
     level: float = 0.95,
     resamples: int = 1000,
     seed: int = 0,
-    protocol: Any = None,
-    iou: Any = None,
-    max_dets: Any = None,
-    sizes: Any = None,
-    box_format: str | None = None,
-    score_column: str | None = None,
-    class_map: Any = None,
-    class_agnostic: bool = False,
-    images: Any = None,
-    classes: Any = None,
-    threads: int | None = None,
-    **truth_options: Any,
+    **keywords: Unpack[ScoringKeywords],
 ) -> Ranking:
     """Rank predictions, best first. An entry that cannot be scored is listed with its reason.
 
@@ -93,65 +113,22 @@ def rank(
 
     The other arguments are `evaluate`'s and `Result.interval`'s, and hold for all entries alike.
     """
-    truth, named = load_ground_truth(truth, threads=threads, **truth_options), _named(entries)
-    rules, class_map = adjusted(protocol or truth.protocol, iou, max_dets, sizes), resolved_class_map(class_map)
-    images, classes = listed_ids(images, "images"), listed_ids(classes, "classes")
+    options = Options.of(**keywords)
+    truth, choices = read_truth(truth, options.truth, options.threads), options.choices
+    rules = options.rules.applied(truth.protocol)
     # A wrong option is no entry's fault.
     threshold = metric_threshold(rules, metric)
     check_level(level)
-    check_draws(resamples, seed, len(truth.images if images is None else chosen_images(truth, images)))
-    check_layout(box_format, score_column)
+    check_draws(resamples, seed, len(truth.images if choices.images is None else chosen_images(truth, choices.images)))
     if 1 / (resamples + 1) > 1 - level:
         raise InputError(f"{resamples:,} resamples cannot show a gap at the level {level:g}. Draw more.")
-    if classes is not None and truth.lists_classes:
-        chosen_classes(truth.classes, classes, truth.unused_parent)
-    scored, invalid, votes = dict[str, _Scored](), dict[str, str](), dict[str, str | None]()
+    if choices.classes is not None and truth.lists_classes:
+        chosen_classes(truth.classes, choices.classes, truth.placeholder)
 
-    def enter(name: str, numbering: Any, may_wait: bool) -> None:
-        try:
-            found = load_detections(
-                named[name],
-                box_format=box_format,
-                score_column=score_column,
-                keypoint_values=truth.keypoint_values,
-                threads=threads,
-            )
-            if (
-                may_wait
-                and numbering is None
-                and not class_agnostic
-                and (shown_by := yolo_numbering(truth, found)) != ""
-            ):
-                numbering = votes[name] = shown_by
-                if numbering is None:
-                    return
-            scene, notes = join(
-                truth,
-                found,
-                class_map=numbering,
-                images=images,
-                classes=classes,
-                class_agnostic=class_agnostic,
-                threads=threads,
-            )
-            result = Result(match_scene(scene, rules, threads), notes)
-            scored[name] = _Scored(result.sampled(metric, resamples, seed), result.stats, result.notes)
-        except InputError as error:
-            invalid[name] = str(error)
-            votes.pop(name, None)
+    def keep(result: Result) -> _Scored:
+        return _Scored(result.sampled(metric, resamples, seed), result.stats, result.notes)
 
-    for name in tracked(list(named), "Scoring entries"):
-        enter(name, class_map, may_wait=True)
-    settled = _settled_numbering(votes, truth)
-    for name, word in list(votes.items()):
-        if word is None:
-            enter(name, settled, may_wait=False)
-        elif word != settled:
-            del scored[name]
-            invalid[name] = (
-                f"Its classes are numbered as for --class-map={word}, but most entries' as for --class-map={settled}."
-            )
-
+    scored, reasons = _score_entries(truth, _named(entries), options, keep)
     order = sorted(scored, key=lambda name: -scored[name].figure.estimate)
     values, chances = (
         [scored[name].figure.estimate for name in order],
@@ -171,7 +148,13 @@ def rank(
         )
         for place, name in enumerate(order)
     ]
-    reasons = {name: invalid[name] for name in named if name in invalid}
     return Ranking(
-        rules.name, rules.thresholds if threshold is None else (threshold,), level, resamples, seed, ranked, reasons
+        rules.name,
+        rules.geometry,
+        rules.thresholds if threshold is None else (threshold,),
+        level,
+        resamples,
+        seed,
+        ranked,
+        reasons,
     )

@@ -2,9 +2,11 @@
 
 import contextlib
 import reprlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Self, SupportsIndex
+
+from detmap.base.messages import Fault, Message, Remedy
 
 MOST_FAULTS = 5  # in one message
 _SHORT = reprlib.Repr()
@@ -14,17 +16,40 @@ _SHORT.maxlevel = 2
 
 
 class InputError(ValueError):
-    """The input is broken or ambiguous. The message names the place, the cause and the remedy."""
+    """The input is broken or ambiguous.
+
+    Attributes:
+        messages: each fault's `where`, `cause` and `remedies`. The attributes of those names are the first one's.
+    """
 
     exit_status = 2
 
-    def for_terminal(self) -> str:
-        return "\n".join(map(printable, str(self).split("\n")))
+    def __init__(self, cause: str | Sequence[Message], *remedies: Remedy, where: str | None = None) -> None:
+        self.messages = (Message(cause, remedies, where),) if isinstance(cause, str) else tuple(cause)
+        super().__init__(self.messages)
 
     @classmethod
-    def listing(cls, faults: Iterable[tuple[int, str]]) -> Self:
+    def listing(cls, faults: Iterable[Fault]) -> Self:
         """The first few faults by row, one on each line."""
-        return cls("\n".join(message for _, message in sorted(faults, key=lambda fault: fault[0])[:MOST_FAULTS]))
+        return cls([message for _, message in sorted(faults, key=lambda fault: fault[0])[:MOST_FAULTS]])
+
+    @property
+    def where(self) -> str | None:
+        return self.messages[0].where
+
+    @property
+    def cause(self) -> str:
+        return self.messages[0].cause
+
+    @property
+    def remedies(self) -> tuple[Remedy, ...]:
+        return self.messages[0].remedies
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.messages))
+
+    def for_terminal(self) -> str:
+        return "\n".join(printable(str(message)) for message in self.messages)
 
 
 def shown(value: object) -> str:
@@ -43,8 +68,8 @@ def some(values: Iterable[object], most: int = 5) -> str:
 
 def counted(count: SupportsIndex, noun: str) -> str:
     """`1 image`, `2 boxes`."""
-    ending = "es" if noun.endswith(("s", "x")) else "s"
-    return f"{count:,} {noun}{'' if count == 1 else ending}"
+    plural = f"{noun}es" if noun.endswith(("s", "x")) else f"{noun}s"
+    return f"{count:,} {noun if count == 1 else plural}"
 
 
 def printable(text: str) -> str:
@@ -60,4 +85,4 @@ def reading(path: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise InputError(f"{error.filename or path}: {error.strerror or error}. Check the path.") from error
+        raise InputError(f"{error.strerror or error}. Check the path.", where=error.filename or path) from error

@@ -3,7 +3,7 @@
 import math
 import unicodedata
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from detmap.base.errors import printable
 
@@ -13,22 +13,19 @@ Cell = str | int | float | None
 def cell_text(cell: Cell, decimals: int = 3) -> str:
     if cell is None or (isinstance(cell, float) and math.isnan(cell)):
         return "-"
-    return (
-        printable(cell)
-        if isinstance(cell, str)
-        else f"{cell:z.{decimals}f}"
-        if isinstance(cell, float)
-        else f"{cell:,}"
-    )
+    if isinstance(cell, str):
+        return printable(cell)
+    return f"{cell:z.{decimals}f}" if isinstance(cell, float) else f"{cell:,}"
+
+
+def _char_width(char: str) -> int:
+    if unicodedata.category(char) in ("Mn", "Me", "Cf"):
+        return 0
+    return 2 if unicodedata.east_asian_width(char) in "WF" else 1
 
 
 def _width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    return sum(
-        0 if unicodedata.category(char) in ("Mn", "Me", "Cf") else 1 + (unicodedata.east_asian_width(char) in "WF")
-        for char in text
-    )
+    return len(text) if text.isascii() else sum(map(_char_width, text))
 
 
 class Table(NamedTuple):
@@ -67,7 +64,7 @@ class Table(NamedTuple):
         return f'<table class="tex2jax_ignore mathjax_ignore"><thead>{head}</thead><tbody>{body}</tbody></table>'
 
 
-def strict_json(value: object) -> object:
+def strict_json(value: object) -> Any:
     """The same structure with None for each number that JSON cannot hold."""
     if isinstance(value, dict):
         return {key: strict_json(item) for key, item in value.items()}

@@ -1,6 +1,5 @@
 """The `detmap` command. Each subcommand imports the library only when it runs."""
 
-import atexit
 import gc
 import os
 import sys
@@ -11,6 +10,7 @@ import click
 import detmap
 from detmap.base.errors import InputError
 from detmap.base.extras import MissingExtraError
+from detmap.base.messages import as_argument, spelled
 from detmap.base.progress import reporting
 from detmap.cli.eval import eval_command
 from detmap.cli.explain import explain_command
@@ -29,15 +29,15 @@ def _print_version(context: click.Context, parameter: click.Parameter, wanted: b
 
 class _Commands(click.Group):
     def invoke(self, context: click.Context) -> Any:
-        try:
-            with reporting(show_progress if sys.stderr.isatty() else None):
+        with reporting(show_progress if sys.stderr.isatty() else None), spelled(as_argument):
+            try:
                 return super().invoke(context)
-        except InputError as error:
-            click.echo(error.for_terminal(), err=True)
-            context.exit(error.exit_status)
-        except MissingExtraError as error:
-            click.echo(error, err=True)
-            context.exit(2)
+            except InputError as error:
+                click.echo(error.for_terminal(), err=True)
+                context.exit(error.exit_status)
+            except MissingExtraError as error:
+                click.echo(error, err=True)
+                context.exit(2)
 
 
 @click.group(
@@ -61,5 +61,8 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # detmap multiplies no matrices, and idle BLAS threads spin
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     gc.disable()  # one short run that makes few cycles
-    atexit.register(gc.freeze)  # or the interpreter would search every module for them on its way out
-    commands()
+    try:
+        commands()
+    except SystemExit as ending:
+        sys.stderr.flush()  # click has flushed the output
+        os._exit(int(ending.code or 0))  # taking every module apart would add a twentieth to the run

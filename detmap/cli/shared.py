@@ -32,6 +32,7 @@ protocol_options = _together(
     click.option("--sizes", metavar="LIST", help="Size ranges by area, such as tiny=0:256,rest=256:inf."),
 )
 reading_options = _together(
+    click.option("--geometry", metavar="SHAPE", help="What is scored: box."),
     click.option("--split", metavar="NAME", help="The split of a data.yaml or VOC folder.  [default: val]"),
     click.option(
         "--box-format", metavar="FORMAT", help="Of the predictions: xywh, xyxy or cxcywh; add n for fractions."

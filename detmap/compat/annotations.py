@@ -1,22 +1,22 @@
-"""The annotations of a `COCO` object as columns, and as a scene to match."""
+"""The annotations of a `COCO` object as columns, and as the two sides to score."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from detmap.api.pipeline import Sides
 from detmap.base.errors import InputError
+from detmap.base.hints import Id
 from detmap.data.arrays import as_numbers
-from detmap.data.detections import Detections
-from detmap.data.ground_truth import GroundTruth, checked_areas
-from detmap.data.ids import Catalog, Id, Ids, in_order
+from detmap.data.detections import DetectionColumns, Detections, RunFacts, detections_from
+from detmap.data.ground_truth import DatasetFacts, GroundTruth, ObjectColumns, checked_areas, ground_truth_from
+from detmap.data.ids import Catalog, Ids, in_order
 from detmap.data.origin import Origin
-from detmap.data.scene import Found, Scene
-from detmap.diagnosis.conventions import check_conventions
 from detmap.formats.coco import dataset as reader
 from detmap.formats.coco.records import columns_from_dicts
+from detmap.joining.placement import Placement
 from detmap.kernels.flags import CROWD
 
 
@@ -105,36 +105,26 @@ def _table(dataset: Any, images: list[Id], annotations: bool) -> Annotations:
     )
 
 
-def _chosen(
-    table: Annotations, images: Catalog, classes: Catalog, pooled: bool
-) -> tuple[Annotations, np.ndarray, np.ndarray]:
-    """The rows of these images and classes, with their positions. Pooled classes keep their order, for ties."""
+def _chosen(table: Annotations, images: Catalog, classes: Catalog) -> tuple[Annotations, np.ndarray, np.ndarray]:
+    """The rows of these images and classes, with their positions."""
     image, label = images.locate(table.images), classes.locate(table.classes)
-    if pooled or min(image.min(initial=0), label.min(initial=0)) < 0:
+    if min(image.min(initial=0), label.min(initial=0)) < 0:
         rows = np.flatnonzero((image >= 0) & (label >= 0))
-        rows = rows[np.argsort(label[rows], kind="stable")] if pooled else rows
-        return table.take(rows), image[rows], label[rows] * (not pooled)
+        return table.take(rows), image[rows], label[rows]
     return table, image, label
 
 
-def scene_of(truth_set: Any, result_set: Any, image_ids: list[Id], class_ids: list[Id], pooled: bool) -> Scene:
-    """As in pycocotools, other images and classes are left out without a word. `class_ids` is sorted unless pooled."""
+def sides_from(truth_set: Any, result_set: Any, image_ids: list[Id], class_ids: list[Id]) -> Sides:
+    """As in pycocotools, other images and classes are left out without a word. Classes keep their order, for ties."""
     images, classes = Catalog(in_order(image_ids)), Catalog(list(dict.fromkeys(class_ids)))
-    objects, image, label = _chosen(_table(truth_set, image_ids, True), images, classes, pooled)
-    truth = GroundTruth(
-        image_ids=Ids(image, images.ids),
-        class_ids=Ids(label, (-1,) if pooled else classes.ids),
-        boxes=objects.boxes,
-        areas=objects.areas,
-        images=images,
-        classes=[-1] if pooled else classes,
-        image_sizes=np.array([objects.sizes.get(image, (0, 0)) for image in images.ids], np.float64).reshape(-1, 2),
-        _origin=Origin("the ground truth"),
-        _flags=objects.values & CROWD,
+    objects, image, label = _chosen(_table(truth_set, image_ids, True), images, classes)
+    sizes = np.array([objects.sizes.get(image, (0, 0)) for image in images.ids], np.float64).reshape(-1, 2)
+    truth = ground_truth_from(
+        Origin("the ground truth"),
+        ObjectColumns(Ids(image, images.ids), Ids(label), objects.boxes, "xywh", objects.areas, objects.values & CROWD),
+        DatasetFacts(images, range(len(classes)), sizes),
     )
-    results, image, label = _chosen(_table(result_set, image_ids, False), images, classes, pooled)
-    try:
-        check_conventions(truth, Origin("the results"), results.boxes, results.values, image, "xywh", stated=False)
-    except InputError as error:  # this interface has no way to state a convention, and so to overrule a refusal
-        warnings.warn(str(error).partition(" Pass --")[0].partition(", or pass --")[0], stacklevel=3)
-    return Scene.of(truth, truth.classes, Found(image, label, results.boxes, results.values, results.areas))
+    results, image, label = _chosen(_table(result_set, image_ids, False), images, classes)
+    columns = DetectionColumns(results.images, results.classes, results.boxes, results.values, "xywh", results.areas)
+    found = detections_from(Origin("the results"), columns, RunFacts(format_stated=False))
+    return Sides(truth, found, Placement(image, truth.classes, label))

@@ -4,12 +4,13 @@ import contextlib
 import json
 import os
 from collections import defaultdict
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
 from detmap.base.errors import InputError, shown
+from detmap.base.hints import FilePath, Id, JsonObject
 from detmap.compat import mask
 from detmap.compat.annotations import Annotations, results_from_matrix, table_of_results, table_of_truth
 from detmap.data.ids import Catalog
@@ -17,6 +18,15 @@ from detmap.formats.coco import dataset as reader
 from detmap.formats.json_document import Document
 
 _INDEXES = ("anns", "imgs", "cats", "imgToAnns", "catToImgs")
+OneOrMany: TypeAlias = Id | Iterable[Id] | np.ndarray
+
+
+class CocoLike(Protocol):
+    """This module's COCO, or pycocotools' own."""
+
+    def getImgIds(self) -> list[Any]: ...
+
+    def getCatIds(self) -> list[Any]: ...
 
 
 def listed(given: Any) -> list[Any]:
@@ -56,7 +66,7 @@ class COCO:
     imgToAnns: dict[Any, list[Any]]
     catToImgs: dict[Any, list[Any]]
 
-    def __init__(self, annotation_file: Any = None) -> None:
+    def __init__(self, annotation_file: FilePath | dict[str, Any] | None = None) -> None:
         self._table: Annotations | None = None
         self._source: Any = None  # what the dicts are built from: a document, or results
         self._parent: Any = None  # the ground truth, if these are results
@@ -119,7 +129,9 @@ class COCO:
             return None
         return list(self._table.listed[name]) if self._parent is None else None
 
-    def getAnnIds(self, imgIds: Any = (), catIds: Any = (), areaRng: Any = (), iscrowd: Any = None) -> list[Any]:
+    def getAnnIds(
+        self, imgIds: OneOrMany = (), catIds: OneOrMany = (), areaRng: Sequence[float] = (), iscrowd: int | None = None
+    ) -> list[Any]:
         images, classes = listed(imgIds), set(map(_key, listed(catIds)))
         chosen = (
             [entry for image in images for entry in self.imgToAnns.get(_key(image), ())]
@@ -134,7 +146,7 @@ class COCO:
             and (iscrowd is None or entry.get("iscrowd", 0) == iscrowd)
         ]
 
-    def getCatIds(self, catNms: Any = (), supNms: Any = (), catIds: Any = ()) -> list[Any]:
+    def getCatIds(self, catNms: OneOrMany = (), supNms: OneOrMany = (), catIds: OneOrMany = ()) -> list[Any]:
         filters = {
             key: wanted
             for key, given in (("name", catNms), ("supercategory", supNms), ("id", catIds))
@@ -148,7 +160,7 @@ class COCO:
             if all(entry.get(key) in wanted for key, wanted in filters.items())
         ]
 
-    def getImgIds(self, imgIds: Any = (), catIds: Any = ()) -> list[Any]:
+    def getImgIds(self, imgIds: OneOrMany = (), catIds: OneOrMany = ()) -> list[Any]:
         groups = [set(self.catToImgs.get(_key(label), ())) for label in listed(catIds)]
         if images := listed(imgIds):
             groups.insert(0, set(map(_key, images)))
@@ -156,16 +168,16 @@ class COCO:
             return list(groups[0].intersection(*groups[1:]))
         return list(self.imgs) if (ids := self._catalog("images", "imgs")) is None else ids
 
-    def loadAnns(self, ids: Any = ()) -> list[Any]:
+    def loadAnns(self, ids: OneOrMany = ()) -> list[Any]:
         return [self.anns[_key(key)] for key in listed(ids)]
 
-    def loadCats(self, ids: Any = ()) -> list[Any]:
+    def loadCats(self, ids: OneOrMany = ()) -> list[Any]:
         return [self.cats[_key(key)] for key in listed(ids)]
 
-    def loadImgs(self, ids: Any = ()) -> list[Any]:
+    def loadImgs(self, ids: OneOrMany = ()) -> list[Any]:
         return [self.imgs[_key(key)] for key in listed(ids)]
 
-    def loadRes(self, resFile: Any) -> "COCO":
+    def loadRes(self, resFile: FilePath | Iterable[JsonObject] | np.ndarray) -> "COCO":
         """From a path, a list of dicts (left unchanged) or an (n, 7) array. `self` may be pycocotools' own COCO."""
         results = COCO.__new__(COCO)
         if isinstance(resFile, np.ndarray):
@@ -184,8 +196,8 @@ class COCO:
             loose = Catalog(list(known))
             if missing := [image for image in strangers if loose.position(image) < 0]:
                 raise InputError(
-                    f"{found.origin.name}: the image {shown(missing[0])} is not in the ground truth. Check that both "
-                    "are of the same split."
+                    f"the image {shown(missing[0])} is not in the ground truth. Check that both are of the same split.",
+                    where=found.origin.name,
                 )
             results._table = results._table.with_images(
                 {image: loose.ids[loose.position(image)] for image in strangers}

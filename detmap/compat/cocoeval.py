@@ -7,26 +7,34 @@ image and class at a time, for clients that call or override them, or that read 
 import copy
 import datetime
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
+from detmap.api import pipeline
+from detmap.api.options import Options, RuleChoices
 from detmap.base.errors import InputError, some
+from detmap.base.hints import Id
 from detmap.compat import mask as maskUtils
-from detmap.compat.annotations import scene_of
-from detmap.compat.coco import listed
-from detmap.compat.per_image import JsonObject, PairMatcher, matches_from_entries
+from detmap.compat.annotations import sides_from
+from detmap.compat.coco import CocoLike, listed
+from detmap.compat.per_image import Fields, PairMatcher, outcomes_from_entries
 from detmap.data.ids import in_order, required_id
-from detmap.matching.matches import Matches, match_scene
+from detmap.joining.placement import Choices
+from detmap.matching.matches import Matches
 from detmap.metrics.accumulate import full_arrays
-from detmap.protocols.rules import COCO, Protocol, caps, iou_list, recall_points
+from detmap.protocols.adjustments import caps, iou_list, recall_points
+from detmap.protocols.catalogue import COCO
+from detmap.protocols.rules import Protocol
 
+IouType = Literal["bbox", "segm", "keypoints"]
 _STEPS = ("_prepare", "computeIoU", "evaluateImg")
 
 
 class Params:
-    def __init__(self, iouType: str = "segm") -> None:
+    def __init__(self, iouType: IouType = "segm") -> None:
         self.imgIds: Any = []
         self.catIds: Any = []
         self.iouThrs = np.array(COCO.thresholds)
@@ -58,13 +66,17 @@ def _selection(params: Any) -> tuple[Any, ...]:
 
 
 class COCOeval:
+    cocoGt: Any
+    cocoDt: Any
     evalImgs: Any
     ious: dict[tuple[Any, Any], Any]
-    _gts: dict[tuple[Any, Any], list[JsonObject]]
-    _dts: dict[tuple[Any, Any], list[JsonObject]]
+    _gts: dict[tuple[Any, Any], list[Fields]]
+    _dts: dict[tuple[Any, Any], list[Fields]]
     _evaluated: tuple[Any, Any, Matches] | None = None  # the two datasets, and their matches
 
-    def __init__(self, cocoGt: Any = None, cocoDt: Any = None, iouType: str = "segm") -> None:
+    def __init__(
+        self, cocoGt: CocoLike | None = None, cocoDt: CocoLike | None = None, iouType: IouType = "segm"
+    ) -> None:
         self.cocoGt, self.cocoDt, self.params = cocoGt, cocoDt, Params(iouType)
         self.evalImgs, self.ious, self._gts, self._dts = defaultdict(list), {}, defaultdict(list), defaultdict(list)
         self.eval: dict[str, Any] = {}
@@ -110,7 +122,10 @@ class COCOeval:
     def _match(truth: Any, results: Any, params: Any) -> Matches:
         images, classes, by_class, protocol = _selection(params)
         classes = in_order(set(classes)) if by_class else classes
-        return match_scene(scene_of(truth, results, list(set(images)), classes, not by_class), protocol)
+        options = Options(
+            choices=Choices(class_agnostic=not by_class), rules=RuleChoices(protocol), on_suspicion="warn"
+        )
+        return pipeline.match(sides_from(truth, results, list(set(images)), classes), options)[0]
 
     def _evaluate_in_steps(self, with_entries: bool) -> None:
         params = self.params
@@ -141,7 +156,7 @@ class COCOeval:
                         )
         self.evalImgs, self.eval = defaultdict(list), {}
 
-    def _pair(self, image: Any, label: Any) -> tuple[list[JsonObject], list[JsonObject]]:
+    def _pair(self, image: Any, label: Any) -> tuple[list[Fields], list[Fields]]:
         """The objects in file order, and the detections by falling score."""
         if self.params.useCats:
             objects, found = self._gts.get((image, label), []), self._dts.get((image, label), [])
@@ -152,7 +167,7 @@ class COCOeval:
             )
         return objects, sorted(found, key=lambda record: -record["score"]) if len(found) > 1 else found
 
-    def computeIoU(self, imgId: Any, catId: Any) -> Any:
+    def computeIoU(self, imgId: Id, catId: Id) -> np.ndarray | list[float]:
         objects, found = self._pair(imgId, catId)
         if not (objects and found):
             return []
@@ -163,7 +178,7 @@ class COCOeval:
 
     computeOks = maskUtils.refuse
 
-    def evaluateImg(self, imgId: Any, catId: Any, aRng: Any, maxDet: int) -> JsonObject | None:
+    def evaluateImg(self, imgId: Id, catId: Id, aRng: Sequence[float], maxDet: int) -> Fields | None:
         key = imgId, catId
         if self.params.useCats and not (self._gts.get(key) or self._dts.get(key)):
             return None
@@ -215,7 +230,8 @@ class COCOeval:
         grid = np.fromiter(self.evalImgs, object, len(self.evalImgs)).reshape(shape)[np.ix_(*places)]
         by_size = [
             full_arrays(
-                matches_from_entries(grid[:, size], replace(protocol, sizes=protocol.sizes[:1])),
+                outcomes_from_entries(grid[:, size], replace(protocol, sizes=protocol.sizes[:1])),
+                np.arange(len(grid)),
                 with_scores=True,
                 undefined=-1,
             )
@@ -223,7 +239,7 @@ class COCOeval:
         ]
         return tuple(np.concatenate(parts, axis=-2) for parts in zip(*by_size, strict=True))
 
-    def accumulate(self, p: Any = None) -> None:
+    def accumulate(self, p: Params | None = None) -> None:
         params = self.params if p is None else p
         if not self._paramsEval:
             raise InputError("Call evaluate() before accumulate().")
@@ -232,9 +248,8 @@ class COCOeval:
         else:
             truth, results, matches = self._evaluated
             is_current = _selection(params) == _selection(self._paramsEval)
-            arrays = full_arrays(
-                matches if is_current else self._match(truth, results, params), with_scores=True, undefined=-1
-            )
+            matches = matches if is_current else self._match(truth, results, params)
+            arrays = full_arrays(matches, matches.scene.scored_classes, with_scores=True, undefined=-1)
         self.eval = {
             "params": params,
             "counts": list(arrays[0].shape),

@@ -1,4 +1,4 @@
-"""pycocotools' `evalImgs`: one dict for each class, size range and image, to and from `Matches`."""
+"""pycocotools' `evalImgs`: one dict for each class, size range and image, to and from `Outcomes`."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,14 +6,12 @@ from typing import Any
 import numpy as np
 
 from detmap.base.errors import InputError
-from detmap.data.ground_truth import GroundTruth
-from detmap.data.ids import Ids
-from detmap.data.scene import Found, Scene
 from detmap.kernels.score import match
-from detmap.matching.matches import Block, Matches, empty_fates, grouped, lane_blocks, matching_rules, scratch_with_room
+from detmap.matching.arguments import empty_fates, grouped, matching_rules, scratch_with_room
+from detmap.matching.outcomes import Block, Outcomes, lane_blocks
 from detmap.protocols.rules import Protocol
 
-JsonObject = dict[str, Any]
+Fields = dict[str, Any]
 
 
 class PairMatcher:
@@ -37,11 +35,11 @@ class PairMatcher:
                 partners[sizes.start : sizes.stop, thresholds.start : thresholds.stop] = grid
         return partners
 
-    def _outside(self, records: Sequence[JsonObject]) -> np.ndarray:
+    def _outside(self, records: Sequence[Fields]) -> np.ndarray:
         areas = np.array([record["area"] for record in records], np.float64)
         return (areas < self.bounds[0]) | (areas > self.bounds[1])
 
-    def entries(self, objects: Sequence[JsonObject], found: Sequence[JsonObject], overlaps: Any) -> list[JsonObject]:
+    def entries(self, objects: Sequence[Fields], found: Sequence[Fields], overlaps: Any) -> list[Fields]:
         """One for each size range. `found` is by falling score, and `overlaps` has a row for each."""
         table = (
             np.asarray(overlaps, np.float64)[: len(found)]
@@ -82,19 +80,7 @@ class PairMatcher:
         ]
 
 
-def _scene(image_count: int, class_count: int, object_labels: np.ndarray, found: Found) -> Scene:
-    """Matching is over, so boxes play no part."""
-    truth = GroundTruth(
-        image_ids=Ids(np.zeros(len(object_labels), np.int64)),
-        class_ids=Ids(object_labels),
-        boxes=np.zeros((len(object_labels), 4)),
-        images=range(max(image_count, 1)),
-        classes=range(class_count),
-    )
-    return Scene.of(truth, truth.classes, found)
-
-
-def matches_from_entries(grid: np.ndarray, protocol: Protocol) -> Matches:
+def outcomes_from_entries(grid: np.ndarray, protocol: Protocol) -> Outcomes:
     """`grid` holds entries or None by [class, image], for a protocol with one size range."""
     label, image = np.nonzero(np.not_equal(grid, None))  # type: ignore[call-overload]
     entries, lanes = grid[label, image].tolist(), len(protocol.thresholds)
@@ -106,8 +92,6 @@ def matches_from_entries(grid: np.ndarray, protocol: Protocol) -> Matches:
     scores = np.array([score for entry in with_rows for score in entry["dtScores"]], np.float64)
     counted = np.concatenate([np.empty(0), *(entry["gtIgnore"] for entry in entries)]) == 0
 
-    owners = image.repeat(counts).astype(np.int32), label.repeat(counts).astype(np.int32)
-    scene = _scene(grid.shape[1], grid.shape[0], label.repeat(object_counts), Found(*owners, np.empty((0, 4)), scores))
     rank = (np.arange(len(scores)) - (np.cumsum(counts) - counts).astype(np.int64).repeat(counts)).astype(np.int32)
     blocks = []
     for thresholds, sizes in lane_blocks(protocol):
@@ -116,4 +100,15 @@ def matches_from_entries(grid: np.ndarray, protocol: Protocol) -> Matches:
         state = np.where(words.any(axis=1), 1 | match.MATCHED, 1).astype(np.uint8)
         fates = empty_fates(0, 0)._replace(rank=rank, state=state, lanes=words, counted=counted.view(np.uint8))
         blocks.append(Block(thresholds, sizes, fates))
-    return Matches(scene, protocol, tuple(blocks), grouped(owners[0], max(grid.shape[1], 1))[0])
+    found_image = image.repeat(counts).astype(np.int32)
+    return Outcomes(
+        protocol=protocol,
+        class_count=len(grid),
+        image=found_image,
+        label=label.repeat(counts).astype(np.int32),
+        scores=scores,
+        object_image=image.repeat(object_counts).astype(np.int32),
+        object_label=label.repeat(object_counts).astype(np.int32),
+        blocks=tuple(blocks),
+        order=grouped(found_image, grid.shape[1])[0],
+    )

@@ -1,29 +1,29 @@
 """Box formats. Inside detmap every box is float64 `x y width height`."""
 
-from typing import Any
+from typing import Any, cast, get_args
 
 import numpy as np
 
 from detmap.base import memory
 from detmap.base.errors import MOST_FAULTS, InputError, shown
+from detmap.base.hints import BoxFormat
+from detmap.base.messages import Remedy
 from detmap.base.threads import even_slices, run_all, thread_count
-from detmap.data.arrays import as_array, as_column, as_numbers, native
+from detmap.data.arrays import as_numbers, native
 from detmap.data.origin import Origin
 from detmap.kernels import columns
-from detmap.kernels.overlap.box_overlap import overlap_matrix
 
 _LAYOUTS = {"xywh": columns.XYWH, "xyxy": columns.XYXY, "cxcywh": columns.CXCYWH}
-_OTHER_FORMAT = "If that is the wrong box format, state the right one."
-BOX_FORMATS = (*_LAYOUTS, *(f"{layout}n" for layout in _LAYOUTS))
+BOX_FORMATS: tuple[BoxFormat, ...] = get_args(BoxFormat)
 
 
-def checked_format(box_format: str) -> str:
+def checked_format(box_format: str) -> BoxFormat:
     if box_format not in BOX_FORMATS:
         raise InputError(
             f"The box format {shown(box_format)} is unknown. Use one of {', '.join(BOX_FORMATS)}; "
             "a final n means fractions of the image's size."
         )
-    return box_format
+    return cast(BoxFormat, box_format)
 
 
 def is_normalised(box_format: str) -> bool:
@@ -40,8 +40,8 @@ def box_rows(boxes: Any, field: str) -> np.ndarray:
     return array
 
 
-def box_fault(box: Any, box_format: str, other_format: str = _OTHER_FORMAT) -> str:
-    """Why a box that the kernel refused is unsound, and the remedy."""
+def box_fault(box: Any, box_format: str) -> str:
+    """Why a box that the kernel refused is unsound."""
     if not np.isfinite(box).all():
         return (
             f"the box {shown(box)} is not finite. Correct or remove it; from a model, such boxes mean that it has "
@@ -49,10 +49,18 @@ def box_fault(box: Any, box_format: str, other_format: str = _OTHER_FORMAT) -> s
         )
     if sum(abs(float(value)) for value in box) > columns.LARGEST_COORDINATE:
         return f"the box {shown(box)} is past the limit of {columns.LARGEST_COORDINATE:g} pixels. Clip it to its image."
-    return (
-        f"the box {shown(box)} has a negative width or height when read as {box_format}. "
-        f"Put its corners in order. {other_format}"
-    )
+    return f"the box {shown(box)} has a negative width or height when read as {box_format}. Put its corners in order."
+
+
+def _other_formats(rows: np.ndarray, box_format: str, origin: Origin) -> list[Remedy]:
+    """Where many corners are out of order, the formats that would make sense of them."""
+    if not box_format.startswith("xyxy") or not (rows[:, 2:] >= 0).all():
+        return []
+    if (rows[:, 2:] < rows[:, :2]).any(axis=1).mean() < 0.1:
+        return []
+    unit = "n" if rows.max() <= 1.5 else ""
+    purposes = {"xywh": "if they are left, top, width, height", "cxcywh": "if they start with the centre"}
+    return [remedy for layout, purpose in purposes.items() for remedy in origin.stating(layout + unit, purpose)]
 
 
 def to_xywh(
@@ -66,7 +74,8 @@ def to_xywh(
     def convert(part: slice) -> None:
         rows = native(source[part], np.float64)
         if (bad := columns.convert_boxes(rows, layout, converted[part])) >= 0:
-            raise InputError(f"{origin.where(part.start + bad)}: {box_fault(rows[bad], box_format)}")
+            remedies = _other_formats(rows[bad:], box_format, origin)
+            raise InputError(box_fault(rows[bad], box_format), *remedies, where=origin.where(part.start + bad))
 
     threads = thread_count(threads, len(source) // 2)
     run_all(convert, even_slices(len(source), threads), threads)
@@ -91,22 +100,5 @@ def scaled(boxes: np.ndarray, sizes: np.ndarray, image: np.ndarray) -> np.ndarra
     return np.multiply(boxes, factors, out=factors)
 
 
-def box_iou(first: Any, second: Any, *, box_format: str = "xyxy", crowd: Any = None) -> np.ndarray:
-    """The IoU of every box of `first` (n, 4) with every box of `second` (m, 4), as an (n, m) array.
-
-    Where `crowd` (m) is true, the value is the share of the first box that lies inside the second.
-
-    >>> box_iou([[0, 0, 2, 2]], [[0, 0, 2, 1], [5, 5, 6, 6]]).tolist()
-    [[0.5, 0.0]]
-    """
-    found, targets = to_xywh(first, box_format, Origin("first")), to_xywh(second, box_format, Origin("second"))
-    regions = np.zeros(len(targets)) if crowd is None else as_column(as_array(crowd, "crowd"), "crowd", len(targets))
-    is_region = (regions != 0).astype(np.uint8)
-    overlaps = memory.empty((len(found), len(targets)))
-    threads = thread_count(None, overlaps.size // 10)
-    run_all(
-        lambda part: overlap_matrix(found[part], targets, is_region, overlaps[part]),
-        even_slices(len(found), threads),
-        threads,
-    )
-    return overlaps
+def corners_of(boxes: np.ndarray) -> np.ndarray:
+    return np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]])

@@ -1,21 +1,47 @@
 """A detector's output."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from detmap.base import memory
+from detmap.base.hints import ArrayLike, BoxFormat, IdColumn
+from detmap.base.messages import Note, Remedy
 from detmap.data.arrays import as_column, as_numbers, frozen, native
 from detmap.data.box_formats import is_normalised, to_xywh
 from detmap.data.ids import Catalog, Ids, read_ids
 from detmap.data.origin import Origin
 
-UNRANKABLE = "the score is {}, which cannot be ranked. Give every box a finite score."
+
+def unrankable(score: float) -> str:
+    return f"the score is {score}, which cannot be ranked. Give every box a finite score."
 
 
 def check_scores(scores: np.ndarray, origin: Origin) -> np.ndarray:
-    origin.refuse(~np.isfinite(scores), UNRANKABLE, scores)
+    origin.refuse(~np.isfinite(scores), lambda row: unrankable(scores[row]))
     return scores
+
+
+class DetectionColumns(NamedTuple):
+    """A reader's own columns, still unchecked."""
+
+    images: Any
+    classes: Any
+    boxes: Any
+    scores: Any
+    box_format: str
+    areas: np.ndarray | None = None  # for the size ranges, where they are not the boxes' own
+
+
+class RunFacts(NamedTuple):
+    """What a source of predictions says beside its columns."""
+
+    format_stated: bool = True
+    converted_from: str | None = None  # the format that the caller wrote, if the columns are no longer in it
+    file_names: Ids | None = None  # of each row's image
+    image_list: Catalog | None = None
+    class_list: Catalog | None = None
+    notes: tuple[Note, ...] = ()
 
 
 class Detections:
@@ -32,37 +58,27 @@ class Detections:
         InputError: for a wrong shape, a number that is not finite, or a negative size.
     """
 
-    # What a file may say beside the columns.
-    file_names: Ids | None = None  # of each row's image
-    image_list: Catalog | None = None
-    class_list: Catalog | None = None
-    notes: tuple[str, ...] = ()
-
     def __init__(
-        self, *, image_ids: Any, class_ids: Any, boxes: Any, scores: Any, box_format: str | None = None
+        self,
+        *,
+        image_ids: IdColumn,
+        class_ids: IdColumn,
+        boxes: ArrayLike,
+        scores: ArrayLike,
+        box_format: BoxFormat | None = None,
     ) -> None:
-        self._fill(Origin("Detections"), image_ids, class_ids, boxes, scores, box_format or "xywh", owned=False)
-        self.format_stated = box_format is not None
+        origin = Origin("Detections", format_option=Remedy("box_format", purpose="to Detections"))
+        columns = DetectionColumns(image_ids, class_ids, boxes, scores, box_format or "xywh")
+        self._fill(origin, columns, RunFacts(format_stated=box_format is not None), owned=False)
 
-    @classmethod
-    def adopt(
-        cls, origin: Origin, images: Any, classes: Any, boxes: Any, scores: Any, box_format: str, stated: bool = True
-    ) -> "Detections":
-        """Build on a reader's own arrays, which are not copied."""
-        self = cls.__new__(cls)
-        self._fill(origin, images, classes, boxes, scores, box_format, owned=True)
-        self.format_stated = stated
-        return self
-
-    def _fill(
-        self, origin: Origin, images: Any, classes: Any, boxes: Any, scores: Any, box_format: str, owned: bool
-    ) -> None:
-        self.origin, self.box_format = origin, box_format
-        self.boxes = frozen(to_xywh(boxes, box_format, origin, owned=owned))
-        self.images = read_ids(images, "image_ids", len(self), origin)
-        self.classes = read_ids(classes, "class_ids", len(self), origin)
+    def _fill(self, origin: Origin, columns: DetectionColumns, facts: RunFacts, owned: bool) -> None:
+        self.origin, self.facts, self.areas = origin, facts, columns.areas
+        self.box_format = facts.converted_from or columns.box_format
+        self.boxes = frozen(to_xywh(columns.boxes, columns.box_format, origin, owned=owned))
+        self.images = read_ids(columns.images, "image_ids", len(self), origin)
+        self.classes = read_ids(columns.classes, "class_ids", len(self), origin)
         field = f"{origin.name}: scores"
-        given = as_column(as_numbers(scores, field), field, len(self))
+        given = as_column(as_numbers(columns.scores, field), field, len(self))
         self.scores = frozen(native(given, np.float64) if owned else memory.copied(given, np.float64))
         check_scores(self.scores, origin)
 
@@ -83,3 +99,10 @@ class Detections:
 
     def __repr__(self) -> str:
         return f"<Detections: {len(self):,} boxes>"
+
+
+def detections_from(origin: Origin, columns: DetectionColumns, facts: RunFacts | None = None) -> Detections:
+    """Build on a reader's own arrays, which are not copied."""
+    found = Detections.__new__(Detections)
+    found._fill(origin, columns, facts or RunFacts(), owned=True)
+    return found

@@ -1,15 +1,18 @@
 """The labelled objects of a dataset."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from detmap.base.errors import InputError, counted, shown
+from detmap.base.hints import ArrayLike, BoxFormat, Id, IdColumn, ImageSizes, Listing
+from detmap.base.messages import Note, Remedy
 from detmap.data.arrays import as_array, as_column, as_numbers, frozen
-from detmap.data.box_formats import is_normalised, scaled, to_xywh
-from detmap.data.ids import Catalog, Id, Ids, in_order, read_ids
+from detmap.data.box_formats import box_rows, is_normalised, scaled, to_xywh
+from detmap.data.ids import Catalog, Ids, in_order, read_ids
 from detmap.data.origin import Origin
 from detmap.kernels.flags import CROWD, DIFFICULT
 
@@ -33,6 +36,33 @@ class ImageLabels(NamedTuple):
 NO_IMAGE_LABELS = ImageLabels(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, np.uint8))
 
 
+class ObjectColumns(NamedTuple):
+    """A reader's own columns, still unchecked."""
+
+    images: Any
+    classes: Any
+    boxes: Any
+    box_format: str = "xywh"
+    areas: Any = None
+    flags: np.ndarray | None = None
+
+
+class DatasetFacts(NamedTuple):
+    """What a source of labels says beside its objects. The first three are as for `GroundTruth`."""
+
+    images: Any = None
+    classes: Any = None
+    image_sizes: Any = None
+    protocol: str = "coco"  # the default
+    verified: tuple[Ids, Ids, np.ndarray] | None = None  # images, classes and verdicts
+    image_paths: Mapping[Any, str | None] | None = None  # by id
+    frequencies: Mapping[Any, str] | None = None  # LVIS's r, c or f, by id
+    placeholder: Id | None = None  # a class that models leave out, if no object has it
+    keypoint_values: int | None = None  # after the box in a YOLO row; 0 where rows are polygons
+    converted_from: str | None = None  # the format that the caller wrote, if the columns are no longer in it
+    notes: tuple[Note, ...] = ()
+
+
 class GroundTruth:
     """Labelled objects, one row each. The input is checked and copied, and can be scored against many times.
 
@@ -52,53 +82,59 @@ class GroundTruth:
         InputError: for a wrong shape, an unsound box, a repeated id, or an id that is not listed.
     """
 
-    # What a file may say beside the columns.
-    protocol = "coco"  # the default
-    image_labels = NO_IMAGE_LABELS
-    image_paths: Sequence[str | None] | None = None  # by position
-    frequencies: Sequence[str] | None = None  # LVIS's r, c or f, by position
-    unused_parent: int | None = None  # the position of a class that YOLO exports leave out
-    keypoint_values: int | None = None  # after the box in a YOLO row; 0 where rows are polygons
-    notes: tuple[str, ...] = ()
-
     def __init__(
         self,
         *,
-        image_ids: Any,
-        class_ids: Any,
-        boxes: Any,
-        box_format: str = "xywh",
-        areas: Any = None,
-        crowd: Any = None,
-        difficult: Any = None,
-        images: Any = None,
-        classes: Any = None,
-        image_sizes: Any = None,
-        _origin: Origin | None = None,
-        _flags: np.ndarray | None = None,
+        image_ids: IdColumn,
+        class_ids: IdColumn,
+        boxes: ArrayLike,
+        box_format: BoxFormat = "xywh",
+        areas: ArrayLike | None = None,
+        crowd: ArrayLike | None = None,
+        difficult: ArrayLike | None = None,
+        images: Listing | None = None,
+        classes: Listing | None = None,
+        image_sizes: ImageSizes | None = None,
     ) -> None:
-        origin = _origin or Origin("GroundTruth")
-        self.name, self.kind = origin.name, origin.kind
-        xywh = to_xywh(boxes, box_format, origin)
+        origin = Origin("GroundTruth", format_option=Remedy("box_format", purpose="to GroundTruth"))
+        rows = box_rows(boxes, "GroundTruth: boxes")
+        marks = _numbers(crowd, "crowd", len(rows), origin, 0), _numbers(difficult, "difficult", len(rows), origin, 0)
+        columns = ObjectColumns(image_ids, class_ids, rows, box_format, areas, checked_flags(*marks, origin))
+        self._fill(origin, columns, DatasetFacts(images, classes, image_sizes))
+
+    def _fill(self, origin: Origin, columns: ObjectColumns, facts: DatasetFacts) -> None:
+        self.name, self.kind, self.format_option = origin.name, origin.kind, origin.format_option
+        self.protocol, self.keypoint_values, self.notes = facts.protocol, facts.keypoint_values, facts.notes
+        self.box_format, self.lists_classes = facts.converted_from or columns.box_format, facts.classes is not None
+        xywh = to_xywh(columns.boxes, columns.box_format, origin)
         count = len(xywh)
-        self.lists_classes = classes is not None
-        self.images, image, listed = _catalog(read_ids(image_ids, "image_ids", count, origin), images, "image", origin)
-        self.classes, label, listed_classes = _catalog(
-            read_ids(class_ids, "class_ids", count, origin), classes, "class", origin
-        )
-        self.image_sizes = frozen(_image_sizes(image_sizes, listed, self.images, self.name))
-        self.from_fractions = is_normalised(box_format)
+        image_ids = read_ids(columns.images, "image_ids", count, origin)
+        class_ids = read_ids(columns.classes, "class_ids", count, origin)
+        self.images, image, listed_images = _catalog(image_ids, facts.images, "image", origin)
+        self.classes, label, listed_classes = _catalog(class_ids, facts.classes, "class", origin)
+        self.listed_order = {"images": listed_images or self.images.ids, "classes": listed_classes or self.classes.ids}
+        self.image_sizes = frozen(_image_sizes(facts.image_sizes, listed_images, self.images, self.name))
+        self.from_fractions = is_normalised(columns.box_format)
         # Fractions stay fractions only where some image's size is unknown.
         self.normalised = self.from_fractions and bool(np.isnan(self.image_sizes).any())
         if self.from_fractions and not self.normalised:
             xywh = scaled(xywh, self.image_sizes, image)
-        if _flags is None:
-            marks = _numbers(crowd, "crowd", count, origin, 0), _numbers(difficult, "difficult", count, origin, 0)
-            _flags = checked_flags(*marks, origin)
-        areas = checked_areas(_numbers(areas, "areas", count, origin, np.nan), origin)
+        areas = checked_areas(_numbers(columns.areas, "areas", count, origin, np.nan), origin)
         areas = np.where(np.isnan(areas), xywh[:, 2] * xywh[:, 3], areas)
-        self.objects = Objects(*map(frozen, (image, label, xywh, areas, _flags)))
-        self.listed_order = {"images": listed or self.images.ids, "classes": listed_classes or self.classes.ids}
+        flags = np.zeros(count, np.uint8) if columns.flags is None else columns.flags
+        self.objects = Objects(*map(frozen, (image, label, xywh, areas, flags)))
+
+        # From here on, everything goes by position.
+        self.image_labels = NO_IMAGE_LABELS if facts.verified is None else self._located(*facts.verified)
+        self.image_paths = list(map((facts.image_paths or {}).get, self.images.ids))
+        self.frequencies = None if facts.frequencies is None else list(map(facts.frequencies.get, self.classes.ids))
+        placeholder = None if facts.placeholder is None else self.classes.position(facts.placeholder)
+        self.placeholder = None if placeholder is None or (label == placeholder).any() else placeholder
+
+    def _located(self, images: Ids, classes: Ids, verdicts: np.ndarray) -> ImageLabels:
+        image, label = self.images.locate(images), self.classes.locate(classes)
+        known = label >= 0  # a subset of the classes keeps the images' lists whole
+        return ImageLabels(image[known], label[known], verdicts[known])
 
     def __len__(self) -> int:
         return len(self.objects.boxes)
@@ -106,6 +142,13 @@ class GroundTruth:
     def __repr__(self) -> str:
         parts = counted(len(self), "object"), counted(len(self.images), "image"), counted(len(self.classes), "class")
         return f"<GroundTruth: {', '.join(parts)}>"
+
+
+def ground_truth_from(origin: Origin, columns: ObjectColumns, facts: DatasetFacts) -> GroundTruth:
+    """As the constructor, with all that a reader knows."""
+    truth = GroundTruth.__new__(GroundTruth)
+    truth._fill(origin, columns, facts)
+    return truth
 
 
 def listed_catalog(listed: Any, noun: str, name: str) -> tuple[Catalog, list[Id]]:
@@ -123,7 +166,7 @@ def listed_catalog(listed: Any, noun: str, name: str) -> tuple[Catalog, list[Id]
     by_id = dict(zip(given, names, strict=True))
     if len(by_id) < len(given):
         repeated = Counter(given).most_common(1)[0][0]
-        raise InputError(f"{name}: the {noun} id {shown(repeated)} is listed more than once. Give each its own id.")
+        raise InputError(f"the {noun} id {shown(repeated)} is listed more than once. Give each its own id.", where=name)
     ids = in_order(by_id)
     return Catalog(ids, list(map(by_id.get, ids))), given
 
@@ -134,8 +177,9 @@ def _catalog(column: Ids, listed: Any, noun: str, origin: Origin) -> tuple[Catal
     if len(positions) and positions.min() < 0:
         row = int((positions < 0).argmax())
         raise InputError(
-            f"{origin.where(row)}: the {noun} {shown(column.at(row))} is not among the "
-            f"{counted(len(catalog), noun)} that the ground truth lists. Add it to that list, or remove the object."
+            f"the {noun} {shown(column.at(row))} is not among the "
+            f"{counted(len(catalog), noun)} that the ground truth lists. Add it to that list, or remove the object.",
+            where=origin.where(row),
         )
     return catalog, positions, None if listed is None else given
 
@@ -163,17 +207,24 @@ def _numbers(given: Any, field: str, count: int, origin: Origin, default: float)
     return np.full(count, default) if given is None else as_column(as_numbers(given, label), label, count)
 
 
+def _not_a_flag(field: str, values: np.ndarray, row: int) -> str:
+    return f"{field} is {values[row]}, but it must be 0 or 1."
+
+
 def checked_flags(crowd: np.ndarray, difficult: np.ndarray, origin: Origin) -> np.ndarray:
     flags = np.zeros(len(crowd), np.uint8)
     for field, values, flag in (("iscrowd", crowd, CROWD), ("difficult", difficult, DIFFICULT)):
         if values.any():
             is_set = values == 1
-            origin.refuse(values != is_set, f"{field} is {{}}, but it must be 0 or 1.", values)
+            origin.refuse(values != is_set, partial(_not_a_flag, field, values))
             flags[is_set] |= flag
     return flags
 
 
 def checked_areas(areas: np.ndarray, origin: Origin) -> np.ndarray:
     """NaN stands for the box's own area."""
-    origin.refuse((areas < 0) | (areas == np.inf), "the area is {}. Give a finite area of 0 or more, or none.", areas)
+    origin.refuse(
+        (areas < 0) | (areas == np.inf),
+        lambda row: f"the area is {areas[row]}. Give a finite area of 0 or more, or none.",
+    )
     return areas.astype(np.float64, copy=False)

@@ -11,12 +11,12 @@ import numpy as np
 
 from detmap.base import memory
 from detmap.base.errors import InputError, shown
+from detmap.base.hints import Id
 from detmap.base.threads import even_slices, run_all, thread_count
 from detmap.data.arrays import as_array, as_column, frozen, native
 from detmap.data.origin import Origin
 from detmap.kernels.columns import fill_table, look_up
 
-Id = int | str
 Key = TypeVar("Key")
 UNKNOWN, SHARED = -1, -2  # in place of a position
 _WORD = range(-(2**63), 2**63)
@@ -35,9 +35,9 @@ def as_id(value: Any) -> Id | None:
     return int(value) if is_whole else None
 
 
-def required_id(value: Any, where: str) -> Id:
+def required_id(value: Any, subject: str, where: str | None = None) -> Id:
     if (found := as_id(value)) is None:
-        raise InputError(f"{where} is {shown(value)}, but an id must be a whole number or a string.")
+        raise InputError(f"{subject} is {shown(value)}, but an id must be a whole number or a string.", where=where)
     return found
 
 
@@ -125,7 +125,7 @@ def _ids_from_list(values: Sequence[Any], field: str, origin: Origin) -> Ids:
         plain = list(map(as_id, values))
         if None in plain:
             row = plain.index(None)
-            required_id(values[row], f"{origin.where(row)}: {field}")
+            required_id(values[row], field, origin.where(row))
         return _ids_from_list(plain, field, origin)
     places = {value: place for place, value in enumerate(dict.fromkeys(values))}
     return Ids(frozen(np.fromiter(map(places.__getitem__, values), np.int64, len(values))), list(places))

@@ -1,14 +1,16 @@
 """Where rows came from, so that a message can point at one."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 
 from detmap.base.errors import MOST_FAULTS, InputError
+from detmap.base.messages import Fault, Message, Remedy
 
 Kind = Literal["arrays", "coco", "yolo", "named"]
+Cause = str | Callable[[int], str]
 
 
 @dataclass
@@ -17,20 +19,25 @@ class Origin:
 
     name: str
     kind: Kind = "arrays"
+    format_option: Remedy | None = field(default=None, kw_only=True)  # how a caller states these boxes' format
 
     def where(self, row: int) -> str:
         return f"{self.name}, row {row}"
 
-    def faults(
-        self, wrong: Any, cause: str | Callable[[int], str], values: np.ndarray | None = None
-    ) -> list[tuple[int, str]]:
-        """The first few wrong rows with their messages. A row's entry in `values` fills the `{}` of the cause."""
-        rows = np.flatnonzero(wrong)[:MOST_FAULTS].tolist() if wrong.any() else []
-        causes = (
-            cause(row) if callable(cause) else cause if values is None else cause.format(values[row]) for row in rows
-        )
-        return [(row, f"{self.where(row)}: {text}") for row, text in zip(rows, causes, strict=True)]
+    def stating(self, box_format: str | None, purpose: str = "") -> tuple[Remedy, ...]:
+        """The remedy that has these boxes read in another format, if there is one."""
+        if (option := self.format_option) is None:
+            return ()
+        return (Remedy(option.option, box_format, f"{option.purpose} {purpose}".strip()),)
 
-    def refuse(self, wrong: Any, cause: str | Callable[[int], str], values: np.ndarray | None = None) -> None:
+    def faults(self, wrong: np.ndarray | np.bool_, cause: Cause, *remedies: Remedy) -> list[Fault]:
+        """The first few wrong rows with their messages."""
+        rows = np.flatnonzero(wrong)[:MOST_FAULTS].tolist() if wrong.any() else []
+        return [(row, Message(cause(row) if callable(cause) else cause, remedies, self.where(row))) for row in rows]
+
+    def refuse(self, wrong: np.ndarray | np.bool_, cause: Cause, *remedies: Remedy) -> None:
         if wrong.any():
-            raise InputError.listing(self.faults(wrong, cause, values))
+            raise InputError.listing(self.faults(wrong, cause, *remedies))
+
+
+PREDICTION_FORMAT = Remedy("box_format")

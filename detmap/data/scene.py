@@ -1,10 +1,10 @@
 """Ground truth and detections in one frame: the same images, classes and units."""
 
-from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from detmap.base.hints import Id
 from detmap.data.ground_truth import NO_IMAGE_LABELS, GroundTruth, ImageLabels, Objects
 from detmap.data.ids import Catalog
 
@@ -25,8 +25,7 @@ def take(table: RowTable, rows: np.ndarray) -> RowTable:
     return type(table)(*columns)
 
 
-@dataclass(frozen=True)
-class Scene:
+class Scene(NamedTuple):
     """Every image of `truth` keeps its position, whether or not it is scored."""
 
     truth: GroundTruth
@@ -48,15 +47,8 @@ class Scene:
             objects, labels = objects._replace(label=moved[objects.label]), labels._replace(label=moved[labels.label])
         return cls(truth, classes, objects, found, labels, np.arange(len(truth.images)), np.arange(len(classes)))
 
-    @classmethod
-    def without_detections(cls, truth: GroundTruth) -> "Scene":
-        return cls.of(
-            truth, truth.classes, Found(np.empty(0, np.int32), np.empty(0, np.int32), np.empty((0, 4)), np.empty(0))
-        )
-
     def with_rows(self, found: np.ndarray, objects: np.ndarray) -> "Scene":
-        return replace(
-            self,
+        return self._replace(
             found=take(self.found, found),
             objects=take(self.objects, objects),
             found_rows=found if self.found_rows is None else self.found_rows[found],
@@ -65,8 +57,7 @@ class Scene:
 
     def narrowed(self, images: np.ndarray | None, classes: np.ndarray | None) -> "Scene":
         """Keep the rows of these images and classes. A detection at a negative position is in neither."""
-        scene = replace(
-            self,
+        scene = self._replace(
             scored_images=self.scored_images if images is None else images,
             scored_classes=self.scored_classes if classes is None else classes,
         )
@@ -78,18 +69,17 @@ class Scene:
         return scene.with_rows(*rows)
 
     def pooled(self) -> "Scene":
-        """All classes as one, with the rows as they are."""
-        return replace(
-            self,
+        """All classes as one. Rows go by class first, which is how pycocotools breaks ties in this mode."""
+        scene = self.with_rows(*(np.argsort(table.label, kind="stable") for table in (self.found, self.objects)))
+        return scene._replace(
             classes=Catalog([0], ["object"]),
             scored_classes=np.arange(1),
-            found=self.found._replace(label=np.zeros_like(self.found.label)),
-            objects=self.objects._replace(label=np.zeros_like(self.objects.label)),
+            found=scene.found._replace(label=np.zeros_like(scene.found.label)),
+            objects=scene.objects._replace(label=np.zeros_like(scene.objects.label)),
             image_labels=NO_IMAGE_LABELS,
         )
 
-    def without_classes(self) -> "Scene":
-        """Pooled, with rows by class first, which is how pycocotools breaks ties in this mode."""
-        return self.with_rows(
-            *(np.argsort(table.label, kind="stable") for table in (self.found, self.objects))
-        ).pooled()
+    @property
+    def class_ids(self) -> list[Id]:
+        """Of the classes that are scored."""
+        return [self.classes.ids[position] for position in self.scored_classes.tolist()]

@@ -5,21 +5,25 @@ boxes, most of them impossible as read, and nearly all of them sound when read t
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from detmap.base.errors import InputError
-from detmap.data.box_formats import is_normalised
+from detmap.base.messages import Message, Remedy
+from detmap.data.box_formats import corners_of
+from detmap.data.detections import Detections
 from detmap.data.ground_truth import GroundTruth
 from detmap.data.origin import Origin
 
 FEWEST_BOXES = 20
-DOUBT = "Scored as read, though in doubt:"
 _MANY, MOST, _NEARLY_ALL = 0.15, 0.5, 0.95
 _SLACK = 0.05  # of the image's size, for detectors that do not clip
 _SAMPLE = 256
-_PREDICT_CUTOFF = 0.25
+
+
+class Suspicion(NamedTuple):
+    message: Message
+    is_sure: bool
 
 
 def _holds(test: Callable[[slice], bool], count: int) -> bool:
@@ -29,10 +33,6 @@ def _holds(test: Callable[[slice], bool], count: int) -> bool:
 
 def _outside(corners: np.ndarray, frame: np.ndarray | float) -> Any:
     return ((corners[:, :2] < -_SLACK * frame) | (corners[:, 2:] > (1 + _SLACK) * frame)).any(axis=1)
-
-
-def _corners(boxes: np.ndarray) -> np.ndarray:
-    return np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]])
 
 
 def _sound(corners: np.ndarray, frame: np.ndarray | float) -> bool:
@@ -58,42 +58,30 @@ def look_like_pixels(boxes: np.ndarray) -> bool:
     return _holds(lambda rows: (np.abs(boxes[rows]) > 3).any(axis=1).mean() > MOST, len(boxes))
 
 
-def _scale_fault(truth: GroundTruth, name: str, boxes: np.ndarray, box_format: str) -> str | None:
-    layout = box_format.removesuffix("n")
-    if is_normalised(box_format):
-        if look_like_pixels(boxes):
-            return (
-                f"{name}: the boxes were read as normalised (fractions of the image), but most are far larger than 1. "
-                f"If they are pixels, pass --box-format with their layout: {layout}, or another."
-            )
-    elif look_normalised(boxes) and not truth.normalised and look_like_pixels(truth.objects.boxes):
-        return (
-            f"{name}: every box lies within a pixel of the origin, while the objects do not. They look normalised "
-            f"(fractions of the image). Scale them to pixels, or pass --box-format {layout}n."
-        )
+def _scale_fault(found: Detections, expects_pixels: Callable[[], bool]) -> Message | None:
+    layout, origin = found.box_format.removesuffix("n"), found.origin
+    if found.normalised and look_like_pixels(found.boxes):
+        cause = "the boxes were read as normalised (fractions of the image), but most are far larger than 1."
+        return Message(cause, origin.stating(layout, "if they are pixels in that layout"), origin.name)
+    if not found.normalised and look_normalised(found.boxes) and expects_pixels():
+        cause = "every box lies within a pixel of the origin. They look normalised (fractions of the image)."
+        return Message(cause, origin.stating(f"{layout}n"), origin.name)
     return None
 
 
-def _truth_fault(truth: GroundTruth, boxes: np.ndarray, box_format: str) -> str | None:
-    objects = truth.objects
-    if (
-        not truth.normalised
-        and not is_normalised(box_format)
-        and _all_fractions(objects.boxes)
-        and look_like_pixels(boxes)
-    ):
-        return (
-            f"{truth.name}: every object lies within a pixel of the origin, while the predictions do not. The objects "
-            "look normalised (fractions of the image). Scale them to pixels, or give their format with a final n, such "
-            "as target_box_format='cxcywhn', and the image sizes."
+def _truth_fault(truth: GroundTruth, found: Detections) -> Message | None:
+    objects, stating = truth.objects, Origin(truth.name, format_option=truth.format_option).stating
+    if not (truth.normalised or found.normalised) and _all_fractions(objects.boxes) and look_like_pixels(found.boxes):
+        cause = (
+            "every object lies within a pixel of the origin, while the predictions do not. The objects look "
+            "normalised (fractions of the image)."
         )
+        return Message(cause, stating(None, "with a final n, as DETR's cxcywhn has"), truth.name)
     if truth.from_fractions and look_like_pixels(
         objects.boxes if truth.normalised else objects.boxes[:, 2:] / truth.image_sizes[objects.image]
     ):
-        return (
-            f"{truth.name}: the objects were read as normalised, but most are far larger than their image. If they are "
-            "pixels, drop the format's final n."
-        )
+        cause = "the objects were read as normalised, but most are far larger than their image."
+        return Message(cause, stating(truth.box_format.removesuffix("n"), "if they are pixels"), truth.name)
     return None
 
 
@@ -104,7 +92,7 @@ def _misfit(boxes: np.ndarray, other_corners: Callable[[slice], np.ndarray], fra
         other = other_corners(rows)
         if (other[:, 2:] >= other[:, :2]).all(axis=1).mean() < _NEARLY_ALL or not _sound(other, frame := frames(rows)):
             return 0.0
-        return float(_outside(_corners(boxes[rows]), frame).mean())
+        return float(_outside(corners_of(boxes[rows]), frame).mean())
 
     return share(slice(None)) if _holds(lambda rows: share(rows) > _MANY, len(boxes)) and _varied(boxes) else 0.0
 
@@ -127,48 +115,33 @@ def _frames(truth: GroundTruth, image: np.ndarray) -> np.ndarray:
     """Where an image's size is unknown, the objects' extent is the best measure left."""
     frames = truth.image_sizes[np.maximum(image, 0)]
     if np.isnan(frames).any() and len(truth) >= FEWEST_BOXES:
-        return np.where(np.isnan(frames), _corners(truth.objects.boxes)[:, 2:].max(axis=0), frames)
+        return np.where(np.isnan(frames), corners_of(truth.objects.boxes)[:, 2:].max(axis=0), frames)
     return frames
 
 
-_LAYOUT_FAULTS = {
-    "xywh": "read as x, y, width, height, {:.0%} of the boxes run outside their image, but as two corners they fit. "
-    "Pass --box-format xyxy, or --box-format xywh to score them as they are.",
-    "cxcywhn": "with the confidence in the last column {:.0%} of the boxes run outside their image, but with it second "
-    "they fit. Pass --score-column first, or --score-column last to score them as they are.",
-}
+def own_suspicion(
+    found: Detections, frames: Callable[[slice], Any], expects_pixels: Callable[[], bool]
+) -> Suspicion | None:
+    """What the predictions show by themselves and by the sizes of their images, without the labels."""
+    if fault := _scale_fault(found, expects_pixels):
+        return Suspicion(fault, len(found) >= FEWEST_BOXES)
+    if found.facts.format_stated or not (share := layout_misfit(found.boxes, found.scores, found.box_format, frames)):
+        return None
+    outside = f"{share:.0%} of the boxes run outside their image"
+    if found.normalised:
+        cause = f"with the confidence in the last column {outside}, but with it second they fit."
+        remedies: tuple[Remedy, ...] = (Remedy("score_column", "first"),)
+    else:
+        cause = f"read as x, y, width, height, {outside}, but as two corners they fit."
+        remedies = found.origin.stating("xyxy")
+    return Suspicion(Message(cause, remedies, found.origin.name), share > MOST and len(found) >= FEWEST_BOXES)
 
 
-def check_conventions(
-    truth: GroundTruth,
-    origin: Origin,
-    boxes: np.ndarray,
-    scores: np.ndarray,
-    image: np.ndarray,
-    box_format: str,
-    stated: bool,
-) -> list[str]:
-    """Refuse a wrong convention. Returns notes on what looks wrong without being sure."""
-    fault, evidence = _truth_fault(truth, boxes, box_format), len(boxes) + len(truth)
-    if fault is None:
-        fault, evidence = _scale_fault(truth, origin.name, boxes, box_format), len(boxes)
-    share = (
-        0.0 if fault or stated else layout_misfit(boxes, scores, box_format, lambda rows: _frames(truth, image[rows]))
+def suspicion(truth: GroundTruth, found: Detections, image: np.ndarray) -> Suspicion | None:
+    if fault := _truth_fault(truth, found):
+        return Suspicion(fault, len(found) + len(truth) >= FEWEST_BOXES)
+    return own_suspicion(
+        found,
+        lambda rows: _frames(truth, image[rows]),
+        lambda: not truth.normalised and look_like_pixels(truth.objects.boxes),
     )
-    if share:
-        fault, evidence = f"{origin.name}: {_LAYOUT_FAULTS[box_format].format(share)}", len(boxes) * (share > MOST)
-    if fault is not None and evidence >= FEWEST_BOXES:
-        raise InputError(fault)
-    return [] if fault is None else [f"{DOUBT} {fault}"]
-
-
-def cutoff_notes(scores: np.ndarray) -> list[str]:
-    """Scores that crowd down to 0.25 and stop there come from `predict`, not from `val`."""
-    if len(scores) < FEWEST_BOXES or not _PREDICT_CUTOFF <= (lowest := scores.min()) < _PREDICT_CUTOFF + max(
-        0.002, 2 / len(scores)
-    ):
-        return []
-    return [
-        f"The lowest score is {lowest:.4g}, as predict's default cut-off of 0.25 leaves it. mAP is lower for the "
-        "missing detections: predict with conf=0.001 to compare with published figures."
-    ]

@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element
 
 from detmap.base.errors import InputError, shown
 from detmap.data.file_names import confined
-from detmap.data.ground_truth import GroundTruth
+from detmap.data.ground_truth import DatasetFacts, GroundTruth
 from detmap.formats.fields import as_number, required_number
 from detmap.formats.named_boxes import NamedBoxes, as_flag
 
@@ -70,7 +70,7 @@ def _images(root: Element, path: str) -> dict[str, list[float]]:
         )
         stride = re.search(r"step=([1-9]\d{0,8})", root.findtext("meta//frame_filter") or "")
         if not 0 <= first <= last <= MOST_FRAMES:
-            raise InputError(f"{path}: the frames must be numbered between 0 and {MOST_FRAMES:,}.")
+            raise InputError(f"the frames must be numbered between 0 and {MOST_FRAMES:,}.", where=path)
         frames = range(int(first), int(last) + 1, int(stride[1]) if stride else 1)
         return {_frame_name(str(frame), path): size for frame in frames}
     sizes: dict[str, list[float]] = {}
@@ -92,12 +92,12 @@ def ground_truth(path: str, root: Element) -> GroundTruth:
         flags = (as_flag(attributes.get(name), where, name) for name in ("iscrowd", "difficult"))
         boxes.add((where, "shape", number), image, label.strip(), box, *flags)
     labels = dict.fromkeys((name.text or "").strip() for name in root.iterfind("meta//labels/label/name"))
-    truth = boxes.ground_truth({name: name for name in sizes}, sizes, list(labels) or None)
-    truth.image_paths = [
-        os.path.join(os.path.dirname(path), "images", confined(str(name))) for name in truth.images.ids
-    ]
-    if skipped:
-        truth.notes += (
-            f"Shapes without a box were left out: {', '.join(f'{count:,} <{tag}>' for tag, count in skipped.items())}.",
-        )
-    return truth
+    counts = ", ".join(f"{count:,} <{tag}>" for tag, count in skipped.items())
+    facts = DatasetFacts(
+        images={name: name for name in sizes},
+        classes=list(labels) or None,
+        image_sizes=sizes,
+        image_paths={name: os.path.join(os.path.dirname(path), "images", confined(name)) for name in sizes},
+        notes=(f"Shapes without a box were left out: {counts}.",) if skipped else (),
+    )
+    return boxes.ground_truth(facts)

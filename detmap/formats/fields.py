@@ -27,7 +27,7 @@ def as_number(text: str) -> float | None:
 
 def required_number(text: str | None, where: str, name: str) -> float:
     if (value := as_number(text or "")) is None:
-        raise InputError(f"{where}: {name} is {shown(text) if text else 'missing'}, but it must be a number.")
+        raise InputError(f"{name} is {shown(text) if text else 'missing'}, but it must be a number.", where=where)
     return value
 
 

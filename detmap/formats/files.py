@@ -44,16 +44,13 @@ def read_bytes(path: str) -> bytes:
             raise
 
 
-def decoded(data: bytes | bytearray, name: str, errors: str = "strict") -> str:
-    try:
-        return data.decode(json.detect_encoding(data), errors)
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{name}, line {line}: this is not Unicode text. Save the file as UTF-8.") from None
+def decoded(data: bytes | bytearray, declared: str | None = None) -> str:
+    """Bytes that are not Unicode are spelled out, so that they matter only where they are read."""
+    return data.decode(declared or json.detect_encoding(data), "backslashreplace")
 
 
-def read_text(path: str, errors: str = "strict") -> str:
-    return decoded(read_bytes(path), path, errors)
+def read_text(path: str) -> str:
+    return decoded(read_bytes(path))
 
 
 def padded(data: bytes) -> np.ndarray:

@@ -43,7 +43,7 @@ def with_suffix(files: list[str], suffix: str) -> list[str]:
 
 
 def holds_rows(path: str, read: Callable[[str], bytes] = read_bytes) -> bool:
-    return _ROW.match(decoded(read(path), path, "replace")) is not None
+    return _ROW.match(decoded(read(path))) is not None
 
 
 def row_files(files: list[str], folder: str | None = None, read: Callable[[str], bytes] = read_bytes) -> list[str]:

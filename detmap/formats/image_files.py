@@ -1,42 +1,60 @@
 """Image sizes, from the files' headers."""
 
-import os
-from collections.abc import Sequence
+import contextlib
+import threading
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from detmap.base.errors import InputError, reading
+from detmap.base.errors import InputError
+from detmap.base.extras import require
 from detmap.base.progress import tracked
 
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
-def _is_turned(path: str) -> bool:
-    """imagesize leaves out the EXIF block of PNG and WebP files."""
-    with reading(path), open(path, "rb", buffering=0) as file:
-        head = file.read(1 << 16)
-    if not ((head.startswith(b"\x89PNG") and b"eXIf" in head) or (head[12:16] == b"VP8X" and head[20] & 8)):
-        return False
-    from PIL import Image, PngImagePlugin, WebPImagePlugin
+_ORIENTATION, _SIDEWAYS = 0x0112, (5, 6, 7, 8)
+_LIMIT_LOCK = threading.Lock()
 
-    # Image.open would refuse a large aerial image, and a PNG's own getexif would decode its pixels.
-    opened = PngImagePlugin.PngImageFile if head.startswith(b"\x89PNG") else WebPImagePlugin.WebPImageFile
-    with reading(path), opened(path) as image:
-        return Image.Image.getexif(image).get(0x0112) in (5, 6, 7, 8)
+
+def shown_size(image: "Image") -> tuple[int, int]:
+    """Width and height after the EXIF turn."""
+    from PIL.Image import Image
+
+    # A PNG's own getexif would decode its pixels, and a TIFF's size is turned already.
+    is_turned = image.format != "TIFF" and Image.getexif(image).get(_ORIENTATION) in _SIDEWAYS
+    return (image.height, image.width) if is_turned else image.size
+
+
+@contextlib.contextmanager
+def _of_any_size() -> Iterator[None]:
+    """Pillow's limit guards decoding, which is not done here, and it would refuse aerial images."""
+    from PIL import Image
+
+    with _LIMIT_LOCK:
+        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        try:
+            yield
+        finally:
+            Image.MAX_IMAGE_PIXELS = limit
 
 
 def image_sizes(paths: Sequence[str | None]) -> np.ndarray:
-    """As the image is shown: after its EXIF turn. Zeros where there is no file."""
-    import imagesize
+    """As the images are shown. Zeros where there is no file."""
+    if not any(paths):
+        return np.zeros((len(paths), 2))
+    from PIL import Image
 
-    sizes, here = [], os.getcwd()
-    for path in tracked(paths, "Reading image sizes"):
-        if path is None:
-            sizes.append((0, 0))
-            continue
-        # An absolute path, since imagesize would fetch one that looks like a URL.
-        width, height = imagesize.get(path if path.startswith("/") else os.path.join(here, path))
-        if width > 0 and path[-5:].lower().endswith((".png", ".webp")) and _is_turned(path):
-            width, height = height, width
-        if width <= 0 or height == -1:
-            raise InputError(f"{path} is not a readable image, so its size is unknown. Replace or remove it.")
-        sizes.append((width, abs(height)))
-    return np.array(sizes, np.float64).reshape(-1, 2)
+    if any(path.lower().endswith((".heic", ".heif")) for path in filter(None, paths)):
+        require("pi_heif", "heif").register_heif_opener()
+
+    def size(path: str) -> tuple[int, int]:
+        try:
+            with Image.open(path) as image:
+                return shown_size(image)
+        except (OSError, ValueError, SyntaxError):
+            raise InputError(f"{path} is not a readable image, so its size is unknown. Replace or remove it.") from None
+
+    with _of_any_size():
+        return np.array([size(path) if path else (0, 0) for path in tracked(paths, "Reading image sizes")], np.float64)

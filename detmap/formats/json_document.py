@@ -21,7 +21,7 @@ class Document:
         self.name = name
         encoding = json.detect_encoding(text[:-PADDING][:4].tobytes())
         if not encoding.startswith("utf-8"):
-            text = padded(decoded(text[:-PADDING].tobytes(), name).encode())
+            text = padded(decoded(text[:-PADDING].tobytes()).encode())
         self.text, self.size = text, len(text) - PADDING
         self.start = syntax.end_of_space(text, 3 if encoding == "utf-8-sig" else 0)
 
@@ -48,7 +48,7 @@ class Document:
             cause = (
                 f"{shown(found.decode(errors='replace'))} is not valid JSON here. Write the file with a JSON library."
             )
-        return InputError(f"{self.name}, line {line}, column {column}: {cause}")
+        return InputError(cause, where=f"{self.name}, line {line}, column {column}")
 
     def checked(self, end: int) -> int:
         """A position from a scanner, unless it is a fault."""

@@ -3,14 +3,14 @@
 import os
 from typing import Any
 
+from detmap.base.hints import Id
 from detmap.data.arrays import as_array
-from detmap.data.ids import Id, required_id
+from detmap.data.ids import required_id
 from detmap.formats.files import read_text
 
 
 def read_lines(path: str) -> list[str]:
-    """A name in a legacy code page is kept apart from the others, with its odd bytes spelled out."""
-    return [line for line in map(str.strip, read_text(path, "backslashreplace").splitlines()) if line]
+    return [line for line in map(str.strip, read_text(path).splitlines()) if line]
 
 
 def listed_ids(given: Any, option: str) -> list[Id] | None:

@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from detmap.base.errors import InputError, shown, some
-from detmap.data.detections import Detections
-from detmap.data.ground_truth import GroundTruth
+from detmap.base.messages import Remedy
+from detmap.data.detections import DetectionColumns, Detections, detections_from
+from detmap.data.ground_truth import DatasetFacts, GroundTruth, ObjectColumns, checked_flags, ground_truth_from
 from detmap.data.ids import folded
 from detmap.formats.fields import LineOrigin, as_number
 
@@ -20,13 +20,13 @@ def as_flag(text: str | None, where: str, name: str) -> bool:
     if (number := as_number(word)) in (-1, 0, 1):  # Open Images writes -1 for unknown
         return number == 1
     if word not in _TRUTH_WORDS:
-        raise InputError(f"{where}: {name} is {shown(text)}, but it must be 0 or 1.")
+        raise InputError(f"{name} is {shown(text)}, but it must be 0 or 1.", where=where)
     return _TRUTH_WORDS[word]
 
 
 class NamedBoxes:
-    def __init__(self, name: str) -> None:
-        self.origin = LineOrigin(name, "named")
+    def __init__(self, name: str, format_option: Remedy | None = None) -> None:
+        self.origin = LineOrigin(name, "named", format_option=format_option)
         self.images: list[str] = []
         self.classes: list[str] = []
         self.values: list[float] = []
@@ -35,36 +35,28 @@ class NamedBoxes:
         """`extras` is a detection's score, or an object's crowd and difficult flags."""
         self.origin.places.append(place)
         if not label or not image:
-            raise InputError(f"{self.origin.where(-1)}: the {'image' if label else 'class'} name is missing.")
+            raise InputError(f"the {'image' if label else 'class'} name is missing.", where=self.origin.where(-1))
+        if "\\x" in label:  # in an unknown code page, a name cannot be compared with the other side's
+            raise InputError("the class name is not Unicode. Save the file as UTF-8.", where=self.origin.where(-1))
         self.images.append(image)
         self.classes.append(label)
         self.values += (*box, *extras)
 
     def detections(self, box_format: str) -> Detections:
         table = np.array(self.values).reshape(-1, 5)
-        return Detections.adopt(self.origin, self.images, self.classes, table[:, :4], table[:, 4], box_format)
+        columns = DetectionColumns(self.images, self.classes, table[:, :4], table[:, 4], box_format)
+        return detections_from(self.origin, columns)
 
-    def ground_truth(
-        self, images: Any, sizes: Any = None, classes: Sequence[str] | None = None, box_format: str = "xyxy"
-    ) -> GroundTruth:
-        spellings: dict[str, str] = {}
-        for label, _ in Counter(self.classes).most_common():
-            spellings.setdefault(folded(label), label)
-        # With no list to say otherwise, Cat and cat are one class typed in two ways.
-        merged = {label: spellings[folded(label)] if classes is None else label for label in set(self.classes)}
-        table = np.array(self.values).reshape(-1, 6)
-        truth = GroundTruth(
-            image_ids=self.images,
-            class_ids=list(map(merged.get, self.classes)),
-            boxes=table[:, :4],
-            box_format=box_format,
-            crowd=table[:, 4],
-            difficult=table[:, 5],
-            images=images,
-            classes=classes,
-            image_sizes=sizes,
-            _origin=self.origin,
-        )
+    def ground_truth(self, facts: DatasetFacts, box_format: str = "xyxy") -> GroundTruth:
+        merged = {label: label for label in self.classes}
+        if facts.classes is None:  # with no list to say otherwise, Cat and cat are one class typed in two ways
+            spellings: dict[str, str] = {}
+            for label, _ in Counter(self.classes).most_common():
+                merged[label] = spellings.setdefault(folded(label), label)
         if variants := sorted(label for label, usual in merged.items() if label != usual):
-            truth.notes = (f"The class names {some(variants)} were read as {some(map(merged.get, variants))}.",)
-        return truth
+            note = f"The class names {some(variants)} were read as {some(map(merged.get, variants))}."
+            facts = facts._replace(notes=(note, *facts.notes))
+        table = np.array(self.values).reshape(-1, 6)
+        flags = checked_flags(table[:, 4], table[:, 5], self.origin)
+        columns = ObjectColumns(self.images, list(map(merged.get, self.classes)), table[:, :4], box_format, flags=flags)
+        return ground_truth_from(self.origin, columns, facts)

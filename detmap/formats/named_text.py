@@ -1,12 +1,15 @@
 """One text file for each image, with rows of `name [score] xmin ymin xmax ymax`."""
 
 from detmap.base.errors import InputError, shown
+from detmap.base.messages import Remedy
 from detmap.base.progress import tracked
 from detmap.data.detections import Detections
-from detmap.data.ground_truth import GroundTruth
+from detmap.data.ground_truth import DatasetFacts, GroundTruth
+from detmap.data.origin import PREDICTION_FORMAT
 from detmap.formats.fields import as_number, checked_rows
 from detmap.formats.files import read_text
 from detmap.formats.image_files import image_sizes
+from detmap.formats.layouts import RunLayout
 from detmap.formats.named_boxes import NamedBoxes
 
 
@@ -14,7 +17,7 @@ def split_row(fields: list[str], count: int, path: str, line: int, layout: str) 
     """A name, which may hold spaces, and then `count` numbers."""
     numbers = [number for part in fields[1:][-count:] if (number := as_number(part)) is not None]
     if len(numbers) != count:
-        raise InputError(f"{path}, line {line}: expected `{layout}`, but found {shown(' '.join(fields))}.")
+        raise InputError(f"expected `{layout}`, but found {shown(' '.join(fields))}.", where=f"{path}, line {line}")
     return " ".join(fields[:-count]), numbers
 
 
@@ -27,34 +30,34 @@ def ground_truth(name: str, files: dict[str, str], pictures: dict[str, str]) -> 
     for path in tracked(list(files), f"Reading {name}"):
         for line, fields in checked_rows(read_text(path), path):
             is_difficult = fields[-1].lower() == "difficult"
-            label, box = split_row(fields[: len(fields) - is_difficult], 4, path, line, "name xmin ymin xmax ymax")
+            label, box = split_row(fields[:-1] if is_difficult else fields, 4, path, line, "name xmin ymin xmax ymax")
             if " " in label and not (as_number(label.rpartition(" ")[2]) or 0.0).is_integer():
                 raise InputError(
-                    f"{path}, line {line}: this row has a score. Swap the arguments: the ground truth comes first."
+                    "this row has a score. Swap the arguments: the ground truth comes first.",
+                    where=f"{path}, line {line}",
                 )
             boxes.add((path, "line", line), files[path], label, box, False, is_difficult)
     images = sorted({*files.values(), *pictures})
-    paths = [pictures.get(image) for image in images]
-    truth = boxes.ground_truth(dict(zip(images, images, strict=True)), image_sizes(paths) if pictures else None)
-    truth.image_paths = paths
-    return truth
+    sizes = image_sizes([pictures.get(image) for image in images])
+    return boxes.ground_truth(DatasetFacts({image: image for image in images}, None, sizes, image_paths=pictures))
 
 
-def detections(name: str, files: dict[str, str], box_format: str | None, score_column: str | None) -> Detections:
-    boxes, score_last = NamedBoxes(name), score_column == "last"
-    layout = "name xmin ymin xmax ymax score" if score_last else "name score xmin ymin xmax ymax"
+def detections(name: str, files: dict[str, str], layout: RunLayout) -> Detections:
+    boxes, score_last = NamedBoxes(name, PREDICTION_FORMAT), layout.score_column == "last"
+    fields_due = "name xmin ymin xmax ymax score" if score_last else "name score xmin ymin xmax ymax"
     rows = [
-        ((path, "line", line), *split_row(fields, 5, path, line, layout))
+        ((path, "line", line), *split_row(fields, 5, path, line, fields_due))
         for path in tracked(list(files), f"Reading {name}")
         for line, fields in checked_rows(read_text(path), path)
     ]
     ends = [[numbers[column] for _, _, numbers in rows] for column in (0, -1)]
-    if score_column is None and rows and max(ends[0]) > 1 >= max(ends[1]):
+    if layout.score_column is None and rows and max(ends[0]) > 1 >= max(ends[1]):
         raise InputError(
-            f"{name}: the last number of each row looks like the score, not the first. Pass --score-column last, or "
-            "first to insist."
+            "the last number of each row looks like the score, not the first.",
+            Remedy("score_column", "last"),
+            where=name,
         )
     for place, label, numbers in rows:
         score = numbers.pop(-1 if score_last else 0)
         boxes.add(place, files[place[0]], label, numbers, score)
-    return boxes.detections(box_format or "xyxy")
+    return boxes.detections(layout.box_format or "xyxy")

@@ -5,6 +5,7 @@ import re
 from itertools import islice
 
 from detmap.base.errors import InputError, reading, some
+from detmap.base.messages import Remedy
 from detmap.data.detections import Detections
 from detmap.data.file_names import base_name, is_image, without_suffix
 from detmap.data.ground_truth import GroundTruth
@@ -13,6 +14,7 @@ from detmap.formats import cvat, named_text, voc
 from detmap.formats.fields import as_number, data_rows
 from detmap.formats.files import read_text
 from detmap.formats.folders import child, files_under, row_files, with_suffix
+from detmap.formats.layouts import RunLayout, TruthLayout
 from detmap.formats.lists import read_lines
 from detmap.formats.xml_files import read_xml
 from detmap.formats.yolo import discovery as yolo_dataset
@@ -27,7 +29,7 @@ def _by_image(folder: str, files: list[str]) -> dict[str, str]:
 
 def _start_with_names(files: dict[str, str]) -> bool:
     """Whether rows start with a class name. Some names are numbers, so a few hundred rows are tried."""
-    rows = (fields for path in files for _, fields in islice(data_rows(read_text(path, "replace")), 10))
+    rows = (fields for path in files for _, fields in islice(data_rows(read_text(path)), 10))
     named = [as_number(fields[0]) is None for fields in islice(rows, 200)]
     return 4 * sum(named) > len(named)
 
@@ -49,7 +51,7 @@ def _part_of(folder: str, split: str | None) -> str:
             return child(parts[0], "labels") or parts[0]
     if split is not None or _subfolders(labels, "train"):
         raise InputError(
-            f"{folder} has no one folder for the split {name}. Choose one with --split, or pass its labels folder."
+            f"{folder} has no one folder for the split {name}.", Remedy("split", None, "with the name of one")
         )
     return labels
 
@@ -73,7 +75,7 @@ def _from_folder(folder: str) -> GroundTruth:
     return yolo_labels.ground_truth(yolo_dataset.from_folder(folder), folder)
 
 
-def ground_truth(path: str, suffix: str, split: str | None) -> GroundTruth:
+def ground_truth(path: str, suffix: str, layout: TruthLayout) -> GroundTruth:
     if suffix == ".txt":
         raise InputError(f"{path} is a single text file. Pass the folder of label files, or the dataset's data.yaml.")
     if suffix == ".xml":
@@ -84,15 +86,15 @@ def ground_truth(path: str, suffix: str, split: str | None) -> GroundTruth:
             else voc.ground_truth(path, {path: os.path.basename(path)[:-4]}, {})
         )
     if suffix != "/":
-        return yolo_labels.ground_truth(yolo_dataset.from_yaml(path, split), path)
+        return yolo_labels.ground_truth(yolo_dataset.from_yaml(path, layout.split), path)
     if described := child(path, "data.yaml") or child(path, "annotations.xml"):
-        return ground_truth(described, os.path.splitext(described)[1].lower(), split)
+        return ground_truth(described, os.path.splitext(described)[1].lower(), layout)
     if (annotations := child(path, "Annotations")) and with_suffix(files_under(annotations), ".xml"):
-        return voc.ground_truth(path, voc.split_files(path, annotations, split), {})
-    return _from_folder(_part_of(path, split))
+        return voc.ground_truth(path, voc.split_files(path, annotations, layout.split), {})
+    return _from_folder(_part_of(path, layout.split))
 
 
-def detections(path: str, box_format: str | None, score_column: str | None, keypoint_values: int | None) -> Detections:
+def detections(path: str, layout: RunLayout, keypoint_values: int | None) -> Detections:
     if os.path.isdir(path):
         folder = child(path, "labels") or path
         files = files_under(folder)
@@ -105,11 +107,9 @@ def detections(path: str, box_format: str | None, score_column: str | None, keyp
             "save_txt=True save_conf=True."
         )
     if any(voc.RESULT_FILE.fullmatch(base_name(file)) for file in islice(texts, 3)):
-        return voc.detections(path, list(texts), box_format)
+        return voc.detections(path, list(texts), layout)
     if _start_with_names(texts):
-        return named_text.detections(path, texts, box_format, score_column)
-    found = yolo_predictions.detections(path, texts, box_format, score_column, keypoint_values)
-    if "classes.txt" in files:
-        names = read_lines(os.path.join(folder, "classes.txt"))
-        found.class_list = Catalog(range(len(names)), names)
-    return found
+        return named_text.detections(path, texts, layout)
+    names = read_lines(os.path.join(folder, "classes.txt")) if "classes.txt" in files else None
+    class_list = None if names is None else Catalog(range(len(names)), names)
+    return yolo_predictions.detections(path, texts, layout, keypoint_values, class_list)

@@ -8,13 +8,14 @@ import numpy as np
 
 from detmap.base.errors import InputError, shown
 from detmap.data.detections import Detections
-from detmap.data.ground_truth import GroundTruth, ImageLabels
-from detmap.data.ids import Catalog, read_ids
-from detmap.data.origin import Origin
+from detmap.data.ground_truth import DatasetFacts, GroundTruth
+from detmap.data.ids import read_ids
+from detmap.data.origin import PREDICTION_FORMAT, Origin
 from detmap.formats.csv_tables import table_rows
 from detmap.formats.fields import required_number
 from detmap.formats.files import read_text
 from detmap.formats.json_document import Document
+from detmap.formats.layouts import RunLayout
 from detmap.formats.named_boxes import NamedBoxes, as_flag
 from detmap.kernels.flags import VERIFIED
 
@@ -52,7 +53,7 @@ def _hierarchy(path: str) -> tuple[Relatives, Relatives]:
             and isinstance(node.get("Subcategory", []), list)
         ):
             raise InputError(
-                f'{path}: each node needs a "LabelName" and may have a "Subcategory" list, unlike {shown(node)}.'
+                f'each node needs a "LabelName" and may have a "Subcategory" list, unlike {shown(node)}.', where=path
             )
         label = node["LabelName"]
         for parent in above:
@@ -73,7 +74,9 @@ def ground_truth(path: str, image_labels: str | None, hierarchy: str | None) -> 
     boxes = NamedBoxes(path)
     for line, image, label, box, group in _box_rows(path, (), ("IsGroupOf",)):
         if max(box) > 1.5:
-            raise InputError(f"{path}, line {line}: Open Images boxes are fractions from 0 to 1, not {shown(box)}.")
+            raise InputError(
+                f"Open Images boxes are fractions from 0 to 1, not {shown(box)}.", where=f"{path}, line {line}"
+            )
         is_group = as_flag(group, f"{path}, line {line}", "IsGroupOf")
         for kind in (label, *ancestors.get(label, ())):
             boxes.add((path, "line", line), image, kind, box, is_group, False)
@@ -85,21 +88,19 @@ def ground_truth(path: str, image_labels: str | None, hierarchy: str | None) -> 
             is_present = as_flag(sign, f"{image_labels}, line {line}", "Confidence")
             labels += (label, *(ancestors if is_present else descendants).get(label, ()))
             images += [image] * (len(labels) - len(images))
-    truth = boxes.ground_truth({image: image for image in (*boxes.images, *images)}, box_format="xyxyn")
-
-    def positions(catalog: Catalog, names: list[str]) -> np.ndarray:
-        return catalog.locate(read_ids(names, "name", len(names), Origin(path)))
-
-    label_at = positions(truth.classes, labels)
-    has_boxes = label_at >= 0  # any other class has no AP
-    verdicts = np.full(np.count_nonzero(has_boxes), VERIFIED, np.uint8)
-    truth.protocol = "openimages"
-    truth.image_labels = ImageLabels(positions(truth.images, images)[has_boxes], label_at[has_boxes], verdicts)
-    return truth
+    verified_images, verified_classes = (
+        read_ids(names, "name", len(names), Origin(path)) for names in (images, labels)
+    )
+    facts = DatasetFacts(
+        images={image: image for image in (*boxes.images, *images)},
+        protocol="openimages",
+        verified=(verified_images, verified_classes, np.full(len(labels), VERIFIED, np.uint8)),
+    )
+    return boxes.ground_truth(facts, "xyxyn")
 
 
-def detections(path: str, box_format: str | None) -> Detections:
-    boxes = NamedBoxes(path)
+def detections(path: str, layout: RunLayout) -> Detections:
+    boxes = NamedBoxes(path, PREDICTION_FORMAT)
     for line, image, label, box, score in _box_rows(path, ("Score",), ()):
         boxes.add((path, "line", line), image, label, box, required_number(score, f"{path}, line {line}", "Score"))
-    return boxes.detections(box_format or "xyxyn")
+    return boxes.detections(layout.box_format or "xyxyn")

@@ -4,14 +4,17 @@ import os
 import re
 
 from detmap.base.errors import InputError
+from detmap.base.messages import Remedy
 from detmap.base.progress import tracked
 from detmap.data.detections import Detections
 from detmap.data.file_names import base_name, stem
-from detmap.data.ground_truth import GroundTruth
+from detmap.data.ground_truth import DatasetFacts, GroundTruth
+from detmap.data.origin import PREDICTION_FORMAT
 from detmap.formats.fields import as_number, checked_rows, required_number
 from detmap.formats.files import read_text
 from detmap.formats.folders import child, files_under, with_suffix
 from detmap.formats.image_files import image_sizes
+from detmap.formats.layouts import RunLayout
 from detmap.formats.lists import read_lines
 from detmap.formats.named_boxes import NamedBoxes, as_flag
 from detmap.formats.named_text import split_row
@@ -28,8 +31,8 @@ def split_files(root: str, annotations: str, split: str | None) -> dict[str, str
     # CVAT writes one list, default.txt.
     if not (listing := child(lists, f"{split or 'val'}.txt") or (None if split else child(lists, "default.txt"))):
         raise InputError(
-            f"{lists} has no {split or 'val'}.txt. Choose a split with --split, or pass {annotations} to score every "
-            "image."
+            f"{lists} has no {split or 'val'}.txt. To score every image, give {annotations} as the ground truth.",
+            Remedy("split", None, "to choose another list"),
         )
     return {os.path.join(annotations, f"{image}.xml"): image for image in read_lines(listing)}
 
@@ -61,13 +64,11 @@ def ground_truth(name: str, files: dict[str, str], pictures: dict[str, str]) -> 
             )
     if unsized := [image for image in pictures if not all(sizes.get(image, [0]))]:
         sizes |= zip(unsized, image_sizes([pictures[image] for image in unsized]).tolist(), strict=True)
-    truth = boxes.ground_truth(images, sizes)
-    truth.image_paths = [paths[str(image)] for image in truth.images.ids]
-    return truth
+    return boxes.ground_truth(DatasetFacts(images, None, sizes, image_paths=paths))
 
 
-def detections(name: str, paths: list[str], box_format: str | None) -> Detections:
-    boxes, seen = NamedBoxes(name), dict[str, str]()
+def detections(name: str, paths: list[str], layout: RunLayout) -> Detections:
+    boxes, seen = NamedBoxes(name, PREDICTION_FORMAT), dict[str, str]()
     for path in tracked(paths, f"Reading {name}"):
         if not (match := RESULT_FILE.fullmatch(base_name(path))):
             raise InputError(
@@ -78,4 +79,4 @@ def detections(name: str, paths: list[str], box_format: str | None) -> Detection
         for line, fields in checked_rows(read_text(path), path):
             image, (score, *box) = split_row(fields, 5, path, line, "image score xmin ymin xmax ymax")
             boxes.add((path, "line", line), image, match[1], box, score)
-    return boxes.detections(box_format or "xyxy")
+    return boxes.detections(layout.box_format or "xyxy")

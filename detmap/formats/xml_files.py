@@ -14,9 +14,8 @@ def read_xml(path: str) -> ElementTree.Element:
     data = read_bytes(path)
     try:
         # Editors change a file's encoding and leave its declaration, so only a legacy one is believed.
-        text = (
-            data.decode(declared[1].decode()) if (declared := _LEGACY_DECLARATION.match(data)) else decoded(data, path)
-        )
+        declared = _LEGACY_DECLARATION.match(data)
+        text = decoded(data, declared[1].decode() if declared else None)
         if "<!ENTITY" in text:
             raise InputError(f"{path} declares XML entities, which annotation files never need. Remove them.")
         root = ElementTree.fromstring(text.strip())

@@ -7,11 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from detmap.base.errors import InputError, shown
+from detmap.base.hints import Id
+from detmap.base.messages import Remedy
 from detmap.data.ground_truth import GroundTruth
-from detmap.data.ids import Id, loosely, required_id
+from detmap.data.ids import loosely, required_id
 
 COCO_IDS = tuple(label for label in range(1, 91) if label not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83))
 CLASS_MAP_WORDS = re.compile(r"[+-]?[0-9]{1,9}|position|coco80-to-91|coco91-to-80")
+NAMES_FILE = Remedy("class_map", None, "with a file of the model's class names, one on each line, in its order")
 
 
 class ClassReading(NamedTuple):
@@ -37,9 +40,13 @@ def _from_list(targets: Sequence[Id], note: str) -> ClassReading:
 def keyword_reading(word: str, truth: GroundTruth) -> ClassReading:
     if word == "position":
         if truth.kind == "named":
-            raise InputError(f"The classes of {truth.name} have names but no order. Give --class-map a names file.")
-        ids = [label for at, label in enumerate(truth.classes.ids) if at != truth.unused_parent]
-        parent = "" if truth.unused_parent is None else f", less the unused parent {shown(truth.classes.name(0))}"
+            raise InputError(f"The classes of {truth.name} have names but no order.", NAMES_FILE)
+        ids = [label for at, label in enumerate(truth.classes.ids) if at != truth.placeholder]
+        parent = (
+            ""
+            if truth.placeholder is None
+            else f", less the unused parent {shown(truth.classes.name(truth.placeholder))}"
+        )
         return _from_list(
             ids, f"Predicted class n was read as the n-th class of the ground truth, counting from 0{parent}."
         )
@@ -49,9 +56,9 @@ def keyword_reading(word: str, truth: GroundTruth) -> ClassReading:
         indexes = {label: index for index, label in enumerate(COCO_IDS)}
         return _numbered(indexes.get, "Predicted classes were renumbered from COCO's 91 ids to its 80 indices.")
     offset = int(word)
-    moved = f"{abs(offset)} was {'added to' if offset > 0 else 'taken from'} each predicted class number."
+    note = f"Predicted class numbers were moved by {offset:+}: class {max(-offset, 0)} was read as {max(offset, 0)}."
     return _numbered(
-        lambda number: number + offset, moved if offset else "Predicted class numbers were read as written."
+        lambda number: number + offset, note if offset else "Predicted class numbers were read as written."
     )
 
 
@@ -88,7 +95,10 @@ def likely_maps(truth: GroundTruth, predicted: Sequence[Id]) -> list[str]:
         and set(truth.classes.ids) <= set(COCO_IDS)
         and truth.classes.ids[-1] != len(truth.classes)
     )
-    for word in ("coco80-to-91",) * is_coco + ("+1", "-1", "position") + ("coco91-to-80",) * (len(truth.classes) == 80):
+    words = ["coco80-to-91", "+1", "-1", "position"] if is_coco else ["+1", "-1", "position"]
+    if len(truth.classes) == 80:
+        words.append("coco91-to-80")
+    for word in words:
         meant = tuple(map(keyword_reading(word, truth).translate, predicted))
         if all(value is not None and truth.classes.position(value) >= 0 for value in meant):
             fitting.setdefault(meant, word)

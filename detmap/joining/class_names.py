@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from detmap.base.errors import InputError, some
-from detmap.data.ids import UNKNOWN, Catalog, Id, folded, loosely, positions_by_key
+from detmap.base.hints import Id
+from detmap.data.ids import UNKNOWN, Catalog, folded, loosely, positions_by_key
 
 
 class NameIndex:

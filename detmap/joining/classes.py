@@ -9,13 +9,16 @@ from typing import Any
 import numpy as np
 
 from detmap.base.errors import InputError, counted, shown, some
+from detmap.base.hints import Id
+from detmap.base.messages import Remedy
 from detmap.data.detections import Detections
 from detmap.data.ground_truth import GroundTruth
-from detmap.data.ids import SHARED, UNKNOWN, Catalog, Id, Ids, in_order, loosely
+from detmap.data.ids import SHARED, UNKNOWN, Catalog, Ids, in_order, loosely
 from detmap.joining.class_maps import (
     AS_WRITTEN,
     BY_NAME,
     COCO_IDS,
+    NAMES_FILE,
     ClassReading,
     is_numbered,
     keyword_reading,
@@ -28,23 +31,24 @@ from detmap.joining.images import is_from_ultralytics
 
 def _own_names(truth: GroundTruth, found: Detections) -> ClassReading | None:
     """By the predictions' own class list, if that shares a name with the ground truth."""
-    if (own := found.class_list) is None:
+    if (own := found.facts.class_list) is None:
         return None
-    known = NameIndex(truth.classes, truth.unused_parent)
+    known = NameIndex(truth.classes, truth.placeholder)
     if not any(name is not None and known.position(name) != UNKNOWN for name in own.names):
         return None
     return BY_NAME._replace(translate=lambda value: own.names[at] if (at := own.position(value)) >= 0 else None)
 
 
-def yolo_numbering(truth: GroundTruth, found: Detections) -> str | None:
-    """The class map for JSON against YOLO labels, which Ultralytics has numbered in three ways.
-
-    None if the file does not show it, and "" for any other pairing.
-    """
+def has_yolo_numbering(truth: GroundTruth, found: Detections) -> bool:
+    """Whether these are numbered results against YOLO labels, which Ultralytics has numbered in three ways."""
     if (truth.kind, found.origin.kind) != ("yolo", "coco") or not len(found) or _own_names(truth, found):
-        return ""
-    if not is_numbered(predicted := found.classes.coded()[1]):
-        return ""
+        return False
+    return is_numbered(found.classes.coded()[1])
+
+
+def yolo_numbering(truth: GroundTruth, found: Detections) -> str | None:
+    """The class map that such results show, if they show one."""
+    predicted = found.classes.coded()[1]
     numbers, count = [int(loosely(value)) for value in predicted], len(truth.classes) if truth.lists_classes else None
     could_be_coco = count == 80 or (
         count is None and {*truth.classes.ids} <= {*range(80)} and {*numbers} <= {*COCO_IDS}
@@ -53,7 +57,7 @@ def yolo_numbering(truth: GroundTruth, found: Detections) -> str | None:
         return "coco91-to-80"
     if min(numbers) == 0:
         return "0"
-    return "-1" if max(numbers) == count or found.file_names is not None else None
+    return "-1" if max(numbers) == count or found.facts.file_names is not None else None
 
 
 def _default_reading(truth: GroundTruth, found: Detections, predicted: Sequence[Id]) -> ClassReading:
@@ -65,28 +69,34 @@ def _default_reading(truth: GroundTruth, found: Detections, predicted: Sequence[
         return BY_NAME._replace(note=None) if truth.kind == "named" else BY_NAME
     if truth.kind == "named":
         return ClassReading(lambda value: value if truth.classes.position(value) >= 0 else None, None)
+    if not has_yolo_numbering(truth, found):
+        return keyword_reading("position", truth) if (truth.kind, found.origin.kind) == ("coco", "yolo") else AS_WRITTEN
     if (word := yolo_numbering(truth, found)) is None:
         raise InputError(
-            f"{found.origin.name}: its classes ({some(in_order(predicted))}) could count from 0 or from 1, and nothing "
-            "in the file says which. Pass --class-map=-1 for Ultralytics 8.3.49 or later, and --class-map=0 for YOLOv5 "
-            "or an earlier release."
+            f"its classes ({some(in_order(predicted))}) could count from 0 or from 1, and nothing in the file says "
+            "which.",
+            Remedy("class_map", "-1", "for Ultralytics 8.3.49 or later"),
+            Remedy("class_map", "0", "for YOLOv5 or an earlier release"),
+            where=found.origin.name,
         )
-    word = "position" if (truth.kind, found.origin.kind) == ("coco", "yolo") else word
-    return keyword_reading(word, truth) if word else AS_WRITTEN
+    if word == "-1":
+        note = "Predicted classes count from 1, as Ultralytics writes them; class 1 was read as 0."
+        return keyword_reading(word, truth)._replace(note=note)
+    return keyword_reading(word, truth)
 
 
 def _is_listed_as_written(truth: GroundTruth, found: Detections) -> bool:
     """Whether integer classes can only mean the ground truth's own ids."""
     pairing = truth.kind, found.origin.kind
     settled = truth.kind != "named" and pairing not in (("yolo", "coco"), ("coco", "yolo"))
-    return settled and found.class_list is None and found.classes.vocabulary is None
+    return settled and found.facts.class_list is None and found.classes.vocabulary is None
 
 
 def locate_classes(truth: GroundTruth, column: Ids, reading: ClassReading) -> tuple[Catalog, np.ndarray, list[Id]]:
     """The classes of the scene, each row's position among them or a negative one, and those that are only predicted."""
     codes, predicted = column.coded()
     classes, extra = truth.classes, list[Id]()
-    locate = NameIndex(classes, truth.unused_parent).position if reading.by_name else classes.position
+    locate = NameIndex(classes, truth.placeholder).position if reading.by_name else classes.position
     meant = [reading.translate(value) for value in predicted]
     places = [UNKNOWN if value is None else locate(value) for value in meant]
     # Without a class list any class may be predicted, though a name cannot be told from the labels' numbers.
@@ -110,17 +120,20 @@ def _check_first_class(truth: GroundTruth, found: Detections, positions: np.ndar
     """Two shifts by one use only listed ids. Each shows in who uses a category with the id 0."""
     if truth.kind != "coco" or not len(found) or truth.classes.ids[0] != 0:
         return
-    if truth.unused_parent is not None and positions.min() == 0 and positions.max() < len(truth.classes) - 1:
+    if truth.placeholder is not None and positions.min() == 0 and positions.max() < len(truth.classes) - 1:
         cause, word = (
             f"the class 0 is predicted, which in {truth.name} is the unused parent {shown(truth.classes.name(0))}",
             "position",
         )
-    elif truth.unused_parent is None and positions.min() > 0 and is_from_ultralytics(found):
+    elif truth.placeholder is None and positions.min() > 0 and is_from_ultralytics(found):
         cause, word = f"Ultralytics numbers classes from 1 in such a file, but {truth.name} numbers them from 0", "-1"
     else:
         return
     raise InputError(
-        f"{found.origin.name}: {cause}. Pass --class-map={word}, or --class-map=0 to score the ids as written."
+        f"{cause}.",
+        Remedy("class_map", word),
+        Remedy("class_map", "0", "to score the ids as written"),
+        where=found.origin.name,
     )
 
 
@@ -156,27 +169,37 @@ def _refusal(
     row = int(positions.argmin())
     value = found.classes.at(row)
     meant = reading.translate(value)
-    subject = f"{found.origin.where(row)}: the class {shown(value)}" + (
-        "" if meant in (value, None) else f", read as {shown(meant)},"
+    subject = (
+        f"the class {shown(value)}" if meant in (value, None) else f"the class {shown(value)}, read as {shown(meant)},"
     )
+    where = found.origin.where(row)
     if positions[row] == SHARED:
-        return InputError(f"{subject} fits more than one class of {truth.name}. Give each class a name of its own.")
+        return InputError(
+            f"{subject} fits more than one class of {truth.name}. Give each class a name of its own.", where=where
+        )
     listed = map(truth.classes.name, range(len(truth.classes))) if reading.by_name else truth.classes.ids
-    if likely := likely_maps(truth, predicted):
-        remedy = "The numbering seems to differ: try " + " or ".join(f"--class-map={word}" for word in likely) + "."
-    elif reading.by_name and not any(truth.classes.names) and truth.kind != "named":
-        remedy = "The ground truth has numbers but no names: give it a data.yaml or a classes.txt."
-    elif (truth.kind == "named" or (truth.kind, found.origin.kind) == ("coco", "yolo")) and not reading.by_name:
-        remedy = "Pass --class-map with a file of the model's class names, one on each line, in its order."
-    else:
-        remedy = "Renumber or rename with --class-map, or name the classes to score with --classes."
-    return InputError(
+    cause = (
         f"{subject} is not among the {counted(len(truth.classes), 'class')} of {truth.name} ({some(listed, 8)}). "
-        f"The predictions use {some(in_order(set(predicted)), 8)}. {remedy}"
+        f"The predictions use {some(in_order(set(predicted)), 8)}."
     )
+    if likely := likely_maps(truth, predicted):
+        remedies = [Remedy("class_map", word) for word in likely]
+        cause += " The numbering seems to differ."
+    elif reading.by_name and not any(truth.classes.names) and truth.kind != "named":
+        remedies = []
+        cause += " The ground truth has numbers but no names: give it a data.yaml or a classes.txt."
+    elif (truth.kind == "named" or (truth.kind, found.origin.kind) == ("coco", "yolo")) and not reading.by_name:
+        remedies = [NAMES_FILE]
+    else:
+        remedies = [Remedy("class_map", None, "to renumber or rename"), Remedy("classes", None, "to score only some")]
+    return InputError(cause, *remedies, where=where)
 
 
-def pooled_classes(truth: GroundTruth, found: Detections) -> np.ndarray:
+def classes_for_pooling(truth: GroundTruth, column: Ids) -> tuple[Catalog, np.ndarray]:
     """For class-agnostic scoring, where a class only orders ties and need not be listed."""
-    positions = truth.classes.locate(found.classes)
-    return np.where(positions < 0, np.int32(max(len(truth.classes) - 1, 0)), positions)
+    codes, predicted = column.coded()
+    for locate in (truth.classes.position, NameIndex(truth.classes).position):
+        if min(places := list(map(locate, predicted)), default=0) >= 0:
+            return truth.classes, np.array(places, np.int32).take(codes)
+    classes = Catalog(in_order({*truth.classes.ids, *map(loosely, predicted)}))
+    return classes, classes.locate(column)

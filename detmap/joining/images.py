@@ -7,10 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from detmap.base.errors import InputError, counted, shown, some
+from detmap.base.hints import Id
+from detmap.base.messages import Remedy
 from detmap.data.detections import Detections
 from detmap.data.file_names import base_name, stem, without_suffix
 from detmap.data.ground_truth import GroundTruth
-from detmap.data.ids import SHARED, UNKNOWN, Catalog, Id, Ids, loosely, positions_by_key
+from detmap.data.ids import SHARED, UNKNOWN, Catalog, Ids, loosely, positions_by_key
 
 # From the most exact to the loosest. Ultralytics writes a numeric stem as an integer, and a
 # subfolder's images with `_` for the slash.
@@ -22,6 +24,11 @@ _SPELLINGS: tuple[Callable[[str], Id], ...] = (
     lambda name: without_suffix(name).replace("/", "_"),
     lambda name: unicodedata.normalize("NFC", stem(name)).casefold(),  # macOS stores accents apart
 )
+_ADVICE = {
+    "arrays": "List the images without objects too, as GroundTruth's `images`.",
+    "coco": "Check that both are of the same split.",
+}
+_ADVICE_FOR_FOLDERS = f"{_ADVICE['coco']} An image without objects needs an empty label file, or its image file."
 
 
 class FileIndex:
@@ -51,17 +58,21 @@ class FileIndex:
 
 def is_from_ultralytics(found: Detections) -> bool:
     """Its results have a file_name, and just the stem of that for an image_id."""
-    names = found.file_names
+    names = found.facts.file_names
     return names is not None and len(found) > 0 and loosely(stem(str(names.at(0)))) == loosely(found.images.at(0))
 
 
 def _own_file_names(found: Detections) -> Ids | None:
     """File names in the predictions, where they say more than the ids do."""
-    if found.image_list is not None and None not in found.image_list.names:
+    if found.facts.image_list is not None and None not in found.facts.image_list.names:
         codes, ids = found.images.coded()
-        positions = [found.image_list.position(value) for value in ids]
-        return None if min(positions, default=-1) < 0 else Ids(codes, [found.image_list.name(at) for at in positions])
-    return found.file_names if is_from_ultralytics(found) else None  # a numeric stem may be another image's id
+        positions = [found.facts.image_list.position(value) for value in ids]
+        return (
+            None
+            if min(positions, default=-1) < 0
+            else Ids(codes, [found.facts.image_list.name(at) for at in positions])
+        )
+    return found.facts.file_names if is_from_ultralytics(found) else None  # a numeric stem may be another image's id
 
 
 def _readings(truth: GroundTruth, found: Detections, threads: int | None) -> Iterator[tuple[np.ndarray, Ids, bool]]:
@@ -91,25 +102,25 @@ def join_images(
     if (lowest := positions.min(initial=0)) == SHARED:
         row = int(positions.argmin())
         raise InputError(
-            f"{found.origin.where(row)}: {shown(column.at(row))} fits more than one image of {truth.name}. "
-            "Give each image a stem of its own, or name images by their whole path."
+            f"{shown(column.at(row))} fits more than one image of {truth.name}. "
+            "Give each image a stem of its own, or name images by their whole path.",
+            where=found.origin.where(row),
         )
     if lowest == UNKNOWN and (not subset or positions.max() == UNKNOWN):
         rows = np.flatnonzero(positions == UNKNOWN)
         listed = map(truth.images.name, range(len(truth.images))) if by_name else truth.images.ids
         strangers = Ids(column.values[rows], column.vocabulary)
-        raise InputError(
-            f"{found.origin.where(rows[0])}: the image {shown(column.at(rows[0]))} is not in {truth.name}, "
-            f"whose images are {some(listed)}. "
-            f"This holds for {counted(len(rows), 'detection')} on "
-            f"{counted(len(np.unique(strangers.values)), 'image')}. "
-            f"{_remedy(truth)}"
+        cause = (
+            f"the image {shown(column.at(rows[0]))} is not in {truth.name}, whose images are {some(listed)}. This "
+            f"holds for {counted(len(rows), 'detection')} on {counted(len(np.unique(strangers.values)), 'image')}. "
+            f"{_ADVICE.get(truth.kind, _ADVICE_FOR_FOLDERS)}"
         )
+        raise InputError(cause, Remedy("images", None, "to score only some"), where=found.origin.where(rows[0]))
     if found.origin.kind in ("yolo", "named"):
         _check_one_name_each(found, column, positions)
     if by_name:
-        return positions, ["Images were joined by file name."] * (truth.kind != found.origin.kind)
-    return positions, _stem_doubts(truth, found, positions)
+        return positions, [] if truth.kind == found.origin.kind else ["Images were joined by file name."]
+    return positions, _stem_notes(truth, found, positions)
 
 
 def _check_one_name_each(found: Detections, column: Ids, positions: np.ndarray) -> None:
@@ -120,12 +131,12 @@ def _check_one_name_each(found: Detections, column: Ids, positions: np.ndarray) 
     for name, position in zip(names, by_code.tolist(), strict=True):
         if position >= 0 and str(first.setdefault(position, name)).casefold() != str(name).casefold():
             raise InputError(
-                f"{found.origin.name}: {shown(first[position])} and {shown(name)} are for the same image. Pass one "
-                "run's folder."
+                f"{shown(first[position])} and {shown(name)} are for the same image. Pass one run's folder.",
+                where=found.origin.name,
             )
 
 
-def _stem_doubts(truth: GroundTruth, found: Detections, positions: np.ndarray) -> list[str]:
+def _stem_notes(truth: GroundTruth, found: Detections, positions: np.ndarray) -> list[str]:
     """Integer ids are read as ids, though before 8.3.188 Ultralytics wrote numeric stems in just that way."""
     if not len(found) or positions[0] < 0 or truth.kind != "coco":
         return []
@@ -139,15 +150,6 @@ def _stem_doubts(truth: GroundTruth, found: Detections, positions: np.ndarray) -
         "Images were joined by id, but each id is also another image's file stem. If stems are meant, add a file_name "
         "to each result."
     ]
-
-
-def _remedy(truth: GroundTruth) -> str:
-    if truth.kind == "arrays":
-        return "List images without objects in GroundTruth(images=...), or score a subset with images=."
-    background = (
-        "" if truth.kind == "coco" else " An image without objects needs an empty label file, or its image file."
-    )
-    return f"Check that both are of the same split, or name the images to score with --images.{background}"
 
 
 def chosen_images(truth: GroundTruth, wanted: Sequence[Id]) -> np.ndarray:

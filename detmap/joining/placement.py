@@ -1,20 +1,39 @@
 """Join ground truth and detections into one scene."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from detmap.base.errors import InputError, counted, shown
+from detmap.base.hints import Id
+from detmap.base.messages import Note
 from detmap.data.box_formats import scaled
 from detmap.data.detections import Detections
 from detmap.data.ground_truth import GroundTruth
-from detmap.data.ids import Id
+from detmap.data.ids import Catalog
 from detmap.data.scene import Found, Scene
-from detmap.diagnosis.conventions import check_conventions, cutoff_notes
 from detmap.joining.class_names import chosen_classes
-from detmap.joining.classes import join_classes, pooled_classes
+from detmap.joining.classes import classes_for_pooling, join_classes
 from detmap.joining.images import chosen_images, join_images
+
+
+class Choices(NamedTuple):
+    """What a caller says of the images and classes."""
+
+    class_map: Any = None  # with a names file read already
+    images: Sequence[Id] | None = None
+    classes: Sequence[Id] | None = None
+    class_agnostic: bool = False
+
+
+class Placement(NamedTuple):
+    """Each detection's image and class, as positions. One that a subset leaves out may be negative."""
+
+    image: np.ndarray
+    classes: Catalog  # the ground truth's, and any that are only predicted
+    label: np.ndarray
+    notes: tuple[Note, ...] = ()
 
 
 def in_truth_units(truth: GroundTruth, found: Detections, image: np.ndarray) -> np.ndarray:
@@ -34,36 +53,28 @@ def in_truth_units(truth: GroundTruth, found: Detections, image: np.ndarray) -> 
     return scaled(found.boxes, truth.image_sizes, np.maximum(image, 0))
 
 
-def join(
-    truth: GroundTruth,
-    found: Detections,
-    *,
-    class_map: Any = None,
-    images: Sequence[Id] | None = None,
-    classes: Sequence[Id] | None = None,
-    class_agnostic: bool = False,
-    threads: int | None = None,
-) -> tuple[Scene, list[str]]:
-    """The scene, and notes on how the input was read."""
-    image, image_notes = join_images(truth, found, images is not None, threads)
-    doubts = check_conventions(
-        truth, found.origin, found.boxes, found.scores, image, found.box_format, found.format_stated
+def place(truth: GroundTruth, found: Detections, choices: Choices, threads: int | None) -> Placement:
+    """Work out which image and class each detection means."""
+    image, image_notes = join_images(truth, found, choices.images is not None, threads)
+    if choices.class_agnostic and choices.classes is None and choices.class_map is None:
+        return Placement(image, *classes_for_pooling(truth, found.classes), tuple(image_notes))
+    classes, label, class_notes = join_classes(truth, found, choices.class_map, choices.classes is not None, threads)
+    return Placement(image, classes, label, (*image_notes, *class_notes))
+
+
+def assemble(truth: GroundTruth, found: Detections, placement: Placement, choices: Choices) -> tuple[Scene, list[Note]]:
+    """The scene in the ground truth's units, cut to the chosen images and classes, and pooled if wanted."""
+    image, classes, label, _ = placement
+    scene = Scene.of(
+        truth, classes, Found(image, label, in_truth_units(truth, found, image), found.scores, found.areas)
     )
-    notes = [*truth.notes, *found.notes, *image_notes, *doubts]
-    boxes = in_truth_units(truth, found, image)
-    if class_agnostic and classes is None and class_map is None:
-        catalog, label, class_notes = truth.classes, pooled_classes(truth, found), list[str]()
-    else:
-        catalog, label, class_notes = join_classes(truth, found, class_map, classes is not None, threads)
-    notes += class_notes + cutoff_notes(found.scores)
-    scene = Scene.of(truth, catalog, Found(image, label, boxes, found.scores))
-    if images is not None or classes is not None:
+    notes: list[Note] = []
+    if choices.images is not None or choices.classes is not None:
         scene = scene.narrowed(
-            None if images is None else chosen_images(truth, images),
-            None if classes is None else chosen_classes(catalog, classes, truth.unused_parent),
+            None if choices.images is None else chosen_images(truth, choices.images),
+            None if choices.classes is None else chosen_classes(classes, choices.classes, truth.placeholder),
         )
         left_out = counted(len(found) - len(scene.found.scores), "detection")
-        notes.append(
-            f"The chosen subset leaves out {left_out} and {counted(len(truth) - len(scene.objects.boxes), 'object')}."
-        )
-    return scene.without_classes() if class_agnostic else scene, notes
+        objects = counted(len(truth) - len(scene.objects.boxes), "object")
+        notes.append(f"The chosen subset leaves out {left_out} and {objects}.")
+    return scene.pooled() if choices.class_agnostic else scene, notes

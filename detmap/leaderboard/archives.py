@@ -76,7 +76,8 @@ def _checked_path(archive: str, raw: str, limits: Limits) -> str | None:
     parts = [part for part in raw.replace("\\", "/").split("/") if part not in ("", ".")]
     if ".." in parts or re.match(r"[/\\]|[A-Za-z]:", raw):
         raise InputError(
-            f"{archive}: the member {shown(raw)} points outside the archive. Pack the files with plain relative names."
+            f"the member {shown(raw)} points outside the archive. Pack the files with plain relative names.",
+            where=archive,
         )
     _check(f"{archive}: {shown(raw)}", len(parts) - 1, limits.nesting, "nested folders", "Move the files up.")
     is_kept = parts and not any(map(is_litter, parts)) and parts[-1].lower() not in ("thumbs.db", "desktop.ini")
@@ -84,7 +85,7 @@ def _checked_path(archive: str, raw: str, limits: Limits) -> str | None:
 
 
 def _not_a_file(archive: str, raw: str) -> InputError:
-    return InputError(f"{archive}: {shown(raw)} is a link or a device, not a file. Pack the file itself.")
+    return InputError(f"{shown(raw)} is a link or a device, not a file. Pack the file itself.", where=archive)
 
 
 def _zip_members(name: str, data: bytearray, limits: Limits) -> dict[str, Member]:
@@ -101,7 +102,7 @@ def _zip_members(name: str, data: bytearray, limits: Limits) -> dict[str, Member
             stream = archive.open(entry)  # it yields no more than the size that was checked
         except _DAMAGE:
             raise InputError(
-                f"{name}: the member {shown(entry.filename)} is damaged. Pack and upload it again."
+                f"the member {shown(entry.filename)} is damaged. Pack and upload it again.", where=name
             ) from None
         return _drain(name, stream, lambda size: _check_unpacked(name, size, entry.compress_size, limits))
 
@@ -114,7 +115,7 @@ def _zip_members(name: str, data: bytearray, limits: Limits) -> dict[str, Member
         # zipfile puts no bound on what one read of bzip2 or LZMA yields.
         if entry.flag_bits & 1 or entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise InputError(
-                f"{name}: {shown(path)} has a password or an unusual compression. Make an ordinary zip (Deflate)."
+                f"{shown(path)} has a password or an unusual compression. Make an ordinary zip (Deflate).", where=name
             )
         if path in members:
             raise InputError(f"{name} holds {shown(path)} twice. Make a new zip in place of adding to an old one.")

@@ -7,17 +7,15 @@ import tomllib
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from detmap.api.evaluation import resolved_class_map
+from detmap.api.options import Options, RuleChoices, resolved_class_map
 from detmap.base.errors import InputError, shown, some
+from detmap.base.hints import ClassMap
 from detmap.data.box_formats import checked_format
-from detmap.data.ground_truth import GroundTruth
-from detmap.data.scene import Scene
 from detmap.formats.files import read_text
+from detmap.joining.placement import Choices
 from detmap.leaderboard.faults import organisers_fault
 from detmap.leaderboard.prediction_strings import CellLayout, layout_of
-from detmap.matching.matches import match_scene
-from detmap.protocols.rules import Protocol, adjusted
-from detmap.results.result import Result
+from detmap.protocols.rules import Protocol
 
 
 class Limits(NamedTuple):
@@ -31,11 +29,13 @@ class Limits(NamedTuple):
     detections: int = 10_000_000
 
 
+_RULE_KEYS = ("protocol", "geometry", "iou", "max_dets")
 _NUMBERS = (int, float, list, str)
 _KEYS: dict[str, dict[str, Any]] = {
     "truth": {"path": str, "split": str, "image_labels": str, "hierarchy": str, "fields": list},
     "scoring": {
         "protocol": str,
+        "geometry": str,
         "iou": _NUMBERS,
         "equal_iou_counts": bool,
         "max_dets": _NUMBERS,
@@ -80,11 +80,17 @@ class Competition:
     format: str
     box_format: str
     score_first: bool
-    class_map: Any
+    class_map: ClassMap | None
     by_file_name: bool
     image_list: str | None
     layout: CellLayout | None
     limits: Limits
+
+    @property
+    def options(self) -> Options:
+        """No reading of a submission is tried against the labels, since the answer would tell of them."""
+        choices = Choices(class_agnostic=self.class_agnostic)
+        return Options(choices=choices, rules=RuleChoices(self.protocol), on_suspicion="skip")
 
     def path(self, relative: str | None) -> Any:
         return None if relative is None else os.path.join(self.folder, relative)
@@ -100,21 +106,23 @@ def _checked_sections(text: str, name: str) -> dict[str, dict[str, Any]]:
         if key not in table:
             close = difflib.get_close_matches(key, table, 1)
             raise InputError(
-                f"{name}: {shown(key)} is no {place}. "
-                + (f"Is {close[0]} meant?" if close else f"Use {', '.join(table)}.")
+                f"{shown(key)} is no {place}. " + (f"Is {close[0]} meant?" if close else f"Use {', '.join(table)}."),
+                where=name,
             )
         return table[key]
 
     for section, settings in content.items():
         keys = known(section, _KEYS, "section")
         if not isinstance(settings, dict):
-            raise InputError(f"{name}: {section} must be a section, written [{section}].")
+            raise InputError(f"{section} must be a section, written [{section}].", where=name)
         for key, value in settings.items():
             kinds = known(key, keys, f"setting of [{section}]")
             if type(value) not in (kinds if isinstance(kinds, tuple) else (kinds,)) or (
                 section == "limits" and value < 1
             ):
-                raise InputError(f"{name}: {key} in [{section}] cannot be {shown(value)}. See docs/leaderboards.md.")
+                raise InputError(
+                    f"{key} in [{section}] cannot be {shown(value)}. See docs/leaderboards.md.", where=name
+                )
     return {section: content.get(section, {}) for section in _KEYS}
 
 
@@ -131,22 +139,22 @@ def parse_competition(text: str, folder: str = "", name: str = "competition.toml
     with organisers_fault():
         truth, scoring, splits, submission, limits = _checked_sections(text, name).values()
         if "protocol" not in scoring or "metric" not in scoring:
-            raise InputError(f'{name}: [scoring] needs a protocol and a metric, such as "coco" and "AP".')
+            raise InputError('[scoring] needs a protocol and a metric, such as "coco" and "AP".', where=name)
         if "private" in splits and "public" not in splits:
-            raise InputError(f"{name}: [splits] has a private split but no public one.")
+            raise InputError("[splits] has a private split but no public one.", where=name)
         kind = _choice(submission, "format", ("coco", "yolo", "kaggle"))
         if misplaced := [key for key in submission if kind not in _ONLY_FOR.get(key, (kind,))]:
-            raise InputError(f"{name}: {misplaced[0]} does not apply to the {kind} format.")
+            raise InputError(f"{misplaced[0]} does not apply to the {kind} format.", where=name)
         layout = layout_of(submission) if kind == "kaggle" else None
-        protocol = adjusted(scoring["protocol"], scoring.get("iou"), scoring.get("max_dets"))
+        protocol = Options.of(**{key: scoring[key] for key in _RULE_KEYS if key in scoring}).rules.applied()
         box_format = (
             layout.box_format if layout else submission.get("box_format", "cxcywhn" if kind == "yolo" else "xywh")
         )
         metrics = tuple(dict.fromkeys(map(str, [scoring["metric"], *scoring.get("also", [])])))
-        nothing = Scene.without_detections(GroundTruth(image_ids=[], class_ids=[], boxes=[]))
-        offered = Result(match_scene(nothing, protocol)).stats
-        if unknown := [metric for metric in metrics if metric not in offered]:
-            raise InputError(f"{name}: this protocol has no metric {some(unknown)}. See `stats` in docs/protocols.md.")
+        if unknown := [metric for metric in metrics if metric not in protocol.listed_figures()]:
+            raise InputError(
+                f"this protocol has no metric {some(unknown)}. See `stats` in docs/protocols.md.", where=name
+            )
         class_map = submission.get("class_map")
         return Competition(
             folder=folder,

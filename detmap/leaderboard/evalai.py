@@ -3,10 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
+from detmap.base.hints import FilePath
 from detmap.leaderboard.scoring import score
 
 
-def evaluate(competition: Any, truth_path: Any, submission_path: Any, splits: Mapping[str, str]) -> dict[str, Any]:
+def evaluate(
+    competition: FilePath, truth_path: FilePath, submission_path: FilePath, splits: Mapping[str, str]
+) -> dict[str, Any]:
     """`splits` maps this phase's dataset split codenames to `public`, `private` or, without splits, `all`.
 
     What the participant is shown, `submission_result`, never holds the private split.

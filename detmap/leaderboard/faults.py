@@ -1,9 +1,11 @@
 """Whose mistake it is. Platforms show messages to participants, so neither kind says anything of the labels."""
 
 import contextlib
+import json
 from collections.abc import Iterator
 
 from detmap.base.errors import InputError
+from detmap.base.messages import Remedy, spelled
 
 HIDDEN = (
     "Its ground truth or splits cannot be used. The cause is left out, since it could reveal labels: "
@@ -21,6 +23,10 @@ class OrganiserError(InputError):
     exit_status = 3
 
 
+def _as_setting(remedy: Remedy) -> str:
+    return f"the setting {remedy.option}" + ("" if remedy.value is None else f" = {json.dumps(remedy.value)}")
+
+
 @contextlib.contextmanager
 def participants_fault() -> Iterator[None]:
     try:
@@ -28,7 +34,7 @@ def participants_fault() -> Iterator[None]:
     except OrganiserError:
         raise
     except InputError as error:
-        raise SubmissionError(str(error)) from None
+        raise SubmissionError([message.without_remedies() for message in error.messages]) from None
 
 
 @contextlib.contextmanager
@@ -37,6 +43,6 @@ def organisers_fault(*, secret: bool = False) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise OrganiserError(
-            f"The competition is set up wrongly; no submission is at fault. {HIDDEN if secret else error}"
-        ) from None
+        with spelled(_as_setting):
+            cause = HIDDEN if secret else str(error)
+        raise OrganiserError(f"The competition is set up wrongly; no submission is at fault. {cause}") from None

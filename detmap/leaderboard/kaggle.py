@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from detmap.base.errors import InputError
-from detmap.data.ground_truth import GroundTruth
+from detmap.data.ground_truth import DatasetFacts, GroundTruth, ObjectColumns, ground_truth_from
 from detmap.data.ids import Ids, as_id, loosely
+from detmap.data.origin import Origin
 from detmap.formats.csv_tables import column_key
 from detmap.leaderboard.competition import Competition, parse_competition
 from detmap.leaderboard.faults import SubmissionError, organisers_fault, participants_fault
@@ -14,6 +15,9 @@ from detmap.leaderboard.organiser import WHOLE, labels_from
 from detmap.leaderboard.prediction_strings import CellLayout, layout_of, read_cells
 from detmap.leaderboard.scoring import score_submitted
 from detmap.leaderboard.submission import from_cells
+
+if TYPE_CHECKING:
+    import pandas
 
 
 class ParticipantVisibleError(Exception):
@@ -40,16 +44,11 @@ def _solution(frame: Any, id_column: str, layout: CellLayout, competition: Compe
     if columns.faults:
         raise InputError.listing(columns.faults)
     codes, labels = columns.classes.coded()
-    return GroundTruth(
-        image_ids=columns.images,
-        class_ids=Ids(codes, list(map(loosely, labels))),
-        boxes=columns.boxes,
-        box_format=own.box_format,
-        images=list(lines),
-    )
+    objects = ObjectColumns(columns.images, Ids(codes, list(map(loosely, labels))), columns.boxes, own.box_format)
+    return ground_truth_from(Origin("the solution"), objects, DatasetFacts(images=list(lines)))
 
 
-def score(solution: Any, submission: Any, row_id_column_name: str, rules: str) -> float:
+def score(solution: "pandas.DataFrame", submission: "pandas.DataFrame", row_id_column_name: str, rules: str) -> float:
     """`rules` is the text of a competition.toml with the kaggle format; it needs no truth path or splits."""
     competition = replace(parse_competition(rules), splits={})
     with organisers_fault():

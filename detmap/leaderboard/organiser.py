@@ -6,22 +6,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from detmap.api import pipeline
+from detmap.api.pipeline import Sides
 from detmap.base.errors import InputError, some
+from detmap.base.hints import Id
 from detmap.data.box_formats import is_normalised
+from detmap.data.detections import Detections
 from detmap.data.ground_truth import GroundTruth
-from detmap.data.ids import Id, loosely
-from detmap.data.scene import Scene
+from detmap.data.ids import loosely
 from detmap.diagnosis.conventions import look_like_pixels
 from detmap.formats.coco import dataset as coco
 from detmap.formats.fields import as_number
 from detmap.formats.json_document import Document
+from detmap.formats.layouts import TruthLayout
 from detmap.formats.lists import listed_ids, read_lines
-from detmap.formats.recognise import load_ground_truth
+from detmap.formats.recognise import read_truth
 from detmap.joining.class_maps import AS_WRITTEN, BY_NAME, ClassReading, is_numbered, stated_reading
 from detmap.joining.class_names import NameIndex
 from detmap.joining.images import chosen_images
 from detmap.leaderboard.competition import Competition
-from detmap.matching.matches import match_scene
 from detmap.results.result import Result
 
 WHOLE = "all"  # the one split of a competition that has none
@@ -109,7 +112,8 @@ def _check_scorable(competition: Competition, labels: Labels) -> None:
         raise InputError(
             'Submissions name images by file, but the ground truth lacks file names. Set image_key = "id".'
         )
-    matches = match_scene(Scene.without_detections(truth), competition.protocol)
+    nothing = Detections(image_ids=[], class_ids=[], boxes=[], scores=[])
+    matches, _ = pipeline.match(Sides(truth, nothing), competition.options)
     for name, images in labels.splits.items():
         stats = Result(matches.of_images(images)).stats
         if np.isnan(stats[competition.metrics[0]]):
@@ -129,7 +133,7 @@ def load_labels(competition: Competition, truth_path: Any = None) -> Labels:
     if truth_path is None and "path" not in settings:
         raise InputError("[truth] needs a path.")
     extras = {key: competition.path(settings.get(key)) for key in ("image_labels", "hierarchy")}
-    truth = load_ground_truth(truth_path or competition.path(settings["path"]), split=settings.get("split"), **extras)
+    truth = read_truth(truth_path or competition.path(settings["path"]), TruthLayout(settings.get("split"), **extras))
     _check_public_lists(competition, truth)
     return labels_from(competition, truth)
 

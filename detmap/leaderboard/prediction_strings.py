@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from detmap.base.errors import MOST_FAULTS, InputError, counted, shown
+from detmap.base.messages import Fault, Message
 from detmap.data.ids import Ids, loosely, read_ids
 from detmap.data.origin import Origin
 from detmap.formats.coco.records import Columns
@@ -42,7 +43,7 @@ def layout_of(settings: dict[str, Any], scored: bool = True) -> CellLayout:
         settings.get("id_column", "image_id"),
         settings.get("prediction_column", "PredictionString"),
         fields,
-        matching[0] + "n" * settings.get("normalised", False),
+        f"{matching[0]}n" if settings.get("normalised") else matching[0],
         dict(zip(fields, empty, strict=False)) or None,
     )
 
@@ -87,14 +88,15 @@ def read_cells(
     cells: Iterable[tuple[int, str, str]], name: str, layout: CellLayout, most: int
 ) -> tuple[Columns, dict[str, int]]:
     """From (line, image, text): the boxes, and each image's line. Without a class field, the class is 0."""
-    origin, lines, faults = _CellOrigin(name, "coco"), dict[str, int](), list[tuple[int, str]]()
+    origin, lines, faults = _CellOrigin(name, "coco"), dict[str, int](), list[Fault]()
     numeric = [part for part in layout.fields if part != "class"]
     codes, tables, vocabulary = [np.empty(0, np.int64)], [np.empty((0, len(numeric)))], dict[str, int]()
     for line, image, text in cells:
         check_count(name, len(lines), most)
         if len(text) > LARGEST_IMAGE_TEXT:
             raise InputError(
-                f"{name}, line {line}: past the limit of {LARGEST_IMAGE_TEXT >> 20} MiB for one image's detections."
+                f"past the limit of {LARGEST_IMAGE_TEXT >> 20} MiB for one image's detections.",
+                where=f"{name}, line {line}",
             )
         try:
             if image in lines:
@@ -103,7 +105,7 @@ def read_cells(
                 )
             labels, table = _cell(text, layout)
         except InputError as error:
-            faults.append((origin.starts[-1], f"{name}, line {line}: {error}"))
+            faults.append((origin.starts[-1], Message(error.cause, where=f"{name}, line {line}")))
             if len(faults) == MOST_FAULTS:
                 break
             if image in lines:

@@ -8,19 +8,19 @@ from dataclasses import dataclass
 from typing import Any
 
 import detmap
+from detmap.api import pipeline
+from detmap.api.pipeline import Sides
 from detmap.base.errors import InputError, counted, printable, shown, some
+from detmap.base.hints import FilePath
 from detmap.base.output import write_atomically
 from detmap.base.tables import Table, strict_json
-from detmap.data.scene import Found, Scene
-from detmap.joining.placement import in_truth_units
 from detmap.leaderboard.archives import open_submission
 from detmap.leaderboard.competition import Competition, load_competition
 from detmap.leaderboard.faults import organisers_fault, participants_fault
 from detmap.leaderboard.organiser import WHOLE, Labels, load_labels, public_lists
 from detmap.leaderboard.submission import Submitted, checked, read_submission
-from detmap.matching.matches import match_scene
 from detmap.metrics.intervals import Interval
-from detmap.metrics.summary import ap_key
+from detmap.protocols.figures import percent
 from detmap.results.result import Result
 
 
@@ -43,7 +43,7 @@ class Scores:
                 flat |= {f"{prefix}{metric}_low": low, f"{prefix}{metric}_high": high}
         return flat
 
-    def to_dict(self) -> Any:
+    def to_dict(self) -> dict[str, Any]:
         return strict_json({"metric": self.metric, "scores": self.columns(), **self.provenance})
 
     def table(self) -> Table:
@@ -72,9 +72,8 @@ def score_submitted(
     """Every row is checked, whatever its split, so that no message tells which split an image is in."""
     truth = labels.truth
     with participants_fault():
-        found, image, classes, label = checked(submitted, competition, truth, labels.reading)
-    scene = Scene.of(truth, classes, Found(image, label, in_truth_units(truth, found, image), found.scores))
-    matches = match_scene(scene.pooled() if labels.reading is None else scene, competition.protocol)
+        found, placement, _ = checked(submitted, competition, truth, labels.reading)
+    matches, _ = pipeline.match(Sides(truth, found, placement), competition.options)
     return {split: Result(matches if split == WHOLE else matches.of_images(labels.splits[split])) for split in splits}
 
 
@@ -85,7 +84,13 @@ def _chosen_splits(competition: Competition, splits: Sequence[str] | None) -> Se
     return splits or known[:1]
 
 
-def score(competition: Any, submission: Any, *, splits: Sequence[str] | None = None, truth: Any = None) -> Scores:
+def score(
+    competition: FilePath | Competition,
+    submission: FilePath,
+    *,
+    splits: Sequence[str] | None = None,
+    truth: FilePath | None = None,
+) -> Scores:
     """Score a submission: a file, a gzip, a zip or a folder.
 
     Args:
@@ -110,7 +115,7 @@ def score(competition: Any, submission: Any, *, splits: Sequence[str] | None = N
         split: {metric: result.stats[metric] for metric in competition.metrics if not math.isnan(result.stats[metric])}
         for split, result in results.items()
     }
-    resampled = {"AP", *map(ap_key, protocol.thresholds)} if competition.intervals else set()
+    resampled = {"AP", *(f"AP{percent(iou)}" for iou in protocol.thresholds)} if competition.intervals else set()
     with organisers_fault():
         intervals = {
             split: {metric: results[split].interval(metric) for metric in figures[split] if metric in resampled}
@@ -119,6 +124,7 @@ def score(competition: Any, submission: Any, *, splits: Sequence[str] | None = N
     provenance = {
         "detmap": detmap.__version__,
         "protocol": protocol.name,
+        "geometry": protocol.geometry,
         "iou": list(protocol.thresholds),
         "equal_iou_counts": protocol.equal_counts,
         "max_dets": list(protocol.caps),
@@ -127,7 +133,7 @@ def score(competition: Any, submission: Any, *, splits: Sequence[str] | None = N
     return Scores(competition.metrics[0], figures, intervals, provenance)
 
 
-def validate(competition: Any, submission: Any = None) -> str:
+def validate(competition: FilePath | Competition, submission: FilePath | None = None) -> str:
     """Check a submission without the labels, and say what was checked. With none, check the competition itself.
 
     The second use is the organiser's, and its messages may quote the labels.
@@ -141,9 +147,11 @@ def validate(competition: Any, submission: Any = None) -> str:
             return f"The competition is sound ({sizes})."
     with participants_fault():
         members, _ = open_submission(os.fspath(submission), competition.limits)
-        found = checked(read_submission(members, competition), competition, known, reading).found
-    unchecked = "images and classes" if known is None else "" if known.lists_classes else "classes"
-    remarks = [f"The submission is valid: {counted(len(found), 'detection')}.", *map(printable, found.notes)]
-    if unchecked:
+        found, _, remark = checked(read_submission(members, competition), competition, known, reading)
+    remarks = [f"The submission is valid: {counted(len(found), 'detection')}."]
+    if remark is not None:
+        remarks.append(printable(str(remark)))
+    if known is None or not known.lists_classes:
+        unchecked = "images and classes" if known is None else "classes"
         remarks.append(f"Its {unchecked} were not checked, since the competition gives no list of them.")
     return " ".join(remarks)

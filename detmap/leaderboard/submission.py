@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from detmap.base.errors import InputError, counted, shown, some
+from detmap.base.messages import Fault, Message
 from detmap.data.box_formats import box_fault, unsound_rows
-from detmap.data.detections import UNRANKABLE, Detections
+from detmap.data.detections import DetectionColumns, Detections, RunFacts, detections_from, unrankable
 from detmap.data.file_names import base_name
 from detmap.data.ground_truth import GroundTruth
 from detmap.data.ids import Catalog, Ids
-from detmap.diagnosis.conventions import FEWEST_BOXES, MOST, layout_misfit, look_like_pixels, look_normalised
+from detmap.diagnosis.conventions import FEWEST_BOXES, own_suspicion
 from detmap.formats.coco import dataset as coco
 from detmap.formats.coco.records import Columns
 from detmap.formats.csv_tables import table_rows
@@ -23,8 +24,9 @@ from detmap.formats.folders import row_files, with_suffix
 from detmap.formats.json_document import Document
 from detmap.formats.yolo.rows import class_numbers, read_rows
 from detmap.joining.class_maps import ClassReading
-from detmap.joining.classes import locate_classes
+from detmap.joining.classes import classes_for_pooling, locate_classes
 from detmap.joining.images import FileIndex
+from detmap.joining.placement import Placement
 from detmap.kernels.scan.numbers import PADDING
 from detmap.leaderboard.archives import Member
 from detmap.leaderboard.competition import Competition
@@ -36,11 +38,10 @@ class Submitted(NamedTuple):
     image_lines: dict[str, int] | None = None  # where the format has a row for every image
 
 
-class Joined(NamedTuple):
+class Checked(NamedTuple):
     found: Detections
-    image: np.ndarray
-    classes: Catalog
-    label: np.ndarray
+    placement: Placement
+    remark: Message | None  # what looks wrong without being sure
 
 
 def _only_file(members: dict[str, Member], suffix: str) -> tuple[str, bytearray]:
@@ -83,9 +84,11 @@ def _read_yolo(members: dict[str, Member], competition: Competition) -> Submitte
         if competition.score_first
         else "class, four box values and score (save_conf=True)"
     )
-    origin.refuse(rows.width != 6, f"the row has {{}} values, but it needs six: {layout}.", rows.width)
-    first = int(competition.score_first)
-    boxes, scores = rows.head[:, 1 + first : 5 + first], rows.head[:, 1 if first else 5]
+    origin.refuse(rows.width != 6, lambda row: f"the row has {rows.width[row]} values, but it needs six: {layout}.")
+    if competition.score_first:
+        scores, boxes = rows.head[:, 1], rows.head[:, 2:]
+    else:
+        boxes, scores = rows.head[:, 1:5], rows.head[:, 5]
     return Submitted(
         Columns(
             origin, Ids(rows.file, list(images)), Ids(class_numbers(rows, origin)), boxes, scores, np.empty(0), None
@@ -101,7 +104,7 @@ def from_cells(cells: Iterable[tuple[int, str, str]], name: str, competition: Co
 def _read_kaggle(members: dict[str, Member], competition: Competition) -> Submitted:
     assert competition.layout is not None
     name, data = _only_file(members, ".csv")
-    rows = table_rows(decoded(data, name), name, competition.layout[:2])
+    rows = table_rows(decoded(data), name, competition.layout[:2])
     return from_cells(((line, image, text) for line, (image, text) in rows), name, competition)
 
 
@@ -113,7 +116,7 @@ def _locate_images(images: Ids, known: Catalog, competition: Competition) -> np.
     return FileIndex(known).locate(*images.coded()) if competition.by_file_name else known.locate(images)
 
 
-def _row_faults(submitted: Submitted, known: Catalog, competition: Competition) -> list[tuple[int, str]]:
+def _row_faults(submitted: Submitted, known: Catalog, competition: Competition) -> list[Fault]:
     """In a format with a row for every image: rows for no image, two for one, and images without one."""
     if (lines := submitted.image_lines) is None:
         return []
@@ -124,49 +127,31 @@ def _row_faults(submitted: Submitted, known: Catalog, competition: Competition) 
             cause = (
                 "is not one of the competition's. Check its id" if position < 0 else "has a row already. Merge the two"
             )
-            faults.append((-1, f"{name}, line {lines[image]}: the image {shown(image)} {cause}."))
+            faults.append((-1, Message(f"the image {shown(image)} {cause}.", where=f"{name}, line {lines[image]}")))
         seen.add(position)
     if not faults and not submitted.columns.faults and len(seen) < len(known):
+        missing = counted(len(known) - len(seen), "image")
         faults.append(
-            (
-                -1,
-                f"{name} lacks a row for {counted(len(known) - len(seen), 'image')}. Give every test image one, even "
-                "if it has no boxes.",
-            )
+            (-1, Message(f"{name} lacks a row for {missing}. Give every test image one, even if it has no boxes."))
         )
     return faults
 
 
-def _check_conventions(found: Detections, competition: Competition, frames: Callable[[slice], Any]) -> None:
-    """Refuse what the boxes show by themselves and by the image sizes, without the labels. A doubt becomes a note."""
-    name, asked = found.origin.name, f"This competition takes {competition.box_format.removesuffix('n')}"
-    if len(found) < FEWEST_BOXES:
-        return
-    if found.normalised and look_like_pixels(found.boxes):
-        raise InputError(
-            f"{name}: the boxes look like pixels. {asked} as fractions: divide by each image's width and height."
-        )
-    if not found.normalised and look_normalised(found.boxes):
-        raise InputError(
-            f"{name}: the boxes look like fractions of the image. {asked} in pixels: multiply by each image's width "
-            "and height."
-        )
-    if not competition.score_first and (
-        share := layout_misfit(found.boxes, found.scores, competition.box_format, frames)
-    ):
-        other, rest = (
-            ("with the score before the box", " and then the score") if found.normalised else ("as two corners", "")
-        )
-        found.notes = (
-            f"{name}: {share:.0%} of the boxes run outside their image, but {other} they fit. {asked}{rest}.",
-        )
-        if share > MOST:
-            raise InputError(*found.notes)
+def _convention_remark(found: Detections, competition: Competition, frames: Callable[[slice], Any]) -> Message | None:
+    """Refuse what the boxes show by themselves and by the image sizes, without the labels."""
+    if len(found) < FEWEST_BOXES or not (suspicion := own_suspicion(found, frames, lambda: True)):
+        return None
+    unit = "fractions of the image" if found.normalised else "pixels"
+    asked = f"This competition takes {competition.box_format.removesuffix('n')} in {unit}."
+    message = Message(f"{suspicion.message.cause} {asked}", where=suspicion.message.where)
+    if suspicion.is_sure:
+        raise InputError([message])
+    return message
 
 
 def checked(
     submitted: Submitted, competition: Competition, known: GroundTruth | None, reading: ClassReading | None
-) -> Joined:
+) -> Checked:
     """Check every row, against the images and classes of `known` if given. Without a reading, any class will do."""
     columns, box_format = submitted.columns, competition.box_format
     origin, is_read = columns.origin, np.ones(len(columns.boxes), bool)
@@ -175,8 +160,8 @@ def checked(
     unsound, remedy = unsound_rows(columns.boxes, box_format), f"This competition takes {box_format}."
     faults = [
         *columns.faults,
-        *origin.faults(unsound & is_read, lambda row: box_fault(columns.boxes[row], box_format, remedy)),
-        *origin.faults(~np.isfinite(columns.measures) & is_read, UNRANKABLE, columns.measures),
+        *origin.faults(unsound & is_read, lambda row: f"{box_fault(columns.boxes[row], box_format)} {remedy}"),
+        *origin.faults(~np.isfinite(columns.measures) & is_read, lambda row: unrankable(columns.measures[row])),
     ]
     image = label = np.zeros(len(is_read), np.int32)
     classes = Catalog([0]) if known is None else known.classes
@@ -192,7 +177,9 @@ def checked(
                 f"its {key}."
             ),
         )
-    if known is not None and reading is not None:
+    if known is not None and competition.class_agnostic:
+        classes, label = classes_for_pooling(known, columns.classes)
+    elif known is not None and reading is not None:
         classes, label, _ = locate_classes(known, columns.classes, reading)
         faults += origin.faults(
             (label < 0) & is_read,
@@ -203,6 +190,9 @@ def checked(
         )
     if faults:
         raise InputError.listing(faults)
-    found = Detections.adopt(origin, columns.images, columns.classes, columns.boxes, columns.measures, box_format)
-    _check_conventions(found, competition, lambda rows: np.nan if known is None else known.image_sizes[image[rows]])
-    return Joined(found, image, classes, label)
+    rows = DetectionColumns(columns.images, columns.classes, columns.boxes, columns.measures, box_format)
+    found = detections_from(origin, rows, RunFacts(format_stated=competition.score_first))
+    remark = _convention_remark(
+        found, competition, lambda rows: np.nan if known is None else known.image_sizes[image[rows]]
+    )
+    return Checked(found, Placement(image, classes, label), remark)

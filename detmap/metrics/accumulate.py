@@ -7,7 +7,8 @@ import numpy as np
 from detmap.base import memory
 from detmap.base.threads import balanced_slices, run_all
 from detmap.kernels.score import precision as kernels
-from detmap.matching.matches import Block, Matches, largest_group
+from detmap.matching.arguments import largest_group
+from detmap.matching.outcomes import Block, Outcomes
 from detmap.protocols.rules import Protocol
 
 _HUNDREDTHS = np.linspace(0, 1, 101)
@@ -41,13 +42,13 @@ class Accumulated(NamedTuple):
     precision: list[np.ndarray]  # for each size, [threshold, recall, class with objects]
 
 
-def objects_by_class(matches: Matches) -> np.ndarray:
+def objects_by_class(outcomes: Outcomes) -> np.ndarray:
     """[size, class]: how many objects have to be found."""
-    objects = np.zeros((len(matches.protocol.sizes), len(matches.scene.classes)), np.int64)
-    for block in matches.blocks:
+    objects = np.zeros((len(outcomes.protocol.sizes), outcomes.class_count), np.int64)
+    for block in outcomes.blocks:
         if block.thresholds.start == 0:
             rows = objects[block.sizes.start : block.sizes.stop]
-            kernels.count_objects(matches.scene.objects.label, block.fates.counted, rows)
+            kernels.count_objects(outcomes.object_label, block.fates.counted, rows)
     return objects
 
 
@@ -58,28 +59,30 @@ def events_for(room: int, sampling: kernels.Sampling) -> kernels.Events:
     return kernels.Events(row, seen, hit, dropped, added, depths, memory.empty(room + 1), needed)
 
 
-def ranking_of(matches: Matches, block: Block) -> kernels.RankedLanes:
+def ranking_of(outcomes: Outcomes, block: Block) -> kernels.RankedLanes:
     place = block.sizes.start, block.thresholds.start, len(block.thresholds)
-    return kernels.RankedLanes(*matches.ranked, *block.fates[:3], matches.scene.found.scores, *place)
+    return kernels.RankedLanes(*outcomes.ranked, *block.fates[:3], outcomes.scores, *place)
 
 
-def _tasks(matches: Matches, points: int) -> list[tuple[Block, slice, range]]:
+def _tasks(outcomes: Outcomes, points: int) -> list[tuple[Block, slice, range]]:
     """Share classes out among threads, and size ranges too if there are too few classes."""
-    starts, threads = matches.ranked.starts, matches.threads
+    starts, threads = outcomes.ranked.starts, outcomes.threads
     # A class costs its rows, and its grid of precisions whether it has rows or not.
-    parts = balanced_slices(starts + np.arange(len(starts)) * len(matches.protocol.thresholds) * points // 2, threads)
+    parts = balanced_slices(starts + np.arange(len(starts)) * len(outcomes.protocol.thresholds) * points // 2, threads)
     return [
         (block, part, sizes)
-        for block in matches.blocks
+        for block in outcomes.blocks
         for part in parts
         for sizes in ((block.sizes,) if len(parts) >= threads else (block.sizes[:1], block.sizes[1:]))
         if sizes
     ]
 
 
-def _fill(matches: Matches, objects: np.ndarray, cap: int | None, *grids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _fill(
+    outcomes: Outcomes, objects: np.ndarray, cap: int | None, *grids: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Write precisions into the grids of `Curves`, and return AP and recall. Without a cap, recall is at every cap."""
-    protocol, starts, sampling = matches.protocol, matches.ranked.starts, sampling_of(matches.protocol)
+    protocol, starts, sampling = outcomes.protocol, outcomes.ranked.starts, sampling_of(outcomes.protocol)
     smaller_caps = np.array(protocol.caps[:-1] if cap is None else (), np.int64)
     (sizes, classes), thresholds = objects.shape, len(protocol.thresholds)
     ap, hits = (
@@ -95,42 +98,45 @@ def _fill(matches: Matches, objects: np.ndarray, cap: int | None, *grids: np.nda
         matched = kernels.Matched(memory.empty(room, np.uint8), seen, places, memory.empty((room, 2), np.int64))
         work = kernels.Share(part.start, part.stop, part_sizes.start, part_sizes.stop, cap or -1, smaller_caps)
         kernels.accumulate_classes(
-            ranking_of(matches, block), work, sampling, curves, matched, events_for(room, sampling)
+            ranking_of(outcomes, block), work, sampling, curves, matched, events_for(room, sampling)
         )
 
-    run_all(run, _tasks(matches, len(sampling.recalls)), matches.threads)
+    run_all(run, _tasks(outcomes, len(sampling.recalls)), outcomes.threads)
     hits[1:, :-1] = np.nan
     return ap, hits / np.where(objects, objects, np.nan)[:, None, None]
 
 
-def accumulate(matches: Matches) -> Accumulated:
+def accumulate(outcomes: Outcomes) -> Accumulated:
     """Precision at the largest cap, and recall at every cap."""
     objects, grid = (
-        objects_by_class(matches),
-        (len(matches.protocol.thresholds), len(sampling_of(matches.protocol).recalls)),
+        objects_by_class(outcomes),
+        (len(outcomes.protocol.thresholds), len(sampling_of(outcomes.protocol).recalls)),
     )
     present = (objects > 0).cumsum(axis=1)
     counts = (objects > 0).sum(axis=1)
     ends = counts.cumsum() * grid[0] * grid[1]
     firsts, precision = ends - counts * grid[0] * grid[1], memory.empty(ends[-1])
-    ap, recall = _fill(matches, objects, None, precision, np.empty(0), firsts[:, None] + present - 1, counts)
+    ap, recall = _fill(outcomes, objects, None, precision, np.empty(0), firsts[:, None] + present - 1, counts)
     by_size = zip(firsts.tolist(), ends.tolist(), counts.tolist(), strict=True)
     return Accumulated(
         objects, ap, recall, [precision[first:end].reshape(*grid, count) for first, end, count in by_size]
     )
 
 
-def full_arrays(matches: Matches, with_scores: bool = False, undefined: float = np.nan) -> tuple[np.ndarray, ...]:
+def full_arrays(
+    outcomes: Outcomes, scored: np.ndarray, with_scores: bool = False, undefined: float = np.nan
+) -> tuple[np.ndarray, ...]:
     """pycocotools' `precision`, `recall` and `scores` for the scored classes. They are views, not in C order."""
-    protocol, scored, objects = matches.protocol, matches.scene.scored_classes, objects_by_class(matches)
+    protocol, objects = outcomes.protocol, objects_by_class(outcomes)
     caps, points = protocol.caps or (None,), len(sampling_of(protocol).recalls)
     shape = len(caps), len(objects), len(protocol.thresholds)
-    precision, scores = (memory.empty((*shape, points * wanted, len(scored))) for wanted in (True, with_scores))
+    precision = memory.empty((*shape, points, len(scored)))
+    scores = memory.empty((*shape, points if with_scores else 0, len(scored)))
     precision[:] = scores[:] = undefined
     column = np.zeros(objects.shape, np.int64)
     column[:, scored] = np.arange(len(objects))[:, None] * precision[0, 0].size + np.arange(len(scored))
     stride, recall = np.full(len(objects), len(scored)), np.empty((*shape, len(scored)))
     for place, cap in enumerate(caps):
-        by_size = _fill(matches, objects, cap, precision[place].ravel(), scores[place].ravel(), column, stride)[1]
+        by_size = _fill(outcomes, objects, cap, precision[place].ravel(), scores[place].ravel(), column, stride)[1]
         recall[place] = np.nan_to_num(by_size[:, 0][..., scored], nan=undefined)
     return precision.transpose(2, 3, 4, 1, 0), recall.transpose(2, 3, 1, 0), scores.transpose(2, 3, 4, 1, 0)

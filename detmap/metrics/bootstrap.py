@@ -8,7 +8,9 @@ from detmap.base.errors import InputError, shown
 from detmap.base.threads import run_all, thread_count
 from detmap.kernels.score import resample
 from detmap.kernels.score.match import MATCHED
-from detmap.matching.matches import Block, Matches, grouped
+from detmap.matching.arguments import grouped
+from detmap.matching.matches import Matches
+from detmap.matching.outcomes import Block, Outcomes
 from detmap.metrics.accumulate import events_for, sampling_of
 
 MOST_RESAMPLES = 1_000_000
@@ -24,9 +26,9 @@ def check_draws(resamples: int, seed: int, images: int) -> None:
         raise InputError("A confidence interval comes from drawing images, so it needs at least two.")
 
 
-def _weighable(matches: Matches, block: Block) -> resample.Weighable:
-    scene, fates, (rows, starts) = matches.scene, block.fates, matches.ranked
-    state, image, scores = fates.state[rows], scene.found.image[rows], scene.found.scores[rows]
+def _weighable(outcomes: Outcomes, block: Block) -> resample.Weighable:
+    fates, (rows, starts) = block.fates, outcomes.ranked
+    state, image, scores = fates.state[rows], outcomes.image[rows], outcomes.scores[rows]
     counts = state & 1
     counted_before = np.concatenate([[0], counts.cumsum(dtype=np.int64)])
     starts_run = np.ones(len(rows) + 1, bool)
@@ -48,8 +50,8 @@ def _weighable(matches: Matches, block: Block) -> resample.Weighable:
             np.diff(run, append=-1) != 0,
         ]
     )
-    objects = np.flatnonzero(matches.object_counts)
-    order, object_starts = grouped(scene.objects.label[objects], len(scene.classes))
+    objects = np.flatnonzero(outcomes.object_counts)
+    order, object_starts = grouped(outcomes.object_label[objects], outcomes.class_count)
     return resample.Weighable(
         row_starts=counted_before[starts],
         row_image=image[counts == 1],
@@ -57,7 +59,7 @@ def _weighable(matches: Matches, block: Block) -> resample.Weighable:
         event_image=image[places],
         events=events,
         object_starts=object_starts,
-        object_image=scene.objects.image[objects[order]],
+        object_image=outcomes.object_image[objects[order]],
     )
 
 

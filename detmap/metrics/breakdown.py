@@ -6,16 +6,17 @@ from typing import Any
 import numpy as np
 
 from detmap.base.errors import InputError, shown
-from detmap.base.tables import strict_json
+from detmap.base.hints import Id
+from detmap.base.tables import Table, strict_json
 from detmap.base.threads import balanced_slices, run_all
-from detmap.data.ids import Id
 from detmap.kernels.score import blame as kernels
 from detmap.kernels.score.match import HIT, MATCHED
-from detmap.matching.matches import Matches, empty_fates, matching_inputs, matching_rules, scratch_for
+from detmap.matching.arguments import empty_fates, matching_inputs, matching_rules, scratch_for
+from detmap.matching.matches import Matches
 from detmap.metrics.accumulate import accumulate
 from detmap.metrics.confusion import found_objects
 from detmap.metrics.counts import ratio
-from detmap.results.layout import error_table
+from detmap.protocols.figures import iou_label
 
 FALSE_KINDS = ("class", "location", "both", "duplicate", "background")  # in the kernel's order
 NO_ERROR = len(FALSE_KINDS)
@@ -37,7 +38,7 @@ class Breakdown:
     class_counts: dict[str, np.ndarray]  # by predicted class; for "missed", by true class
     kind: np.ndarray = field(repr=False)  # for each detection: a place in FALSE_KINDS, or NO_ERROR
 
-    def to_dict(self) -> Any:
+    def to_dict(self) -> dict[str, Any]:
         per_class = [
             {
                 "class_id": class_id,
@@ -52,6 +53,11 @@ class Breakdown:
 
     def __str__(self) -> str:
         return error_table(self.to_dict()).text()
+
+
+def error_table(errors: dict[str, Any]) -> Table:
+    rows = [[kind, count, errors["gains"][kind]] for kind, count in errors["counts"].items()]
+    return Table(["error", "count", f"gain in mAP@{iou_label([errors['iou']])}"], rows)
 
 
 def _blame(partnered: Matches, is_false: np.ndarray, object_found: np.ndarray, background: float) -> kernels.Blame:
@@ -81,11 +87,9 @@ def _ap(
     state = counts.view(np.uint8) | hit.view(np.uint8) * np.uint8(MATCHED)
     fates = block.fates._replace(state=state, lanes=lanes, counted=objects.view(np.uint8))
     fixed = replace(partnered, blocks=(block._replace(fates=fates),), protocol=replace(partnered.protocol, caps=()))
-    if label is None:
-        return accumulate(fixed.with_ranking(partnered.ranked)).ap[0, 0]
-    return accumulate(replace(fixed, scene=replace(fixed.scene, found=fixed.scene.found._replace(label=label)))).ap[
-        0, 0
-    ]
+    if label is not None:
+        fixed = replace(fixed, label=label, known_ranking=None)
+    return accumulate(fixed).ap[0, 0]
 
 
 def break_down(partnered: Matches, background: float) -> Breakdown:
@@ -123,7 +127,7 @@ def break_down(partnered: Matches, background: float) -> Breakdown:
         map=mean(base),
         gains={kind: float(np.maximum(mean(ap) - mean(base), 0)) for kind, ap in fixed.items()},
         counts={kind: len(labels) for kind, labels in culprits.items()},
-        class_ids=[scene.classes.ids[position] for position in scored],
+        class_ids=scene.class_ids,
         class_gains={kind: np.maximum(ap - base, 0)[scored] for kind, ap in fixed.items()},
         class_counts={kind: np.bincount(labels, minlength=len(base))[scored] for kind, labels in culprits.items()},
         kind=blame.kind,

@@ -19,7 +19,9 @@ class Calibration(NamedTuple):
     ece: float  # the mean gap between the two, weighted by count
 
 
-def calibrate(scores: np.ndarray, hit: np.ndarray, bins: int) -> Calibration:
+def calibrate(right_scores: np.ndarray, wrong_scores: np.ndarray, bins: int) -> Calibration:
+    scores = np.concatenate([right_scores, wrong_scores])
+    hit = np.arange(len(scores)) < len(right_scores)
     if not (isinstance(bins, Integral) and 1 <= bins <= 10_000):
         raise InputError(f"bins must be a whole number from 1 to 10,000, not {shown(bins)}.")
     if len(scores) and not 0 <= scores.min() <= scores.max() <= 1:

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from detmap.base.errors import InputError, shown, some
+from detmap.base.hints import ArrayLike, Id, IdColumn
 from detmap.base.tables import Table, strict_json
 from detmap.data.arrays import as_array, as_numbers
-from detmap.data.ids import Catalog, Id, Ids, in_order, read_ids, required_id
+from detmap.data.ids import Catalog, Ids, in_order, read_ids, required_id
 from detmap.data.origin import Origin
 from detmap.metrics.counts import Counts, ratio
 from detmap.metrics.curves import Curve
@@ -60,11 +61,13 @@ class Classification(Counts):
         return float(ratio(np.nansum(self.ap), np.count_nonzero(self.tp + self.fn)))
 
     def _table(self) -> Table:
-        names = ["tp", "fp", "fn", "tn", "precision", "recall", "f1", *["ap"] * (self.scores is not None)]
+        names = ["tp", "fp", "fn", "tn", "precision", "recall", "f1"]
+        if self.scores is not None:
+            names.append("ap")
         columns = (getattr(self, name).tolist() for name in names)
         return Table(["class_id", *names], list(zip(self.class_ids, *columns, strict=True)))
 
-    def to_dict(self) -> Any:
+    def to_dict(self) -> dict[str, Any]:
         header, rows, _ = self._table()
         return strict_json(
             {
@@ -104,7 +107,9 @@ def _score_table(scores: Any, samples: int, classes: int) -> np.ndarray:
     return table
 
 
-def classification(y_true: Any, y_pred: Any, scores: Any = None, *, classes: Any = None) -> Classification:
+def classification(
+    y_true: IdColumn, y_pred: IdColumn, scores: ArrayLike | None = None, *, classes: IdColumn | None = None
+) -> Classification:
     """Counts, accuracy, precision, recall and F1; and with scores, P-R curves and AP.
 
     Args:

@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from detmap.data.box_formats import box_iou
-from detmap.data.ids import Id
-from detmap.kernels.flags import CROWD
+from detmap.base.hints import Id
+from detmap.data.scene import take
+from detmap.geometry import geometry_named
 from detmap.matching.matches import Matches
 from detmap.metrics.breakdown import FALSE_KINDS
 from detmap.metrics.operating import OperatingPoint
@@ -21,14 +21,9 @@ class ImageCounts(NamedTuple):
 
 
 def image_counts(point: OperatingPoint) -> list[ImageCounts]:
-    sweep, scene = point.sweep, point.sweep.matches.scene
-    images, scored = scene.truth.images, scene.scored_images
-    kept = -sweep.negated_scores >= point.confidence
-    owners = (
-        scene.found.image[sweep.rows[kept & sweep.hit]],
-        scene.found.image[sweep.rows[kept & ~sweep.hit]],
-        scene.objects.image[sweep.matches.object_counts],
-    )
+    matches = point.sweep.matches
+    images, scored = matches.scene.truth.images, matches.scene.scored_images
+    owners = *(matches.image[rows] for rows in point.rows), matches.object_image[matches.object_counts]
     tp, fp, objects = (np.bincount(image, minlength=len(images))[scored] for image in owners)
     rows = zip(scored.tolist(), tp.tolist(), fp.tolist(), (objects - tp).tolist(), strict=True)
     return [ImageCounts(images.ids[image], images.names[image], *counts) for image, *counts in rows]
@@ -70,11 +65,10 @@ def overlap_tables(matches: Matches) -> dict[tuple[Id, Id], Any]:
         by_pair(kept_rows, found.image, found.label),
         by_pair(np.arange(len(objects.image)), objects.image, objects.label),
     )
-    images, classes = scene.truth.images.ids, scene.classes.ids
+    images, classes, geometry = scene.truth.images.ids, scene.classes.ids, geometry_named(matches.protocol.geometry)
     tables: dict[tuple[Id, Id], Any] = {(image, label): [] for image in images for label in classes}
     for image, label in sides[0].keys() & sides[1].keys():
         kept, own = sides[0][image, label], sides[1][image, label]
-        tables[images[image], classes[label]] = box_iou(
-            found.boxes[kept], objects.boxes[own], box_format="xywh", crowd=objects.flags[own] & CROWD
-        )
+        table = geometry.overlaps(take(found, np.array(kept)), take(objects, np.array(own)), matches.protocol)
+        tables[images[image], classes[label]] = table
     return tables

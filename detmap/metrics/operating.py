@@ -5,20 +5,26 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from detmap.base import memory
 from detmap.base.errors import InputError
-from detmap.data.ids import Id
+from detmap.base.hints import Id
 from detmap.kernels.score.sweep import Positives, add_f1_gains, list_positives
 from detmap.matching.matches import Matches
 from detmap.metrics.accumulate import objects_by_class, ranking_of
-from detmap.metrics.confusion import confusion_matrix
+from detmap.metrics.confusion import confusion_matrix, found_objects
 from detmap.metrics.counts import Counts
 from detmap.metrics.curves import Curve
-from detmap.metrics.summary import threshold_index
+
+
+class KeptRows(NamedTuple):
+    """The scene's detections that count at one confidence."""
+
+    hits: np.ndarray
+    strays: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,18 +40,29 @@ class OperatingPoint(Counts):
     sweep: "Sweep" = field(repr=False)
 
     @cached_property
+    def rows(self) -> KeptRows:
+        if np.ndim(self.confidence):
+            raise InputError("This is for one confidence, not several.")
+        kept, hit = self.sweep.negated_scores <= -self.confidence, self.sweep.hit
+        return KeptRows(self.sweep.rows[kept & hit], self.sweep.rows[kept & ~hit])
+
+    @cached_property
+    def missed(self) -> np.ndarray:
+        """The rows of the objects that have to be found and are not."""
+        partnered = self.sweep.partnered
+        return np.flatnonzero(partnered.object_counts & ~found_objects(partnered, self.rows.hits))
+
+    @cached_property
     def confusion(self) -> np.ndarray:
         """[true class, predicted class], with background last. Rows sum to TP + FN, and columns to TP + FP."""
-        if np.ndim(self.confidence):
-            raise InputError("A confusion matrix is for one confidence, not several.")
-        return confusion_matrix(self.sweep.partnered, float(self.confidence))
+        return confusion_matrix(self.sweep.partnered, *self.rows, self.missed)
 
 
 class Sweep:
     """The true and false positives at one IoU threshold, class after class and best first."""
 
     def __init__(self, matches: Matches, iou: float) -> None:
-        self.matches, index = matches, threshold_index(matches.protocol, iou)
+        self.matches, index = matches, matches.protocol.threshold_index(iou)
         self.iou = iou if index is None else matches.protocol.thresholds[index]
         source, threshold = (self.partnered, 0) if index is None else (matches, index)
         block, count, scored = source.block(threshold), len(source.ranked.rows), matches.scene.scored_classes
@@ -58,7 +75,7 @@ class Sweep:
         self.starts = np.append(self.positives.starts[scored], count)  # other classes have no rows
         self.all_objects = objects_by_class(matches)[0]
         self.objects = self.all_objects[scored]
-        self.class_ids = [matches.scene.classes.ids[position] for position in scored]
+        self.class_ids = matches.scene.class_ids
 
     @cached_property
     def partnered(self) -> Matches:
@@ -95,6 +112,7 @@ class Sweep:
         totals = gains.cumsum()
         return float(-candidates[(totals >= totals.max() * (1 - 1e-12)).argmax()])
 
+    @cached_property
     def ultralytics_figures(self) -> dict[str, float]:
         """P and R as Ultralytics reports them: interpolated over confidence, where smoothed mean F1 peaks."""
         grid = -np.linspace(0, 1, 1000)

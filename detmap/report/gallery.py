@@ -10,7 +10,8 @@ import numpy as np
 from detmap.base.extras import require
 from detmap.data.file_names import base_name, confined, is_image
 from detmap.data.ground_truth import GroundTruth
-from detmap.metrics.confusion import found_objects
+from detmap.formats.image_files import shown_size
+from detmap.geometry import geometry_named
 from detmap.metrics.listings import ImageCounts
 from detmap.report.pictures import data_address
 from detmap.results.result import Result
@@ -21,7 +22,12 @@ _IMAGES, _LONGEST_SIDE, _MOST_BOXES = 9, 640, 150
 class Mark(NamedTuple):
     outcome: str
     label: str
-    box: list[float]
+    lines: list[np.ndarray]
+
+    @property
+    def path(self) -> str:
+        """As SVG draws it."""
+        return " ".join("M" + " ".join(f"{x:.1f},{y:.1f}" for x, y in line.tolist()) for line in self.lines)
 
 
 class Exhibit(NamedTuple):
@@ -34,7 +40,7 @@ class Exhibit(NamedTuple):
 def _image_path(truth: GroundTruth, image: int, folder: str | None) -> str | None:
     """A name in a label file may not lead out of the folders that are searched."""
     name, home = confined(truth.images.names[image] or ""), os.path.dirname(truth.name)
-    known = truth.image_paths[image] if truth.image_paths and folder is None else None
+    known = truth.image_paths[image] if folder is None else None
     split = os.path.splitext(base_name(truth.name))[0].rpartition("_")[2]  # COCO's own layout
     beside = ("", "images", f"../{split}", f"../images/{split}", "../images") if os.path.isfile(truth.name) else ()
     folders = [folder] if folder else [os.path.join(home, part) for part in beside]
@@ -47,9 +53,8 @@ def _thumbnail(path: str, size: np.ndarray) -> tuple[str | None, np.ndarray]:
     pillow = require("PIL.Image", "report")
     try:
         with warnings.catch_warnings(action="ignore"), pillow.open(path) as image:
-            turned = image.getexif().get(0x0112) in (5, 6, 7, 8)
-            labelled_as_stored = turned and tuple(size) == image.size != image.size[::-1]
-            size = np.array(image.size[:: -1 if turned else 1], float) if np.isnan(size).any() else size
+            labelled_as_stored = tuple(size) == image.size != shown_size(image)
+            size = np.array(shown_size(image), float) if np.isnan(size).any() else size
             image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
             shown = image if labelled_as_stored else require("PIL.ImageOps", "report").exif_transpose(image)
             shown.convert("RGB").save(jpeg := io.BytesIO(), "JPEG", quality=75)
@@ -60,10 +65,7 @@ def _thumbnail(path: str, size: np.ndarray) -> tuple[str | None, np.ndarray]:
 
 def exhibits(result: Result, folder: str | None) -> list[Exhibit]:
     point, scene = result.point, result.matches.scene
-    sweep, truth = point.sweep, scene.truth
-    kept = -sweep.negated_scores >= point.confidence
-    rows, hit = sweep.rows[kept], sweep.hit[kept]
-    missed = np.flatnonzero(result.matches.object_counts & ~found_objects(sweep.partnered, rows[hit]))
+    truth, geometry = scene.truth, geometry_named(result.geometry)
     shown = []
     for counts in result.worst_images(_IMAGES):
         image, picture = truth.images.position(counts.image_id), None
@@ -71,11 +73,11 @@ def exhibits(result: Result, folder: str | None) -> list[Exhibit]:
         if path := _image_path(truth, image, folder):
             picture, size = _thumbnail(path, size)
         size = np.nan_to_num(size, nan=480) if truth.normalised else size
-        scale, marks = np.tile(size, 2) if truth.normalised else 1, []
+        scale, marks = size if truth.normalised else 1, []
         for outcome, table, chosen in (
-            ("found", scene.found, rows[hit]),
-            ("false", scene.found, rows[~hit]),
-            ("missed", scene.objects, missed),
+            ("found", scene.found, point.rows.hits),
+            ("false", scene.found, point.rows.strays),
+            ("missed", scene.objects, point.missed),
         ):
             for row in chosen[table.image[chosen] == image][:_MOST_BOXES]:
                 score = "" if outcome == "missed" else f" {scene.found.scores[row]:.2f}"
@@ -83,11 +85,10 @@ def exhibits(result: Result, folder: str | None) -> list[Exhibit]:
                     Mark(
                         outcome,
                         scene.classes.name(table.label[row]) + score,
-                        (table.boxes[row] * scale).round(1).tolist(),
+                        [line * scale for line in geometry.outline(table, row)],
                     )
                 )
         if np.isnan(size).any():
-            boxes = np.array([mark.box for mark in marks])
-            size = (boxes[:, :2] + boxes[:, 2:]).max(axis=0, initial=1)
+            size = np.vstack([[1, 1], *(line for mark in marks for line in mark.lines)]).max(axis=0)
         shown.append(Exhibit(counts, size.tolist(), picture, marks))
     return shown

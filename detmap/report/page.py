@@ -9,6 +9,7 @@ import detmap
 from detmap import plots
 from detmap.base.errors import InputError, printable
 from detmap.base.extras import require
+from detmap.base.hints import FilePath
 from detmap.base.output import write_atomically
 from detmap.base.tables import cell_text, strict_json
 from detmap.data.file_names import base_name
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from detmap.results.standings import Ranking
 
 
-def check_destination(path: Any) -> None:
+def check_destination(path: FilePath) -> None:
     """Called before the work, so that a slip costs neither time nor a file that is not a report."""
     if not os.fspath(path).lower().endswith((".html", ".htm")):
         raise InputError(f"A report is HTML, so its name must end in .html, unlike {os.fspath(path)}.")
@@ -45,7 +46,7 @@ def _slider(result: Result, listed: list[int]) -> Any:
     }
 
 
-def _result_page(result: Result, image_folder: Any) -> dict[str, Any]:
+def _result_page(result: Result, image_folder: FilePath | None) -> dict[str, Any]:
     content, scores = result.to_dict(), result.matches.scene.found.scores
     errors = result.errors() if result.point.iou else None
     is_probability = scores.min(initial=0) >= 0 and scores.max(initial=0) <= 1
@@ -68,12 +69,14 @@ def _result_page(result: Result, image_folder: Any) -> dict[str, Any]:
         "has_errors": errors is not None,
         "table": result_tables.class_table(content),
         "slider": _slider(result, listed),
-        "exhibits": exhibits(result, image_folder and os.fspath(image_folder)),
+        "exhibits": exhibits(result, None if image_folder is None else os.fspath(image_folder)),
         "notes": result.notes,
     }
 
 
-def write_report(subject: "Result | Ranking", path: Any, *, title: str | None = None, image_folder: Any = None) -> None:
+def write_report(
+    subject: "Result | Ranking", path: FilePath, *, title: str | None = None, image_folder: FilePath | None = None
+) -> None:
     """Write one HTML file that needs nothing else and makes no request.
 
     Args:

@@ -1,18 +1,14 @@
 """Lay out `Result.to_dict()` for people."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from detmap.base.errors import counted, printable
 from detmap.base.tables import Table
+from detmap.protocols.figures import iou_label
 
 Content = dict[str, Any]
 _MOST_COLUMNS = 12  # of figures on one line, and of classes in a printed matrix
-
-
-def iou_label(thresholds: Sequence[float]) -> str:
-    """`.5` or `.5:.95`."""
-    return ":".join(f"{end:.4g}".removeprefix("0") or "0" for end in sorted({thresholds[0], thresholds[-1]}))
 
 
 def headline(content: Content) -> dict[str, float | None]:
@@ -29,7 +25,7 @@ def intervals(content: Content) -> dict[str, tuple[float, float]]:
 def description(content: Content) -> str:
     objects, detections = (sum(row[key] for row in content["per_class"]) for key in ("objects", "detections"))
     parts = counted(content["images"], "image"), counted(objects, "object"), counted(detections, "detection")
-    return f"Protocol {content['protocol']}: {', '.join(parts)}"
+    return f"Protocol {content['protocol']}, geometry {content['geometry']}: {', '.join(parts)}"
 
 
 def class_table(content: Content) -> Table:
@@ -47,7 +43,8 @@ def point_title(point: Content) -> str:
     if point["confidence"] is None:
         return f"At IoU {point['iou']:.4g}, where no detection is right"
     # Rounded down, so that --conf with this figure keeps the detection that set it.
-    shown = round(point["confidence"], 6) - 1e-6 * (round(point["confidence"], 6) > point["confidence"])
+    if (shown := round(point["confidence"], 6)) > point["confidence"]:
+        shown -= 1e-6
     best = " (best F1)" if point["chosen_by"] == "best F1" else ""
     return f"At confidence {shown:.10g}{best} and IoU {point['iou']:.4g}"
 
@@ -66,11 +63,6 @@ def _confusion_table(content: Content) -> Table:
     return Table(["true", "predicted", "count"], cells)
 
 
-def error_table(errors: Content) -> Table:
-    rows = [[kind, count, errors["gains"][kind]] for kind, count in errors["counts"].items()]
-    return Table(["error", "count", f"gain in mAP@{iou_label([errors['iou']])}"], rows)
-
-
 def _blocks(content: Content) -> Iterator[str | Table]:
     """The headline comes last, where a terminal leaves it in view."""
     point, stats = content["point"], list(content["stats"].items())
@@ -79,6 +71,8 @@ def _blocks(content: Content) -> Iterator[str | Table]:
     if "confusion" in content:
         yield _confusion_table(content)
     if "errors" in content:
+        from detmap.metrics.breakdown import error_table
+
         yield error_table(content["errors"])
     yield description(content)
     for first in range(0, len(stats), _MOST_COLUMNS):

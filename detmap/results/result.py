@@ -10,9 +10,12 @@ import numpy as np
 import detmap
 from detmap.base.errors import InputError, shown
 from detmap.base.extras import require
+from detmap.base.hints import ArrayLike, Average, Id, IdList
+from detmap.base.messages import Note
 from detmap.base.tables import strict_json
 from detmap.data.arrays import as_numbers
-from detmap.data.ids import Catalog, Id, required_id
+from detmap.data.ids import Catalog, required_id
+from detmap.diagnosis.notes import protocol_notes
 from detmap.formats.lists import listed_ids
 from detmap.joining.class_names import chosen_classes
 from detmap.joining.images import chosen_images
@@ -21,11 +24,14 @@ from detmap.metrics.accumulate import accumulate, full_arrays
 from detmap.metrics.curves import Curve
 from detmap.metrics.intervals import Interval, Sampled
 from detmap.metrics.operating import OperatingPoint, Sweep
-from detmap.metrics.summary import mean_ap, metric_threshold, summarize, threshold_index
-from detmap.protocols.rules import iou_thresholds
+from detmap.metrics.summary import figure_value, mean_ap, metric_threshold
+from detmap.protocols.adjustments import iou_thresholds
+from detmap.protocols.figures import Figure
 from detmap.results.layout import as_html, as_text
 
 if TYPE_CHECKING:
+    import pandas
+
     from detmap.metrics.breakdown import Breakdown
     from detmap.metrics.calibration import Calibration
     from detmap.metrics.listings import ImageCounts
@@ -43,6 +49,16 @@ class ClassResult(NamedTuple):
     ap50: float
     ap75: float
     ar: float  # recall at the largest cap, over all IoU thresholds
+
+
+class Display(NamedTuple):
+    """What is printed beside the headline figures. The names are `evaluate`'s."""
+
+    conf: float | None = None
+    confusion: bool = False
+    errors: bool = False
+    ci: bool = False
+    check: bool = False
 
 
 def _confidences(given: Any, name: str = "confidence") -> Any:
@@ -63,22 +79,44 @@ class Result:
 
     Attributes:
         stats: the protocol's figures by name, NaN where undefined.
-        notes: how the input was read.
-        protocol: the name of the protocol.
+        protocol, geometry: the names of the rules and of the kind of shape.
         extras: what the options `check`, `ci`, `confusion` and `errors` added, under those names.
     """
 
-    def __init__(self, matches: Matches, notes: Sequence[str] = (), conf: float | None = None) -> None:
-        self.matches, self.protocol = matches, matches.protocol.name
-        self._table = accumulate(matches)
-        self.stats = summarize(matches, self._table)
-        self._reading_notes, self.notes = notes, [*notes, *matches.notes()]
-        self.conf = None if conf is None else _one_number(conf, "conf")
+    def __init__(self, matches: Matches, notes: Sequence[Note] = (), display: Display | None = None) -> None:
+        display, rules = display or Display(), matches.protocol
+        self.matches, self.protocol, self.geometry = matches, rules.name, rules.geometry
+        self.conf = None if display.conf is None else _one_number(display.conf, "conf")
+        self._table, self._reading_notes = accumulate(matches), notes
         self._sweeps: dict[float, Sweep] = {}
-        if matches.protocol.figures == "ultralytics":
-            self.stats |= self._sweep(0.5).ultralytics_figures()
         self._draws: dict[tuple[int, int], np.ndarray] = {}
-        self.extras: dict[str, Any] = {}
+        self.stats = {name: self._value(figure) for name, figure in rules.listed_figures().items()}
+        self.extras = self._extras(display)
+
+    def _value(self, figure: Figure) -> float:
+        if figure.measure in ("P", "R"):
+            return self._sweep(figure.iou).ultralytics_figures[figure.measure]
+        return figure_value(figure, self.matches.protocol, self._table, self.matches.scene.truth.frequencies)
+
+    def _extras(self, display: Display) -> dict[str, Any]:
+        extras: dict[str, Any] = {}
+        if display.confusion:
+            extras["confusion"] = self.point.confusion.tolist()
+        if display.errors:
+            extras["errors"] = self.errors().to_dict()
+        if display.ci:
+            metrics = ["map"] if self.matches.protocol.threshold_index(0.5) is None else ["map", "map50"]
+            extras["ci"] = {metric: self.interval(metric)._asdict() for metric in metrics}
+        if display.check:
+            from detmap.metrics.crosscheck import against_pycocotools
+
+            extras["check"] = against_pycocotools(self.matches, self.precision, self.recall)
+        return extras
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """How the input was read, and what lowers a fair score."""
+        return list(map(str, [*self._reading_notes, *protocol_notes(self.matches)]))
 
     @property
     def map(self) -> float:
@@ -100,8 +138,7 @@ class Result:
     @property
     def class_ids(self) -> list[Id]:
         """The classes that were scored, in the order of every per-class array."""
-        scene = self.matches.scene
-        return [scene.classes.ids[position] for position in scene.scored_classes]
+        return self.matches.scene.class_ids
 
     @property
     def class_names(self) -> list[str]:
@@ -114,7 +151,7 @@ class Result:
 
     @cached_property
     def _arrays(self) -> tuple[np.ndarray, ...]:
-        return full_arrays(self.matches)
+        return full_arrays(self.matches, self.matches.scene.scored_classes)
 
     @property
     def precision(self) -> np.ndarray:
@@ -129,7 +166,7 @@ class Result:
     @cached_property
     def per_class(self) -> dict[Id, ClassResult]:
         scored, ap = self.matches.scene.scored_classes, self.ap
-        indexes = [threshold_index(self.matches.protocol, iou) for iou in (0.5, 0.75)]
+        indexes = [self.matches.protocol.threshold_index(iou) for iou in (0.5, 0.75)]
         columns = (
             self._table.objects[0, scored],
             np.diff(self.matches.ranked.starts)[scored],
@@ -142,14 +179,14 @@ class Result:
 
     def _sweep(self, iou: float | None) -> Sweep:
         if iou is None:
-            iou = 0.5 if threshold_index(self.matches.protocol, 0.5) is not None else self.iou_thresholds[0]
+            iou = 0.5 if self.matches.protocol.threshold_index(0.5) is not None else self.iou_thresholds[0]
         if len(thresholds := iou_thresholds(iou)) > 1:
             raise InputError(f"An operating point has one IoU threshold, not {shown(iou)}.")
         if thresholds[0] not in self._sweeps:
             self._sweeps[thresholds[0]] = Sweep(self.matches, thresholds[0])
         return self._sweeps[thresholds[0]]
 
-    def at(self, confidence: Any = 0.25, iou: float | None = None) -> OperatingPoint:
+    def at(self, confidence: ArrayLike = 0.25, iou: float | None = None) -> OperatingPoint:
         """TP, FP, FN, precision, recall and F1 with the detections of score `confidence` or more.
 
         `confidence` may be an array. `iou` is any threshold; by default 0.5, or the lowest if 0.5 was not scored.
@@ -164,7 +201,7 @@ class Result:
         return self._sweep(iou).curve(position)
 
     def best_f1(
-        self, class_id: Id | None = None, iou: float | None = None, average: Literal["macro", "micro"] = "macro"
+        self, class_id: Id | None = None, iou: float | None = None, average: Average = "macro"
     ) -> OperatingPoint:
         """The point of highest F1, for one class or on average. Of equal ones, the most confident."""
         if average not in ("macro", "micro"):
@@ -201,6 +238,7 @@ class Result:
         content = {
             "detmap": detmap.__version__,
             "protocol": self.protocol,
+            "geometry": self.geometry,
             "iou": rules.thresholds,
             "max_dets": rules.caps,
             "images": len(self.matches.scene.scored_images),
@@ -246,9 +284,8 @@ class Result:
         """The reliability curve and ECE of the detections of score `confidence` or more."""
         from detmap.metrics.calibration import calibrate
 
-        sweep = self._sweep(iou)
-        kept = (-sweep.negated_scores >= confidence) | (confidence == 0)
-        return calibrate(-sweep.negated_scores[kept], sweep.hit[kept], bins)
+        hits, strays = self.at(confidence or -math.inf, iou).rows
+        return calibrate(self.matches.scores[hits], self.matches.scores[strays], bins)
 
     def per_image(self, confidence: float | None = None, iou: float | None = None) -> "list[ImageCounts]":
         """TP, FP and FN in each image; by default at the confidence of `point`."""
@@ -265,19 +302,21 @@ class Result:
         faulty = [image for image in self.per_image(confidence, iou) if image.fp + image.fn]
         return sorted(faulty, key=lambda image: -image.fp - image.fn)[:count]
 
-    def subset(self, images: Any) -> "Result":
+    def subset(self, images: IdList) -> "Result":
         """The result for some images, named by id, file name or stem. Nothing is matched again."""
         scene = self.matches.scene
         positions = chosen_images(scene.truth, listed_ids(images, "images") or [])
         if not np.isin(positions, scene.scored_images).all():
             raise InputError("Some of these images were left out of this result. Evaluate with them first.")
-        return Result(self.matches.of_images(positions), self._reading_notes, self.conf)
+        return Result(self.matches.of_images(positions), self._reading_notes, Display(self.conf))
 
-    def subsets(self, named: Mapping[str, Any]) -> "dict[str, Result]":
+    def subsets(self, named: Mapping[str, IdList]) -> "dict[str, Result]":
         """`subset` for each named group of images."""
         return {name: self.subset(images) for name, images in named.items()}
 
-    def to_pandas(self, rows: Literal["classes", "images", "detections"] = "classes", iou: float | None = None) -> Any:
+    def to_pandas(
+        self, rows: Literal["classes", "images", "detections"] = "classes", iou: float | None = None
+    ) -> "pandas.DataFrame":
         """A DataFrame with a row for each class, image or detection. `iou` is for the last two."""
         from detmap.metrics.listings import ImageCounts, detection_columns
 

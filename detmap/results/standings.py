@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import detmap
 from detmap.base.errors import printable
 from detmap.base.tables import Cell, Table, cell_text, strict_json
-from detmap.results.layout import iou_label
+from detmap.protocols.figures import iou_label
 
 
 class Entry(NamedTuple):
@@ -27,7 +27,7 @@ class Entry(NamedTuple):
 def _spans(numbers: list[int]) -> str:
     """`#2, #4-7`."""
     starts, ends = ([number for number in sorted({*numbers}) if number + step not in numbers] for step in (-1, 1))
-    return ", ".join(f"#{start}" + f"-{end}" * (end > start) for start, end in zip(starts, ends, strict=True))
+    return ", ".join(f"#{start}-{end}" if end > start else f"#{start}" for start, end in zip(starts, ends, strict=True))
 
 
 def _markdown_cell(cell: Cell) -> str:
@@ -44,6 +44,7 @@ def _spreadsheet_cell(cell: Cell) -> Cell:
 @dataclass(frozen=True)
 class Ranking:
     protocol: str
+    geometry: str
     iou: tuple[float, ...]
     level: float
     resamples: int
@@ -58,7 +59,8 @@ class Ranking:
     @property
     def legend(self) -> str:
         return (
-            f"Protocol {self.protocol}. {self.level * 100:g}% intervals from {self.resamples:,} draws of images. "
+            f"Protocol {self.protocol}, geometry {self.geometry}. "
+            f"{self.level * 100:g}% intervals from {self.resamples:,} draws of images. "
             f"'Ahead of' lists the places that an entry beats by a significant gap (p <= {1 - self.level:.3g}, "
             "corrected for testing every pair)."
         )
@@ -82,8 +84,11 @@ class Ranking:
         invalid = (f"Invalid: {name}: {' '.join(reason.splitlines())}" for name, reason in self.invalid.items())
         return [self.legend, *invalid, *(f"Note: {note}" for note in self.notes())]
 
-    def to_dict(self) -> Any:
-        settings = {name: getattr(self, name) for name in ("protocol", "metric", "iou", "level", "resamples", "seed")}
+    def to_dict(self) -> dict[str, Any]:
+        settings = {
+            name: getattr(self, name)
+            for name in ("protocol", "geometry", "metric", "iou", "level", "resamples", "seed")
+        }
         invalid = [{"name": name, "reason": reason} for name, reason in self.invalid.items()]
         return strict_json(
             {

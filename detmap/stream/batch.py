@@ -1,23 +1,26 @@
 """Check one batch of per-image input and turn it into columns."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from detmap.base.errors import InputError, shown
+from detmap.base.hints import Id
+from detmap.base.messages import Remedy
 from detmap.data.arrays import as_array, as_column, as_numbers
 from detmap.data.box_formats import box_rows, is_normalised, to_xywh
 from detmap.data.detections import check_scores
 from detmap.data.ground_truth import checked_areas, checked_flags
-from detmap.data.ids import Id, required_id
+from detmap.data.ids import required_id
 from detmap.data.origin import Origin
 from detmap.formats.coco.dataset import LVIS_LISTS
 from detmap.formats.frameworks import ANY_FORMAT, as_image_dict
 
 Image = Mapping[str, Any]
+FORMAT_OPTIONS = {"predictions": Remedy("box_format"), "targets": Remedy("target_box_format")}
 
 
 class ImageRows(NamedTuple):
@@ -33,7 +36,7 @@ class Batch(NamedTuple):
     found: ImageRows  # class, xywh, score
     objects: ImageRows  # class, xywh, area, flags
     verified: ImageRows  # class, verdict
-    normalised: tuple[bool, bool]  # predictions, targets
+    formats: tuple[str, str]  # that the predictions and the targets came in
     names: Mapping[int, str]
 
 
@@ -80,7 +83,7 @@ class _Side(Origin):
     def labels(self) -> np.ndarray:
         given = self.column("labels")
         if given.dtype.kind == "f" and (odd := ~(np.abs(given) <= 2**53) | (given != np.floor(given))).any():
-            raise InputError(f"{self.where(int(odd.argmax()))}: the label {given[odd][0]} is not a whole number.")
+            raise InputError(f"the label {given[odd][0]} is not a whole number.", where=self.where(int(odd.argmax())))
         return given.astype(np.int64, copy=False)
 
     def _required(self, index: int, key: str) -> Any:
@@ -105,14 +108,17 @@ def _joined(parts: list[Any]) -> np.ndarray | None:
 
 
 def _side(items: Any, name: str, box_format: str) -> tuple[_Side, str]:
+    items = list(items) if isinstance(items, Iterator) else items
     if not isinstance(items, list | tuple):
         raise InputError(f"{name} must be a list with one entry for each image, not {shown(items)}.")
     if all(type(item) is dict and "labels" in item and not hasattr(item.get("boxes"), "format") for item in items):
-        return _Side(name, images=items), box_format
+        return _Side(name, images=items, format_option=FORMAT_OPTIONS[name]), box_format
     adapted = [as_image_dict(item, f"{name}[{index}]") for index, item in enumerate(items)]
     if len(formats := {fixed or box_format for _, fixed in adapted} - {ANY_FORMAT}) > 1:
         raise InputError(f"{name} mixes boxes in {' and '.join(sorted(formats))}. Pass one format in a batch.")
-    return _Side(name, images=[image for image, _ in adapted]), formats.pop() if formats else box_format
+    return _Side(
+        name, images=[image for image, _ in adapted], format_option=FORMAT_OPTIONS[name]
+    ), formats.pop() if formats else box_format
 
 
 def _image_ids(given: Any, sides: tuple[_Side, _Side]) -> list[Id] | None:
@@ -140,7 +146,7 @@ def _image_ids(given: Any, sides: tuple[_Side, _Side]) -> list[Id] | None:
 def _height_and_width(image: Image, key: str, where: str) -> tuple[float, float]:
     values = as_numbers(image[key], f"{where}: {key}").ravel()
     if len(values) < 2 or not (values[:2] > 0).all():
-        raise InputError(f"{where}: {key} must be the image's (height, width), not {shown(values)}.")
+        raise InputError(f"{key} must be the image's (height, width), not {shown(values)}.", where=where)
     return float(values[0]), float(values[1])
 
 
@@ -193,19 +199,12 @@ def read_batch(predictions: Any, targets: Any, image_ids: Any, box_format: str, 
     sizes = [_size(truth, index) or _size(found, index) or (0.0, 0.0) for index in range(len(truth.images))]
     if normalised[0] != normalised[1] and (0.0, 0.0) in sizes:
         raise InputError(
-            f"{truth.image(sizes.index((0.0, 0.0)))}: one side is normalised and the other in pixels, so the image's "
+            "one side is normalised and the other in pixels, so the image's "
             "size is "
-            "needed. Give the target a width and a height, or orig_size as (height, width)."
+            "needed. Give the target a width and a height, or orig_size as (height, width).",
+            where=truth.image(sizes.index((0.0, 0.0))),
         )
-    boxes = found.boxes(box_format)
-    try:
-        object_boxes = truth.boxes(target_box_format)
-    except InputError as error:
-        raise InputError(
-            f"{error} For targets that is target_box_format; DETR's are cxcywhn."
-            if "box format" in str(error)
-            else str(error)
-        ) from None
+    boxes, object_boxes = found.boxes(box_format), truth.boxes(target_box_format)
     flags = checked_flags(truth.column("iscrowd", 0), truth.column("difficult", 0), truth)
     return Batch(
         found.ids,
@@ -213,6 +212,6 @@ def read_batch(predictions: Any, targets: Any, image_ids: Any, box_format: str, 
         ImageRows(found.counts, (found.labels(), boxes, check_scores(found.column("scores"), found))),
         ImageRows(truth.counts, (truth.labels(), object_boxes, _areas(truth, normalised[1]), flags)),
         _verified(truth),
-        normalised,
+        (box_format, target_box_format),
         names if found.images and isinstance(names := found.images[0].get("names"), dict) else {},
     )

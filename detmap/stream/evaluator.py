@@ -2,23 +2,23 @@
 
 import sys
 import threading
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
+from detmap.api import pipeline
+from detmap.api.options import Options
 from detmap.base.errors import InputError, counted, shown
+from detmap.base.hints import BoxFormat, GeometryName, IdColumn, JsonObject, Numbers, SizeRanges
 from detmap.data.box_formats import checked_format
-from detmap.data.detections import Detections
-from detmap.data.ground_truth import GroundTruth, ImageLabels
-from detmap.data.ids import Ids, as_id, read_ids
-from detmap.data.origin import Origin
-from detmap.joining.placement import join
-from detmap.matching.matches import match_scene
-from detmap.protocols.rules import Protocol, adjusted
+from detmap.data.ids import as_id
+from detmap.protocols.rules import Protocol
 from detmap.results.result import Result
-from detmap.stream.batch import Batch, ImageRows, read_batch
+from detmap.stream.batch import Batch, read_batch
+from detmap.stream.sides import Categories, sides_of
 from detmap.stream.store import Store
+
+if TYPE_CHECKING:
+    from torch.distributed import ProcessGroup
 
 PADDING_UNSEEN = (
     "Gathering needs image ids: a distributed sampler pads the last batches with repeated images, and without ids "
@@ -26,12 +26,7 @@ PADDING_UNSEEN = (
 )
 
 
-class Scoring(NamedTuple):
-    protocol: Protocol
-    class_agnostic: bool
-
-
-def _categories(class_names: Any) -> dict[int, Mapping[str, Any]]:
+def _categories(class_names: Any) -> Categories:
     if class_names is None:
         return {}
     pairs = class_names.items() if isinstance(class_names, Mapping) else enumerate(class_names)
@@ -39,51 +34,6 @@ def _categories(class_names: Any) -> dict[int, Mapping[str, Any]]:
     if not all(isinstance(as_id(entry.get("id")), int) for entry in entries):
         raise InputError(f"class_names must go from whole-number labels to names, unlike {shown(class_names)}.")
     return {int(entry["id"]): dict(entry) for entry in entries}
-
-
-def score(
-    batch: Batch,
-    scoring: Scoring,
-    categories: dict[int, Mapping[str, Any]],
-    threads: int | None,
-    notes: Sequence[str] = (),
-) -> Result:
-    """Score all that was collected, through the same steps as `evaluate`."""
-    ids = list(range(len(batch.sizes))) if batch.ids is None else batch.ids
-    image_ids = read_ids(ids, "image_id", len(ids), Origin("the targets"))
-
-    def images_of(part: ImageRows) -> Ids:
-        return Ids(image_ids.values.repeat(part.counts), image_ids.vocabulary)
-
-    found_format, target_format = ("xywhn" if normalised else "xywh" for normalised in batch.normalised)
-    (labels, boxes, scores), (object_labels, object_boxes, areas, flags) = batch.found.columns, batch.objects.columns
-    verified_labels, verdicts = batch.verified.columns
-    names: dict[Any, Any] = {**batch.names, **{label: entry.get("name") for label, entry in categories.items()}}
-    if names or len(verdicts):  # names are no closed list: any other class is ordinary
-        seen = (label for column in (labels, object_labels, verified_labels) for label in Ids(column).coded()[1])
-        names = dict.fromkeys(seen) | names
-    truth = GroundTruth(
-        image_ids=images_of(batch.objects),
-        class_ids=Ids(object_labels),
-        boxes=object_boxes,
-        box_format=target_format,
-        areas=areas,
-        images=ids,
-        classes=names or None,
-        image_sizes=np.array(batch.sizes).reshape(-1, 2),
-        _origin=Origin("the targets"),
-        _flags=flags,
-    )
-    truth.image_labels = ImageLabels(
-        truth.images.locate(images_of(batch.verified)), truth.classes.locate(Ids(verified_labels)), verdicts
-    )
-    if categories:
-        truth.frequencies = [str(categories.get(int(label), {}).get("frequency")) for label in truth.classes.ids]
-    found = Detections.adopt(
-        Origin("the predictions"), images_of(batch.found), Ids(labels), boxes, scores, found_format
-    )
-    scene, reading_notes = join(truth, found, class_agnostic=scoring.class_agnostic, threads=threads)
-    return Result(match_scene(scene, scoring.protocol, threads), [*notes, *reading_notes])
 
 
 def several_ranks() -> Any:
@@ -100,7 +50,7 @@ class Evaluator:
     Args:
         box_format: `xyxy`, `xywh` or `cxcywh` in pixels. With a final `n`, fractions of the image.
         target_box_format: likewise for the targets, if theirs differs. DETR's is `cxcywhn`.
-        protocol, iou, max_dets, sizes, class_agnostic, threads: as for `evaluate`.
+        protocol, geometry, iou, max_dets, sizes, class_agnostic, threads: as for `evaluate`.
         class_names: a list, a mapping from label, or COCO or LVIS category dicts.
 
     >>> evaluator = Evaluator(box_format="xyxy")
@@ -112,23 +62,34 @@ class Evaluator:
 
     def __init__(
         self,
-        box_format: str = "xyxy",
+        box_format: BoxFormat = "xyxy",
         *,
-        target_box_format: str | None = None,
+        target_box_format: BoxFormat | None = None,
         protocol: str | Protocol = "coco",
-        iou: Any = None,
-        max_dets: Any = None,
-        sizes: Any = None,
+        geometry: GeometryName = "box",
+        iou: Numbers | None = None,
+        max_dets: Numbers | None = None,
+        sizes: SizeRanges | None = None,
         class_agnostic: bool = False,
-        class_names: Any = None,
+        class_names: Sequence[str | JsonObject] | Mapping[int, str | JsonObject] | None = None,
         threads: int | None = None,
     ) -> None:
         self._formats = checked_format(box_format), checked_format(target_box_format or box_format)
-        self._scoring = Scoring(adjusted(protocol, iou, max_dets, sizes), bool(class_agnostic))
-        self._categories, self._threads = _categories(class_names), threads
+        self._options = Options.of(
+            protocol=protocol,
+            geometry=geometry,
+            iou=iou,
+            max_dets=max_dets,
+            sizes=sizes,
+            class_agnostic=class_agnostic,
+            threads=threads,
+        )
+        self._categories = _categories(class_names)
         self._store, self._lock = Store(), threading.Lock()
 
-    def update(self, predictions: Sequence[Any], targets: Sequence[Any], image_ids: Any = None) -> None:
+    def update(
+        self, predictions: Iterable[object], targets: Iterable[object], image_ids: IdColumn | None = None
+    ) -> None:
         """Add a batch: one entry for each image on both sides. The input is copied.
 
         Args:
@@ -145,12 +106,12 @@ class Evaluator:
         with self._lock:
             self._store.add(batch)
 
-    def _snapshot(self) -> tuple[Scoring, Batch, int]:
+    def _snapshot(self) -> tuple[Options, Batch, int]:
         with self._lock:
-            return self._scoring, self._store.whole(), self._store.repeats
+            return self._options, self._store.whole(), self._store.repeats
 
-    def _absorb(self, store: Store, scoring: Scoring, batch: Batch, repeats: int) -> None:
-        if scoring != self._scoring:
+    def _absorb(self, store: Store, options: Options, batch: Batch, repeats: int) -> None:
+        if (options.rules.applied(), options.choices) != (self._options.rules.applied(), self._options.choices):
             raise InputError("These evaluators differ in protocol, thresholds, caps, sizes or class_agnostic.")
         store.add(batch, repeats)
 
@@ -165,7 +126,9 @@ class Evaluator:
         with self._lock:
             self._store = Store()
 
-    def compute(self, *, gather: bool = False, group: Any = None, allow_missing_ids: bool = False) -> Result:
+    def compute(
+        self, *, gather: bool = False, group: "ProcessGroup | None" = None, allow_missing_ids: bool = False
+    ) -> Result:
         """Score every image so far. The state stays as it is.
 
         Args:
@@ -189,7 +152,8 @@ class Evaluator:
             notes.append("These are the images of this rank alone. compute(gather=True) scores those of all ranks.")
         if repeats:
             notes.append(f"An image id that arrives again counts once; left out: {counted(repeats, 'repeat')}.")
-        return score(batch, self._scoring, self._categories, self._threads, notes)
+        matches, reading_notes = pipeline.match(sides_of(batch, self._categories), self._options)
+        return Result(matches, [*notes, *reading_notes])
 
     def __len__(self) -> int:
         """The number of images so far."""

@@ -7,7 +7,8 @@ import numpy as np
 
 from detmap.base import memory
 from detmap.base.errors import InputError, shown
-from detmap.data.ids import Id
+from detmap.base.hints import Id
+from detmap.data.box_formats import is_normalised
 from detmap.stream.batch import Batch, ImageRows
 
 
@@ -47,7 +48,7 @@ class Store:
         self.found = _Rows((np.int64, ()), (np.float64, (4,)), (np.float64, ()))
         self.objects = _Rows((np.int64, ()), (np.float64, (4,)), (np.float64, ()), (np.uint8, ()))
         self.verified = _Rows((np.int64, ()), (np.uint8, ()))
-        self.normalised = (False, False)
+        self.formats = ("xywh", "xywh")
         self.names: dict[int, str] = {}
         self.repeats = 0
 
@@ -57,7 +58,7 @@ class Store:
             return
         if self.sizes and (batch.ids is None) != (not self.places):
             raise InputError("Some images have an image_id and some have none. Give one for every image, or for none.")
-        if self.sizes and batch.normalised != self.normalised:
+        if self.sizes and [*map(is_normalised, batch.formats)] != [*map(is_normalised, self.formats)]:
             raise InputError("These boxes are normalised where earlier ones were in pixels, or the other way round.")
         ids, sizes, parts = batch.ids or [], batch.sizes, batch[2:5]
         if len(set(ids)) < len(ids) or not self.places.keys().isdisjoint(ids):
@@ -69,7 +70,7 @@ class Store:
         self.sizes += sizes
         for rows, part in zip((self.found, self.objects, self.verified), parts, strict=True):
             rows.append(part)
-        self.normalised = batch.normalised
+        self.formats = batch.formats
         self.names.update(batch.names)
 
     def _first_arrivals(self, ids: list[Id], objects: ImageRows) -> list[bool]:
@@ -95,7 +96,7 @@ class Store:
 
     def whole(self) -> Batch:
         parts = self.found.whole(), self.objects.whole(), self.verified.whole()
-        return Batch(list(self.places) or None, list(self.sizes), *parts, self.normalised, dict(self.names))
+        return Batch(list(self.places) or None, list(self.sizes), *parts, self.formats, dict(self.names))
 
     def __getstate__(self) -> tuple[Batch, int]:
         return self.whole(), self.repeats

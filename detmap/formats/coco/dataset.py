@@ -1,15 +1,23 @@
 """COCO and LVIS: ground truth and results, from JSON or from the same structure in Python."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from detmap.base.errors import InputError, shown, some
-from detmap.data.detections import Detections
-from detmap.data.ground_truth import GroundTruth, ImageLabels, listed_catalog
-from detmap.data.ids import Catalog, as_id, read_ids
-from detmap.data.origin import Origin
+from detmap.base.hints import Id
+from detmap.data.detections import DetectionColumns, Detections, RunFacts, detections_from
+from detmap.data.ground_truth import (
+    DatasetFacts,
+    GroundTruth,
+    ObjectColumns,
+    ground_truth_from,
+    listed_catalog,
+)
+from detmap.data.ids import Catalog, Ids, as_id, read_ids
+from detmap.data.origin import PREDICTION_FORMAT, Origin
 from detmap.formats.coco.records import Columns, RecordOrigin, columns_from_dicts
 from detmap.formats.coco.scanning import read_records
 from detmap.formats.json_document import Document
@@ -31,9 +39,8 @@ def parse(
         return read_records(document, at, annotations, threads, most)
 
     if document.text[document.start] == OPEN_OBJECT:
-        return document.sections(
-            {"annotations": records, **dict.fromkeys(("images", "categories") * lists, document.value)}
-        )
+        others = {"images": document.value, "categories": document.value} if lists else {}
+        return document.sections({"annotations": records, **others})
     content, end = records(document.start)
     document.finish(end)
     return content
@@ -44,7 +51,7 @@ def _columns(records: Any, annotations: bool, name: str) -> Columns:
         return records
     if not isinstance(records, list | tuple):
         raise InputError(
-            f"{name}: expected a list of {'annotations' if annotations else 'results'}, not {shown(records)}."
+            f"expected a list of {'annotations' if annotations else 'results'}, not {shown(records)}.", where=name
         )
     return columns_from_dicts(records, annotations, name)
 
@@ -71,7 +78,7 @@ def _entries(dataset: Mapping[str, Any], section: str, name: str) -> Sequence[Ma
             if not (isinstance(entry, Mapping) and isinstance(entry.get("id", []), Hashable))
         )
         raise InputError(
-            f'{name}: entry {row + 1} of "{section}" needs an "id", but it is {shown(entries[row])}.'
+            f'entry {row + 1} of "{section}" needs an "id", but it is {shown(entries[row])}.', where=name
         ) from None
     # Merged datasets repeat whole entries, which is harmless. Different entries with one id are refused later.
     by_id = {entry["id"]: entry for entry in entries}
@@ -91,29 +98,33 @@ def _image_sizes(images: Sequence[Mapping[str, Any]], name: str) -> np.ndarray:
             [[image.get(key) or 0 for image in images] for key in ("width", "height")], np.float64
         ).T.reshape(len(images), 2)
     except (ValueError, TypeError, OverflowError):
-        raise InputError(f'{name}: the "width" and "height" of each image must be numbers, or be left out.') from None
+        raise InputError(
+            'the "width" and "height" of each image must be numbers, or be left out.', where=name
+        ) from None
 
 
-def _image_labels(images: Sequence[Mapping[str, Any]], truth: GroundTruth) -> ImageLabels:
-    positions = truth.images.locate(read_ids([image["id"] for image in images], "id", len(images), Origin(truth.name)))
-    parts = []
+def _verified(images: Sequence[Mapping[str, Any]], name: str) -> tuple[Ids, Ids, np.ndarray]:
+    """The classes that LVIS lists for each image."""
+    ids = read_ids([image["id"] for image in images], "id", len(images), Origin(name))
+    owners, labels, verdicts = [], list[Any](), []
     for key, verdict in LVIS_LISTS.items():
         lists = [image.get(key) or [] for image in images]
         if not set(map(type, lists)) <= {list, tuple}:
-            raise InputError(f'{truth.name}: each image\'s "{key}" must be a list of category ids.')
-        flat = [label for labels in lists for label in labels]
-        label = truth.classes.locate(read_ids(flat, "id", len(flat), Origin(f'{truth.name}: "{key}"')))
-        known = label >= 0  # a subset of LVIS's categories keeps the images' lists whole
-        image = positions.repeat(list(map(len, lists)))[known]
-        parts.append((image, label[known], np.full(len(image), verdict, np.uint8)))
-    return ImageLabels(*map(np.concatenate, zip(*parts, strict=True)))
+            raise InputError(f'each image\'s "{key}" must be a list of category ids.', where=name)
+        owners.append(ids.values.repeat(list(map(len, lists))))
+        labels += chain.from_iterable(lists)
+        verdicts.append(np.full(len(owners[-1]), verdict, np.uint8))
+    classes = read_ids(labels, "id", len(labels), Origin(f"{name}: the images' lists of categories"))
+    return Ids(np.concatenate(owners), ids.vocabulary), classes, np.concatenate(verdicts)
 
 
-def _unused_parent(categories: Sequence[Mapping[str, Any]], truth: GroundTruth) -> int | None:
+def _placeholder(categories: Sequence[Mapping[str, Any]]) -> Id | None:
     """Roboflow lists the project as a first category that is the parent of all others."""
     parents = [str(category.get("supercategory")) for category in categories]
-    is_parent = len(parents) > 1 and parents.count(truth.classes.name(0)) == len(parents) - 1 and "none" in parents
-    return 0 if is_parent and not (truth.objects.label == 0).any() else None
+    if len(parents) < 2 or "none" not in parents:
+        return None
+    root = categories[parents.index("none")]
+    return as_id(root["id"]) if parents.count(str(root.get("name"))) == len(parents) - 1 else None
 
 
 def ground_truth(dataset: Any, name: str) -> GroundTruth:
@@ -128,23 +139,17 @@ def ground_truth(dataset: Any, name: str) -> GroundTruth:
     columns = _whole(_columns(dataset["annotations"], True, name))
     if len(columns.boxes) and not categories:
         raise InputError(f'{name} has annotations, but its "categories" list is empty. List each class there.')
-    truth = GroundTruth(
-        image_ids=columns.images,
-        class_ids=columns.classes,
-        boxes=columns.boxes,
-        areas=columns.measures,
+    facts = DatasetFacts(
         images=_catalog(images, "file_name"),
         classes=_catalog(categories, "name"),
         image_sizes=_image_sizes(images, name),
-        _origin=columns.origin,
-        _flags=columns.flags,
+        placeholder=_placeholder(categories),
     )
-    truth.unused_parent = _unused_parent(categories, truth)
     if images and "neg_category_ids" in images[0]:
         frequencies = {as_id(category["id"]): str(category.get("frequency")) for category in categories}
-        truth.protocol, truth.image_labels = "lvis", _image_labels(images, truth)
-        truth.frequencies = [frequencies[label] for label in truth.classes.ids]
-    return truth
+        facts = facts._replace(protocol="lvis", verified=_verified(images, name), frequencies=frequencies)
+    objects = ObjectColumns(columns.images, columns.classes, columns.boxes, "xywh", columns.measures, columns.flags)
+    return ground_truth_from(columns.origin, objects, facts)
 
 
 def result_columns(content: Any, name: str) -> Columns:
@@ -159,19 +164,17 @@ def result_columns(content: Any, name: str) -> Columns:
 
 def detections(content: Any, name: str, box_format: str | None) -> Detections:
     columns, dataset = _whole(result_columns(content, name)), content if isinstance(content, Mapping) else {}
-    origin = RecordOrigin(name, "coco")
-    found = Detections.adopt(
-        origin,
-        columns.images,
-        columns.classes,
-        columns.boxes,
-        columns.measures,
-        box_format or "xywh",
-        box_format is not None,
+
+    def own_list(section: str, key: str, noun: str) -> Catalog | None:
+        if not dataset.get(section):
+            return None
+        return listed_catalog(_catalog(_entries(dataset, section, name), key), noun, name)[0]
+
+    facts = RunFacts(
+        format_stated=box_format is not None,
+        file_names=columns.files,
+        image_list=own_list("images", "file_name", "image"),
+        class_list=own_list("categories", "name", "class"),
     )
-    found.file_names = columns.files
-    if dataset.get("images"):
-        found.image_list = listed_catalog(_catalog(_entries(dataset, "images", name), "file_name"), "image", name)[0]
-    if dataset.get("categories"):
-        found.class_list = listed_catalog(_catalog(_entries(dataset, "categories", name), "name"), "class", name)[0]
-    return found
+    rows = DetectionColumns(columns.images, columns.classes, columns.boxes, columns.measures, box_format or "xywh")
+    return detections_from(RecordOrigin(name, "coco", format_option=PREDICTION_FORMAT), rows, facts)

@@ -11,9 +11,11 @@ import numpy as np
 
 from detmap.base import memory
 from detmap.base.errors import InputError, shown, some
+from detmap.base.hints import Id
+from detmap.base.messages import Fault
 from detmap.data.box_formats import box_fault
-from detmap.data.detections import UNRANKABLE
-from detmap.data.ids import Id, Ids, read_ids, required_id
+from detmap.data.detections import unrankable
+from detmap.data.ids import Ids, read_ids, required_id
 from detmap.data.origin import Origin
 from detmap.kernels.flags import CROWD, IGNORE
 
@@ -37,7 +39,7 @@ class Columns(NamedTuple):
     measures: np.ndarray
     flags: np.ndarray
     files: Ids | None
-    faults: Sequence[tuple[int, str]] = ()  # rows that could not be read, with their messages
+    faults: Sequence[Fault] = ()  # rows that could not be read, with their messages
 
 
 @dataclass
@@ -106,16 +108,15 @@ def read_record(record: Any, annotations: bool, origin: Origin, row: int) -> Rec
         box = _box(record)
         if annotations:
             area = math.nan if record.get("area") is None else _number(record["area"], '"area"')
-            return Record(
-                image, label, box, area, _flag(record, "iscrowd") * CROWD | _flag(record, "ignore") * IGNORE, None
-            )
+            flags = (CROWD if _flag(record, "iscrowd") else 0) | (IGNORE if _flag(record, "ignore") else 0)
+            return Record(image, label, box, area, flags, None)
         file = record.get("file_name")
         score = _number(_require(record, "score"), '"score"')
         if not math.isfinite(score):
-            raise _Fault(UNRANKABLE.format(score))
+            raise _Fault(unrankable(score))
         return Record(image, label, box, score, 0, file if isinstance(file, str) else None)
     except (_Fault, InputError) as fault:
-        raise InputError(f"{origin.where(row)}: {fault}") from None
+        raise InputError(str(fault), where=origin.where(row)) from None
 
 
 class _Batch(NamedTuple):

@@ -13,8 +13,10 @@ import numpy as np
 
 from detmap.base import memory
 from detmap.base.errors import MOST_FAULTS, InputError
+from detmap.base.hints import Id
+from detmap.base.messages import Fault
 from detmap.base.threads import even_slices, run_all, thread_count
-from detmap.data.ids import Id, Ids, as_id, required_id
+from detmap.data.ids import Ids, as_id, required_id
 from detmap.data.origin import Origin
 from detmap.formats.coco.records import Columns, Record, RecordOrigin, read_record
 from detmap.formats.files import BYTES_PER_ROW, check_count
@@ -110,7 +112,7 @@ def _id_column(
         vocabulary = list(map(as_id, spelled))
         if None in vocabulary:
             code = vocabulary.index(None)
-            required_id(spelled[code], f"{origin.where(np.flatnonzero(is_token)[(tokens == code).argmax()])}: {field}")
+            required_id(spelled[code], field, origin.where(np.flatnonzero(is_token)[(tokens == code).argmax()]))
         if tokens is values:
             return Ids(values, vocabulary)
         values[is_token] = tokens
@@ -124,15 +126,15 @@ def _id_column(
 
 def _read_unusual(
     document: Document, records: scanner.Records, annotations: bool, origin: Origin
-) -> tuple[dict[int, Record], list[tuple[int, str]]]:
+) -> tuple[dict[int, Record], list[Fault]]:
     """Fill in what the scanner left, until there are enough faults for a message. A faulty row holds zeros."""
-    parsed, unusual, faults = _RecordsAt(document, records.start), {}, list[tuple[int, str]]()
+    parsed, unusual, faults = _RecordsAt(document, records.start), {}, list[Fault]()
     for row in map(int, np.flatnonzero(records.marks == scanner.UNUSUAL)):
         try:
             record = read_record(parsed[row], annotations, origin, row)
         except InputError as error:
             record = Record(0, 0, [0.0] * 4, 0.0, 0, None)
-            faults.append((row, str(error)))
+            faults.append((row, error.messages[0]))
         unusual[row] = record
         records.boxes[row], records.measure[row], records.marks[row] = record.box, record.measure, record.flags
         if len(faults) == MOST_FAULTS:

@@ -1,18 +1,16 @@
 """Find the images, label files and class names of a YOLO dataset."""
 
 import functools
-import math
 import os
 from typing import Any, NamedTuple
 
 from detmap.base.errors import InputError, shown, some
+from detmap.base.messages import Remedy
 from detmap.data.file_names import is_image, without_suffix
-from detmap.data.ids import loosely
-from detmap.formats.files import read_text
 from detmap.formats.folders import NAME_FILES, files_under, first_existing, holds_rows, row_files
 from detmap.formats.lists import read_lines
+from detmap.formats.yolo.description import Description, description_of, read_yaml
 
-LARGEST_YAML, MOST_CLASSES = 4 << 20, 1_000_000
 _SPLIT_NAMES = {"val": ("val", "validation", "valid"), "validation": ("validation", "val"), "valid": ("valid", "val")}
 
 
@@ -22,65 +20,11 @@ class Sample(NamedTuple):
     label: str | None
 
 
-class Description(NamedTuple):
-    names: list[str] | None
-    keypoint_values: int | None  # after each box; None where nothing says
-
-
 class Dataset(NamedTuple):
     entries: list[Sample]
     orphans: list[str]  # label files without an image
     label_places: list[str]
     description: Description
-
-
-def _read_yaml(path: str) -> dict[str, Any]:
-    import yaml
-
-    text = read_text(path, "backslashreplace")
-    if len(text) > LARGEST_YAML:
-        raise InputError(f"{path} is past the limit of {LARGEST_YAML >> 20} MiB for a dataset's YAML file.")
-    try:
-        # Every value stays text, so that classes called `no`, `on` or `007` keep their names.
-        content = yaml.load(text.replace("\t", "  ").replace("\xa0", " "), yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError) as error:
-        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())[:300]}") from None
-    if not isinstance(content, dict):
-        raise InputError(f"{path} must be a dataset's YAML file, with names and a path for each split.")
-    return {key.lower(): value for key, value in content.items() if value not in ("", "~", "null", "None")}
-
-
-def _whole_number(value: Any, path: str, key: str) -> int:
-    if not isinstance(value, str) or not isinstance(number := loosely(value), int) or not 0 <= number <= MOST_CLASSES:
-        raise InputError(f"{path}: {key} holds {shown(value)}, where a whole number up to {MOST_CLASSES:,} belongs.")
-    return number
-
-
-def _class_names(content: dict[str, Any], path: str) -> list[str]:
-    names, count = content.get("names"), _whole_number(content["nc"], path, "nc") if "nc" in content else None
-    if names is None and count is not None:
-        return [f"class_{label}" for label in range(count)]
-    if isinstance(names, dict):
-        by_number = {_whole_number(key, path, "names"): name for key, name in names.items()}
-        if sorted(by_number) != list(range(len(names))):
-            raise InputError(f"{path}: names must be numbered from 0 without gaps, not {some(by_number, 8)}.")
-        names = [by_number[label] for label in range(len(names))]
-    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
-        raise InputError(f"{path} needs names: a list of the class names, or a mapping from 0, 1, ... to them.")
-    if count not in (None, len(names)):
-        raise InputError(f"{path}: nc is {count}, but there are {len(names)} names. Make them agree.")
-    return names
-
-
-def _description(content: dict[str, Any], path: str) -> Description:
-    shape = content.get("kpt_shape", ["0"])
-    sizes = [_whole_number(size, path, "kpt_shape") for size in (shape if isinstance(shape, list) else [None])]
-    return Description(_class_names(content, path), math.prod(sizes[:2]))
-
-
-def read_class_names(path: str) -> list[str]:
-    """From a dataset's YAML file, or a text file with one name on each line."""
-    return _class_names(_read_yaml(path), path) if path.lower().endswith((".yaml", ".yml")) else read_lines(path)
 
 
 def _swapped(path: str, old: str, new: str) -> str | None:
@@ -161,7 +105,7 @@ def _from_list(path: str, root: str) -> tuple[list[Sample], list[str], str]:
 def _split_place(given: Any, content: dict[str, Any], path: str, split: str) -> tuple[str, str]:
     """Where a split's folder or list is, and the dataset's root."""
     if not isinstance(given, str) or not isinstance(root := content.get("path", ""), str):
-        raise InputError(f"{path}: path and {split} must be paths, or {split} a list of them.")
+        raise InputError(f"path and {split} must be paths, or {split} a list of them.", where=path)
     folder = os.path.dirname(path)
     given, root = (os.path.expanduser(part.replace("\\", "/")) for part in (given, root))
     # Ultralytics looks in the working folder and in its datasets folder; a moved dataset is beside its YAML file.
@@ -181,13 +125,14 @@ def _split_place(given: Any, content: dict[str, Any], path: str, split: str) -> 
         ]
         if len(found) > 1:  # Roboflow's ../ is spurious, and one export may lie inside another
             raise InputError(
-                f"{path}: {split} could mean {found[0]} or {found[1]}. Give its absolute path, or drop the ../."
+                f"{split} could mean {found[0]} or {found[1]}. Give its absolute path, or drop the ../.", where=path
             )
         if found:
             return found[0], base
     raise InputError(
-        f"{path}: the {split} split is not at {os.path.normpath(os.path.join(roots[0], given))}. Correct its path, or "
-        "pass the labels folder itself."
+        f"the {split} split is not at {os.path.normpath(os.path.join(roots[0], given))}. Correct its path, or "
+        "pass the labels folder itself.",
+        where=path,
     )
 
 
@@ -197,20 +142,18 @@ def _dataset(parts: list[tuple[list[Sample], list[str], str]], description: Desc
 
 
 def from_yaml(path: str, split: str | None) -> Dataset:
-    content, split = _read_yaml(path), (split or "val").lower()
+    content, split = read_yaml(path), (split or "val").lower()
     key = next((key for key in _SPLIT_NAMES.get(split, (split,)) if key in content), None)
     if key is None:
         splits = [key for key in content if key.startswith(("train", "val", "test", "minival"))]
-        raise InputError(
-            f"{path} has no {shown(split)} split. Choose one with --split: {some(splits) or 'it has none'}."
-        )
+        raise InputError(f"{path} has no {shown(split)} split.", *(Remedy("split", name) for name in splits[:5]))
     given = content[key] if isinstance(content[key], list) else [content[key]]
     places = dict(_split_place(part, content, path, key) for part in given)
     parts = [
         _from_list(place, root) if os.path.isfile(place) else _from_folders(place, _swapped(place, "images", "labels"))
         for place, root in places.items()
     ]
-    return _dataset(parts, _description(content, path))
+    return _dataset(parts, description_of(content, path))
 
 
 def from_folder(folder: str) -> Dataset:
@@ -226,5 +169,5 @@ def from_folder(folder: str) -> Dataset:
     if names := next((path for path in name_files if os.path.isfile(path) and not holds_rows(path)), None):
         return _dataset([part], Description(read_lines(names), None))
     if (as_labels or as_images) and (path := first_existing(*(os.path.join(base, "data.yaml") for base in above[1:]))):
-        return _dataset([part], _description(_read_yaml(path), path))
+        return _dataset([part], description_of(read_yaml(path), path))
     return _dataset([part], Description(None, None))

@@ -7,7 +7,7 @@ import numpy as np
 
 from detmap.base.errors import InputError, counted, some
 from detmap.data.file_names import stem, without_suffix
-from detmap.data.ground_truth import GroundTruth
+from detmap.data.ground_truth import DatasetFacts, GroundTruth, ObjectColumns, ground_truth_from
 from detmap.data.ids import Catalog, Ids
 from detmap.data.origin import Origin
 from detmap.formats.files import read_bytes
@@ -36,7 +36,9 @@ def _image_ids(entries: list[Sample], name: str) -> list[str]:
             ]
     if len(set(ids)) < len(ids):
         twins = [entry.name for key, entry in zip(ids, entries, strict=True) if key in shared]
-        raise InputError(f"{name}: the images {some(twins)} share a stem, and so a label file. Rename or remove one.")
+        raise InputError(
+            f"the images {some(twins)} share a stem, and so a label file. Rename or remove one.", where=name
+        )
     return ids
 
 
@@ -45,8 +47,9 @@ def _keypoint_values(rows: Rows, dataset: Dataset, name: str) -> int | None:
         return int(rows.width[0]) - 5
     if dataset.description.keypoint_values is None and could_be_poses(rows):
         raise InputError(
-            f"{name}: its rows of {rows.width[0]} values could be boxes with keypoints, or polygons. "
-            "Pass the dataset's data.yaml, which has kpt_shape for keypoints."
+            f"its rows of {rows.width[0]} values could be boxes with keypoints, or polygons. "
+            "Pass the dataset's data.yaml, which has kpt_shape for keypoints.",
+            where=name,
         )
     return dataset.description.keypoint_values or (0 if (rows.width > 6).any() else None)
 
@@ -55,15 +58,15 @@ def _boxes(rows: Rows, origin: Origin, keypoint_values: int | None) -> np.ndarra
     width = rows.width
     is_polygon = (width > 6) & (width % 2 == 1) & (not keypoint_values)
     other = f"a box with {keypoint_values} keypoint values" if keypoint_values else "a polygon of three or more points"
-    origin.refuse(
-        ~is_polygon & (width != 5) & (width != 5 + (keypoint_values or 0)),
-        lambda row: (
-            f"a label is a class and then a box of four values or {other}, but this row has "
-            f"{counted(width[row], 'value')}."
-            + " If the last is a confidence, remove it, or swap the arguments: the ground truth comes first."
-            * bool(width[row] % 2 == 0)
-        ),
-    )
+
+    def wrong_width(row: int) -> str:
+        cause = f"a label is a class and then a box of four values or {other}, but this row has "
+        cause += f"{counted(width[row], 'value')}."
+        if width[row] % 2 == 0:
+            cause += " If the last is a confidence, remove it, or swap the arguments: the ground truth comes first."
+        return cause
+
+    origin.refuse(~is_polygon & (width != 5) & (width != 5 + (keypoint_values or 0)), wrong_width)
     boxes = centred_boxes(rows, is_polygon)
     written = np.where(is_polygon[:, None], rows.extent, boxes)
     origin.refuse(
@@ -93,8 +96,9 @@ def ground_truth(dataset: Dataset, name: str) -> GroundTruth:
     labelled = {entry.label: place for place, entry in enumerate(entries) if entry.label}
     if not labelled:
         raise InputError(
-            f"{name}: no label file was found for any of its {counted(len(entries), 'image')}. Each belongs in "
-            f"{', '.join(map(os.path.normpath, dataset.label_places))}, named as its image with .txt. Check the path."
+            f"no label file was found for any of its {counted(len(entries), 'image')}. Each belongs in "
+            f"{', '.join(map(os.path.normpath, dataset.label_places))}, named as its image with .txt. Check the path.",
+            where=name,
         )
     ids = _image_ids(entries, name)
     rows, origin = read_rows(name, list(labelled), read_bytes)
@@ -112,24 +116,20 @@ def ground_truth(dataset: Dataset, name: str) -> GroundTruth:
             ),
         )
     kept = _first_of_their_kind(np.column_stack([rows.file, labels, boxes]))
-    truth = GroundTruth(
-        image_ids=Ids(np.array(list(labelled.values()))[rows.file[kept]], ids),
-        class_ids=Ids(labels[kept]),
-        boxes=boxes[kept],
-        box_format="cxcywhn",
-        images=Catalog(
-            ids, [entry.name if stem(entry.name) == key else key for key, entry in zip(ids, entries, strict=True)]
-        ),
-        classes=None if names is None else dict(enumerate(names)),
-        image_sizes=image_sizes([entry.image for entry in entries]),
-        _origin=Origin(name, "yolo"),
-    )
-    paths = {key: entry.image for key, entry in zip(ids, entries, strict=True)}
-    truth.image_paths, truth.keypoint_values = [paths[str(key)] for key in truth.images.ids], keypoint_values
     notes = {
         "Exactly repeated label rows count once; left out: {}.": (len(kept) - int(kept.sum()), "row"),
         "Without a label file, and so background: {}.": (len(entries) - len(labelled), "image"),
         "Without an image, and so left out: {}.": (len(dataset.orphans), "label file"),
     }
-    truth.notes = tuple(note.format(counted(*amount)) for note, amount in notes.items() if amount[0])
-    return truth
+    by_id = dict(zip(ids, entries, strict=True))
+    facts = DatasetFacts(
+        images=Catalog(ids, [entry.name if stem(entry.name) == key else key for key, entry in by_id.items()]),
+        classes=None if names is None else dict(enumerate(names)),
+        image_sizes=image_sizes([entry.image for entry in entries]),
+        image_paths={key: entry.image for key, entry in by_id.items()},
+        keypoint_values=keypoint_values,
+        notes=tuple(note.format(counted(*amount)) for note, amount in notes.items() if amount[0]),
+    )
+    images = Ids(np.array(list(labelled.values()))[rows.file[kept]], ids)
+    columns = ObjectColumns(images, Ids(labels[kept]), boxes[kept], "cxcywhn")
+    return ground_truth_from(Origin(name, "yolo"), columns, facts)

@@ -1,14 +1,14 @@
 """Folders that YOLO writes with `save_txt`."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from detmap.base.errors import InputError, counted
-from detmap.data.detections import Detections
-from detmap.data.ids import Ids
-from detmap.data.origin import Origin
+from detmap.base.messages import Remedy
+from detmap.data.detections import DetectionColumns, Detections, RunFacts, detections_from
+from detmap.data.ids import Catalog, Ids
+from detmap.data.origin import PREDICTION_FORMAT, Origin
 from detmap.formats.files import read_bytes
+from detmap.formats.layouts import RunLayout
 from detmap.formats.yolo.rows import Rows, centred_boxes, class_numbers, could_be_poses, read_rows
 
 _SAVE_CONFIDENCES = "Save them with save_txt=True save_conf=True (YOLOv5: --save-txt --save-conf), and conf=0.001."
@@ -24,8 +24,10 @@ def _shapes(rows: Rows, origin: Origin, stated: bool, keypoint_values: int | Non
     tracked = (width == 7) & (rows.last % 1 == 0) & (rows.last >= 1) if width.max(initial=0) > 6 else width == 7
     if keypoint_values is None and not stated and not tracked.all() and could_be_poses(rows):
         raise InputError(
-            f"{origin.name}: its rows of {width[0]} values could be boxes with keypoints, or polygons. For keypoints, "
-            "with the confidence last, pass --box-format cxcywhn. For polygons, score the run's predictions.json."
+            f"its rows of {width[0]} values could be boxes with keypoints, or polygons. For polygons, score the run's "
+            "predictions.json.",
+            Remedy("box_format", "cxcywhn", "for keypoints, with the confidence last"),
+            where=origin.name,
         )
     is_wide = (width > 6) & ~tracked
     is_polygon = is_wide & (not stated and not keypoint_values)
@@ -48,41 +50,31 @@ def _was_saved_twice(rows: Rows) -> bool:
 
 
 def detections(
-    name: str,
-    files: dict[str, str],
-    box_format: str | None = None,
-    score_column: str | None = None,
-    keypoint_values: int | None = None,
+    name: str, files: dict[str, str], layout: RunLayout, keypoint_values: int | None, class_list: Catalog | None
 ) -> Detections:
     """`files` maps each path to the image that it names."""
-    rows, origin = read_rows(name, list(files), read_bytes, bool(box_format or score_column))
-    is_polygon, scores = _shapes(rows, origin, box_format is not None, keypoint_values)
+    box_format, score_column = layout.box_format or "cxcywhn", layout.score_column
+    rows, origin = read_rows(name, list(files), read_bytes, layout != RunLayout(), format_option=PREDICTION_FORMAT)
+    is_polygon, scores = _shapes(rows, origin, layout.box_format is not None, keypoint_values)
     if score_column == "first":
-        origin.refuse(rows.width != 6, lambda row: "with the score first, a row has six values.")
+        origin.refuse(rows.width != 6, "with the score first, a row has six values.")
         scores = rows.head[:, 1]
-    elif score_column is None and (box_format or "n").endswith("n") and _are_track_ids(scores):
+    elif score_column is None and box_format.endswith("n") and _are_track_ids(scores):
         raise InputError(
-            f"{name}: the last column holds whole numbers like a tracker's ids, not confidences. {_SAVE_CONFIDENCES} "
-            "If they are scores, pass --score-column last."
+            f"the last column holds whole numbers like a tracker's ids, not confidences. {_SAVE_CONFIDENCES}",
+            Remedy("score_column", "last", "if they are scores"),
+            where=name,
         )
     elif score_column is None and len(scores) and rows.head[:, 1].max() <= 1 < scores.min() and (rows.width == 6).all():
         raise InputError(
-            f"{name}: the second column looks like the score, not the last. Pass --score-column first, or last to "
-            "insist."
+            "the second column looks like the score, not the last.", Remedy("score_column", "first"), where=name
         )
-    images: Sequence[str] = list(files.values())
-    boxes = centred_boxes(rows, is_polygon, 1 + (score_column == "first"))
-    found = Detections.adopt(
-        origin,
-        Ids(rows.file, images),
-        Ids(class_numbers(rows, origin)),
-        boxes,
-        scores,
-        box_format or "cxcywhn",
-        score_column is not None,
-    )
+    notes = []
     if is_polygon.any():
-        found.notes = (f"{counted(int(is_polygon.sum()), 'predicted polygon')}: each was scored as its enclosing box.",)
+        notes.append(f"{counted(int(is_polygon.sum()), 'predicted polygon')}: each was scored as its enclosing box.")
     if _was_saved_twice(rows):
-        found.notes += ("Most files repeat their first row exactly. save_txt appends: use a new folder for each run.",)
-    return found
+        notes.append("Most files repeat their first row exactly. save_txt appends: use a new folder for each run.")
+    boxes = centred_boxes(rows, is_polygon, 2 if score_column == "first" else 1)
+    images, classes = Ids(rows.file, list(files.values())), Ids(class_numbers(rows, origin))
+    facts = RunFacts(format_stated=score_column is not None, class_list=class_list, notes=tuple(notes))
+    return detections_from(origin, DetectionColumns(images, classes, boxes, scores, box_format), facts)

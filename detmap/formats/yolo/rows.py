@@ -10,6 +10,7 @@ import numpy as np
 
 from detmap.base import memory
 from detmap.base.errors import InputError, shown
+from detmap.base.messages import Remedy
 from detmap.base.progress import tracked
 from detmap.data.origin import Origin
 from detmap.formats.fields import checked_rows, data_rows, required_number
@@ -33,7 +34,7 @@ class RowOrigin(Origin):
     def where(self, row: int) -> str:
         path = self.paths[self.file[row]]
         before = row - int(np.searchsorted(self.file, self.file[row]))
-        line, _ = next(islice(data_rows(decoded(self.read(path), path, "replace")), before, None), (before + 1, None))
+        line, _ = next(islice(data_rows(decoded(self.read(path))), before, None), (before + 1, None))
         return f"{path}, line {line}"
 
 
@@ -73,12 +74,14 @@ def _summarised(files: np.ndarray, values: np.ndarray, widths: np.ndarray) -> Ro
 
 def _plain_form(path: str, data: bytes, layout_stated: bool) -> tuple[list[float], list[int]]:
     """The numbers of a file that the scanner declined, and the width of each row."""
-    text, values, widths = decoded(data, path, "replace"), list[float](), []
+    text, values, widths = decoded(data), list[float](), []
     if not layout_stated and (header := _OTHER_HEADER.search(text[:1000])):
         raise InputError(
-            f"{path}: its header has {shown(header[1])} second, but YOLO rows are class, centre x, centre y, width, "
-            "height. "
-            "For predictions, state --score-column or --box-format."
+            f"its header has {shown(header[1])} second, but YOLO rows are class, centre x, centre y, width, height.",
+            Remedy("score_column", "first")
+            if header[1][0] in "cCsS"
+            else Remedy("box_format", None, "with their layout"),
+            where=path,
         )
     for line, fields in checked_rows(text, path):
         values += [
@@ -113,7 +116,12 @@ def _read_batch(paths: Sequence[str], contents: list[bytes], first: int, layout_
 
 
 def read_rows(
-    name: str, paths: Sequence[str], read: Reader, layout_stated: bool = False, most: int | None = None
+    name: str,
+    paths: Sequence[str],
+    read: Reader,
+    layout_stated: bool = False,
+    most: int | None = None,
+    format_option: Remedy | None = None,
 ) -> tuple[Rows, RowOrigin]:
     batches, contents, size, first, total = [], [], 0, 0, 0
     for done, path in enumerate(tracked(paths, f"Reading {name}"), 1):
@@ -130,7 +138,7 @@ def read_rows(
         else:
             columns.append(np.concatenate(parts, out=memory.empty((total, *parts[0].shape[1:]), parts[0].dtype)))
     rows = Rows(*columns)
-    return rows, RowOrigin(name, "yolo", paths, rows.file, read)
+    return rows, RowOrigin(name, "yolo", paths, rows.file, read, format_option=format_option)
 
 
 def class_numbers(rows: Rows, origin: Origin) -> np.ndarray:

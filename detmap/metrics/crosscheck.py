@@ -9,10 +9,11 @@ import numpy as np
 
 from detmap.base.errors import InputError
 from detmap.base.extras import require
+from detmap.base.messages import Remedy
 from detmap.data.scene import Found, Objects, Scene
 from detmap.kernels.flags import CROWD, DIFFICULT
-from detmap.protocols.rules import COCO
-from detmap.results.result import Result
+from detmap.matching.matches import Matches
+from detmap.protocols.catalogue import COCO
 
 
 def _dataset(scene: Scene, table: Found | Objects, **fields: np.ndarray) -> Any:
@@ -28,12 +29,12 @@ def _dataset(scene: Scene, table: Found | Objects, **fields: np.ndarray) -> Any:
     return dataset
 
 
-def against_pycocotools(result: Result) -> dict[str, Any]:
+def against_pycocotools(matches: Matches, precision: np.ndarray, recall: np.ndarray) -> dict[str, Any]:
     """The largest difference over all precisions and recalls, and pycocotools' own mAP."""
-    scene, protocol = result.matches.scene, result.matches.protocol
+    scene, protocol = matches.scene, matches.protocol
     if protocol.name != COCO.name:
         raise InputError(
-            f"--check compares with pycocotools, which has no {protocol.name} protocol. Add --protocol coco."
+            f"The check compares with pycocotools, which has no {protocol.name} protocol.", Remedy("protocol", "coco")
         )
     objects, found = scene.objects, scene.found
     with contextlib.redirect_stdout(io.StringIO()):
@@ -41,18 +42,18 @@ def against_pycocotools(result: Result) -> dict[str, Any]:
         truth = _dataset(scene, objects, area=areas, iscrowd=objects.flags & CROWD)
         results = _dataset(scene, found, area=found.boxes[:, 2] * found.boxes[:, 3], score=found.scores)
         reference = require("pycocotools.cocoeval", "check").COCOeval(truth, results, "bbox")
-        sizes = protocol.sizes[: 1 if scene.truth.normalised else None]
+        sizes = protocol.sizes[:1] if scene.truth.normalised else protocol.sizes
         reference.params.iouThrs, reference.params.maxDets = np.array(protocol.thresholds), list(protocol.caps)
         reference.params.areaRng = [list(size[1:]) for size in sizes]
         reference.evaluate()
         reference.accumulate()
     gaps = (
         np.abs(np.nan_to_num(ours[..., : len(sizes), :], nan=-1.0) - reference.eval[key]).max(initial=0)
-        for key, ours in (("precision", result.precision), ("recall", result.recall))
+        for key, ours in (("precision", precision), ("recall", recall))
     )
-    precision = reference.eval["precision"][..., 0, -1]
+    theirs = reference.eval["precision"][..., 0, -1]
     return {
         "pycocotools": version("pycocotools"),
-        "map": float(precision[precision > -1].mean()) if (precision > -1).any() else np.nan,
+        "map": float(theirs[theirs > -1].mean()) if (theirs > -1).any() else np.nan,
         "largest_difference": float(max(gaps)),
     }

@@ -1,0 +1,114 @@
+"""A caller's keywords, checked once and frozen."""
+
+import os
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple, Self, TypedDict, Unpack
+
+from detmap.base.errors import InputError, shown
+from detmap.base.hints import BoxFormat, ClassMap, FilePath, GeometryName, IdList, Numbers, ScoreColumn, SizeRanges
+from detmap.formats.layouts import RunLayout, TruthLayout
+from detmap.formats.lists import listed_ids
+from detmap.geometry import geometry_named
+from detmap.joining.class_maps import CLASS_MAP_WORDS
+from detmap.joining.placement import Choices
+from detmap.protocols.adjustments import caps, iou_thresholds, size_ranges
+from detmap.protocols.catalogue import named
+from detmap.protocols.rules import Protocol, SizeRange
+
+
+class ReadingKeywords(TypedDict, total=False):
+    """The keywords of `evaluate` that say how the input is read."""
+
+    geometry: GeometryName | None
+    split: str | None
+    image_labels: FilePath | None
+    hierarchy: FilePath | None
+    box_format: BoxFormat | None
+    score_column: ScoreColumn | None
+    class_map: ClassMap | None
+    images: IdList | None
+    classes: IdList | None
+    class_agnostic: bool
+    threads: int | None
+
+
+class ScoringKeywords(ReadingKeywords, total=False):
+    """Those, and the ones that choose the rules."""
+
+    protocol: str | Protocol | None
+    iou: Numbers | None
+    max_dets: Numbers | None
+    sizes: SizeRanges | None
+
+
+class RuleChoices(NamedTuple):
+    """None leaves it to the input or to the protocol."""
+
+    protocol: Protocol | None = None
+    geometry: GeometryName | None = None
+    thresholds: tuple[float, ...] | None = None
+    caps: tuple[int, ...] | None = None
+    sizes: tuple[SizeRange, ...] | None = None
+
+    def applied(self, default: str = "coco") -> Protocol:
+        protocol = self.protocol or named(default)
+        if self.geometry not in (None, protocol.geometry):
+            protocol = geometry_named(self.geometry).adapted(protocol)
+        if self.thresholds is not None:
+            protocol = replace(protocol, thresholds=self.thresholds)
+        if self.caps is not None:
+            protocol = replace(protocol, caps=self.caps, cap_grows=False)
+        if self.sizes is not None:
+            protocol = replace(protocol, sizes=(protocol.sizes[0], *self.sizes))
+        return protocol
+
+
+def resolved_class_map(class_map: Any, folder: str = "") -> Any:
+    """A names file as its list of names; anything else as it is."""
+    if not isinstance(class_map, str | os.PathLike) or CLASS_MAP_WORDS.fullmatch(str(class_map)):
+        return class_map
+    from detmap.formats.yolo.description import read_class_names
+
+    if not os.path.exists(path := os.path.join(folder, class_map)):
+        raise InputError(
+            f"The class map {shown(path)} is no file, nor position, coco80-to-91, coco91-to-80 or an offset such as +1."
+        )
+    return read_class_names(path)
+
+
+class Options(NamedTuple):
+    truth: TruthLayout = TruthLayout()
+    run: RunLayout = RunLayout()
+    choices: Choices = Choices()
+    rules: RuleChoices = RuleChoices()
+    # What a suspicion of the input leads to. An interface that has no options to mend it with only warns.
+    on_suspicion: Literal["refuse", "warn", "skip"] = "refuse"
+    threads: int | None = None
+
+    @classmethod
+    def of(cls, **keywords: Unpack[ScoringKeywords]) -> Self:
+        if unknown := keywords.keys() - ScoringKeywords.__annotations__.keys():
+            raise TypeError(f"There is no option {min(unknown)}.")
+        given: dict[str, Any] = dict(keywords)
+
+        def parsed(name: str, parse: Any) -> Any:
+            return None if given.get(name) is None else parse(given[name])
+
+        return cls(
+            truth=TruthLayout(given.get("split"), given.get("image_labels"), given.get("hierarchy")),
+            run=RunLayout(given.get("box_format"), given.get("score_column")).checked(),
+            choices=Choices(
+                class_map=resolved_class_map(given.get("class_map")),
+                images=listed_ids(given.get("images"), "images"),
+                classes=listed_ids(given.get("classes"), "classes"),
+                class_agnostic=bool(given.get("class_agnostic")),
+            ),
+            rules=RuleChoices(
+                protocol=parsed("protocol", named),
+                geometry=parsed("geometry", lambda name: geometry_named(name).name),
+                thresholds=parsed("iou", iou_thresholds),
+                caps=parsed("max_dets", caps),
+                sizes=parsed("sizes", size_ranges),
+            ),
+            threads=given.get("threads"),
+        )

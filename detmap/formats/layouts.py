@@ -1,0 +1,27 @@
+"""What a caller says of how the two sides are written."""
+
+from typing import NamedTuple
+
+from detmap.base.errors import InputError, shown
+from detmap.base.hints import BoxFormat, FilePath, ScoreColumn
+from detmap.data.box_formats import checked_format
+
+
+class TruthLayout(NamedTuple):
+    split: str | None = None
+    image_labels: FilePath | None = None
+    hierarchy: FilePath | None = None
+
+
+class RunLayout(NamedTuple):
+    """Of the predictions. None leaves it to the format."""
+
+    box_format: BoxFormat | None = None
+    score_column: ScoreColumn | None = None
+
+    def checked(self) -> "RunLayout":
+        if self.score_column not in (None, "first", "last"):
+            raise InputError(f"score_column is {shown(self.score_column)}, but it must be first or last.")
+        if self.box_format is not None:
+            checked_format(self.box_format)
+        return self

@@ -1,0 +1,73 @@
+"""A caller's own thresholds, caps and size ranges."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from detmap.base.errors import InputError, shown
+from detmap.protocols.rules import SizeRange
+
+MOST_THRESHOLDS, MOST_CAPS, MOST_SIZES = 10_001, 20, 50
+
+
+def _numbers(given: Any, option: str, most: int) -> list[float]:
+    """One number, several, or text such as `0.5,0.75`."""
+    try:
+        values = np.array(given.split(",") if isinstance(given, str) else given, dtype=np.float64).ravel()
+    except (ValueError, TypeError):
+        values = np.empty(0)
+    if not 0 < len(values) <= most or np.isnan(values).any():
+        raise InputError(f"{option} must be a number or a list of up to {most} numbers, not {shown(given)}.")
+    return values.tolist()
+
+
+def _fractions(given: Any, option: str) -> tuple[float, ...]:
+    values = _numbers(given, option, MOST_THRESHOLDS)
+    if not all(0 <= value <= 1 + 1e-6 for value in values):
+        raise InputError(f"{option} thresholds lie between 0 and 1, so {shown(given)} cannot be used. 50% is 0.5.")
+    return tuple(values)
+
+
+def iou_list(given: Any) -> tuple[float, ...]:
+    return _fractions(given, "iou")
+
+
+def recall_points(given: Any) -> tuple[float, ...]:
+    return _fractions(given, "recall")
+
+
+def iou_thresholds(given: Any) -> tuple[float, ...]:
+    """As `_numbers`, or text such as `0.5:0.95:0.05`."""
+    if isinstance(given, str) and given.count(":") in (1, 2):
+        low, high, step = (*_numbers(given.replace(":", ","), "iou", 3), 0.05)[:3]
+        steps = (high - low) / step if step > 0 else -1
+        if not (0 <= steps < MOST_THRESHOLDS and abs(steps - round(steps)) < 1e-6):
+            raise InputError(f"iou {shown(given)} must read low:high:step, with steps that end on high.")
+        given = np.linspace(low, high, round(steps) + 1)
+    return tuple(sorted(set(iou_list(given))))
+
+
+def caps(given: Any) -> tuple[int, ...]:
+    values = _numbers(given, "max_dets", MOST_CAPS)
+    if not all(1 <= cap < 2**31 and cap % 1 == 0 for cap in values):
+        raise InputError(f"max_dets must be whole numbers from 1 to {2**31 - 1}, not {shown(given)}.")
+    return tuple(sorted(set(map(int, values))))
+
+
+def size_ranges(given: Any) -> tuple[SizeRange, ...]:
+    """From a mapping of names to (least, most) areas, or text such as `tiny=0:256,big=256:inf`."""
+    if isinstance(given, str):
+        given = {
+            name.strip(): ends.replace(":", ",") for name, _, ends in (part.partition("=") for part in given.split(","))
+        }
+    if not isinstance(given, Mapping) or len(given) > MOST_SIZES:
+        raise InputError(f"sizes must map up to {MOST_SIZES} names to (least, most) areas, not {shown(given)}.")
+    ranges = []
+    for name, ends in given.items():
+        areas = _numbers(ends, f"The size range {shown(name)}", 2)
+        if len(areas) != 2 or areas[0] > areas[1] or not re.fullmatch(r"[^\W\d][\w-]*", str(name)):
+            raise InputError(f"The size range {shown(name)} needs a word for a name and two rising areas: tiny=0:256.")
+        ranges.append((str(name), areas[0], areas[1]))
+    return tuple(ranges)
