@@ -93,7 +93,7 @@ def test_unicode_encodings(encoding, tmp_path):
         ({"image_id": 1.5}, "record 3.*whole number"),
         ({"image_id": True}, "record 3.*whole number"),
         ({"image_id": 2**70}, "record 3.*1180591620717411303424 is not in"),
-        ({"category_id": 99}, "record 3.*class 99.*--class-map"),
+        ({"category_id": 99}, "record 3.*class 99.*class_map="),
     ],
 )
 def test_a_broken_result_is_refused_with_its_row(evaluate, change, message):
@@ -144,7 +144,7 @@ def test_swapped_arguments_are_named(fixtures):
 )
 def test_class_maps(class_map):
     found = changed(category_id=lambda label: label - 1)
-    with pytest.raises(InputError, match=r"--class-map=\+1"):
+    with pytest.raises(InputError, match=r"class_map='\+1'"):
         detmap.evaluate(TRUTH, found)
     result = detmap.evaluate(TRUTH, found, class_map=class_map)
     assert same_figures(result, CLEAN) and "class" in result.notes[0]
@@ -182,7 +182,7 @@ def test_a_stem_that_two_images_share_is_refused():
 def test_corners_given_as_a_size_are_named_until_a_format_is_stated():
     random = np.random.default_rng(0)
     found = results((1, 1, corners([*random.uniform(200, 400, 2), 60, 60]), 0.5) for _ in range(20))
-    with pytest.raises(InputError, match="--box-format xyxy"):
+    with pytest.raises(InputError, match="box_format='xyxy'"):
         detmap.evaluate(TRUTH, found)
     assert detmap.evaluate(TRUTH, found, box_format="xywh").map < 0.1
     assert "in doubt" in detmap.evaluate(TRUTH, found[:19]).notes[0]
@@ -190,7 +190,7 @@ def test_corners_given_as_a_size_are_named_until_a_format_is_stated():
 
 def test_a_stated_layout_says_nothing_about_scale():
     fractions = changed(bbox=lambda box: (np.array(box) / [640, 480, 640, 480]).tolist())
-    with pytest.raises(InputError, match="--box-format xywhn"):
+    with pytest.raises(InputError, match="box_format='xywhn'"):
         detmap.evaluate(TRUTH, fractions, box_format="xywh")
     with pytest.raises(InputError, match="far larger than 1"):
         detmap.evaluate(TRUTH, FOUND, box_format="xywhn")

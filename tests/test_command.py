@@ -35,11 +35,11 @@ def test_json_is_the_results_dict_and_nothing_else(sides):
 
 
 def test_check_shows_a_difference_if_there_is_one(sides):
-    from detmap.api.crosscheck import against_pycocotools
+    from detmap.metrics.crosscheck import against_pycocotools
 
     result = detmap.evaluate(*sides)
     result.precision[0, 0, 0, 0, 0] -= 0.25
-    assert against_pycocotools(result)["largest_difference"] == 0.25
+    assert against_pycocotools(result.matches, result.precision, result.recall)["largest_difference"] == 0.25
 
 
 def test_every_option_is_a_keyword_in_python():

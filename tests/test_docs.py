@@ -34,7 +34,7 @@ def test_a_pages_examples(page, fixtures, tmp_path, monkeypatch):
         assert printed and doctest.OutputChecker().check_output(expected, printed, doctest.ELLIPSIS), finished
 
 
-@pytest.mark.parametrize("module", ["data.box_formats", "metrics.classifier", "stream.evaluator"])
+@pytest.mark.parametrize("module", ["geometry.boxes", "metrics.classifier", "stream.evaluator"])
 def test_docstring_examples(module):
     outcome = doctest.testmod(importlib.import_module(f"detmap.{module}"))
     assert outcome.attempted and not outcome.failed

@@ -50,7 +50,7 @@ def test_no_detections_score_zero_and_no_objects_are_undefined():
 def test_ap_uses_the_largest_cap_and_a_cap_that_cuts_objects_off_is_noted():
     boxes = [(3 * place, 0, 2, 2) for place in range(130)]
     truth, found = dataset([(1, 1, box) for box in boxes], size=(400, 9)), results((1, 1, box, 0.5) for box in boxes)
-    assert "--max-dets" in detmap.evaluate(truth, found).notes[0]
+    assert "max_dets=" in detmap.evaluate(truth, found).notes[0]
     raised = detmap.evaluate(truth, found, max_dets="1,10,300")
     assert (raised.map, raised.stats["AR300"], raised.notes) == (pytest.approx(1), 1, [])
 

@@ -34,12 +34,12 @@ def test_every_pairing_gives_the_same_figures(write_truth, write_found, tmp_path
     truth, found = write_truth(tmp_path, TRUTH), write_found(tmp_path, TRUTH, FOUND)
     if write_truth is writers.named_truth and write_found in (writers.yolo_found, writers.open_images_found):
         with pytest.raises(InputError, match="size of the image"):  # nothing on either side gives it
-            detmap.evaluate(truth, found)
+            detmap.evaluate(truth, found, class_agnostic=True)
         for image in TRUTH["images"]:
             writers.put_image(truth / image["file_name"], (640, 480))
     options = {}
     if write_truth in TRUTHS[2:] and write_found in FOUNDS[1:3]:  # numbers against names
-        with pytest.raises(InputError, match="--class-map"):
+        with pytest.raises(InputError, match="class_map="):
             detmap.evaluate(truth, found)
         options["class_map"] = put(
             tmp_path / "names.txt", "\n".join(["unused"] * (write_found is writers.ultralytics_found) + NAMES)
@@ -163,7 +163,7 @@ def test_a_devkit_folder_is_read_by_split_and_parts_are_no_objects(tmp_path):
     put(tmp_path / "ImageSets/Main/test.txt", "b\n")
     truth = detmap.load_ground_truth(tmp_path, split="test")
     assert (truth.images.ids, truth.classes.ids, truth.objects.boxes.tolist()) == (("b",), ("person",), [[1, 1, 8, 8]])
-    with pytest.raises(InputError, match="--split"):
+    with pytest.raises(InputError, match="split="):
         detmap.load_ground_truth(tmp_path)
 
 
@@ -221,8 +221,14 @@ def test_a_labelimg_folder(tmp_path):
     for name in ("im.1", "empty"):
         writers.put_image(folder / f"{name}.jpg")
         put(tmp_path / f"run/{name}.txt", "0 0.5 0.5 0.2 0.4 0.9")
-    with pytest.raises(InputError, match="--class-map"):  # the class called 1 is number 0
+    with pytest.raises(InputError, match="class_map="):  # the class called 1 is number 0
         detmap.evaluate(folder, tmp_path / "run")
     assert detmap.evaluate(folder, tmp_path / "run", class_map=["1"]).map == 0.5
     with pytest.raises(InputError, match="one format"):
         detmap.load_ground_truth(put(folder / "empty.txt", "0 0.5 0.5 0.2 0.4").parent)
+
+
+def test_an_inch_mark_beside_a_quoted_cell(tmp_path):
+    header = "ImageID,LabelName,Score,XMin,XMax,YMin,YMax\n"
+    truth = put(tmp_path / "a.csv", header + '"a, b",12" pizza,1,0,0.5,0,0.5\n')
+    assert detmap.evaluate(truth, truth, protocol="coco").class_ids == ['12" pizza']

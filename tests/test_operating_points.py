@@ -6,7 +6,7 @@ from hypothesis import given, settings
 
 import detmap
 from detmap import InputError
-from detmap.protocols.rules import PROTOCOLS
+from detmap.protocols.catalogue import PROTOCOLS
 from support import scenes
 from support.reference import run_pycocotools
 from support.scenes import dataset, results

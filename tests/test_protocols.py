@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 
 import detmap
-from detmap.protocols.rules import PROTOCOLS, named
+from detmap.protocols.catalogue import PROTOCOLS, named
 from support import scenes
 from support.reference import open_images_map, voc_map
 from support.scenes import dataset, results

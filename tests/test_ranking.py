@@ -51,7 +51,7 @@ def test_class_numbering_is_settled_once_for_all(tmp_path):
     assert scores["unsettled"] == pytest.approx(
         detmap.evaluate(TRUTH, [row for row in FOUND if row["category_id"] in (2, 3)]).map
     )
-    assert list(ranking.invalid) == ["odd"] and "--class-map=-1" in ranking.invalid["odd"]
+    assert list(ranking.invalid) == ["odd"] and "as for -1" in ranking.invalid["odd"]
     with pytest.raises(InputError, match="different ways"):
         detmap.rank(truth, [numbered(0), numbered(-1)], resamples=20)
 

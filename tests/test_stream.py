@@ -10,7 +10,7 @@ from hypothesis import given, settings
 import detmap
 from detmap import InputError
 from detmap.base import threads
-from detmap.protocols.rules import PROTOCOLS
+from detmap.protocols.catalogue import PROTOCOLS
 from support import scenes
 from support.scenes import corners, per_image, same_figures
 

@@ -32,6 +32,7 @@ def boxes_of(path, **options):
         "val: ../images/val\nnc: 3\nnames: ['cat', 'dog', 'no']",
         "path: images\nvalidation: [val]\nnames:\n\t1: dog\n\t0: cat\n\t2: no",
         "path: /moved/away\nVal: images\\val\ntest:\nNames: [cat, dog, no]",
+        "common: &base {val: images/val, nc: 3}\n<<: *base\nnames: [cat, dog, no]",
         "val: list.txt\nnames: [cat, dog, no]",
     ],
 )
@@ -49,11 +50,15 @@ def test_any_folder_of_the_dataset_will_do(folder, yaml):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("train: images/val\nnc: 1", "--split"),
+        ("train: images/val\nnc: 1", "split="),
         ("val: images/val\nnc: 2\nnames: [a]", "agree"),
         ("val: images/val\nnames: {1: a}", "from 0"),
         ("val: gone\nnc: 1", "not at"),
         ("val: [", "valid YAML"),
+        (
+            "a0: &a0 {b: c}\n" + "".join(f"a{n + 1}: &a{n + 1} {{<<: [*a{n}, *a{n}]}}\n" for n in range(60)),
+            "no .val. split",
+        ),
         ("[" * 9999, "valid YAML"),
     ],
     ids=lambda text: text[:20],
@@ -118,10 +123,10 @@ def test_finding_no_labels_a_shared_stem_and_a_broken_image_are_errors(yaml):
 @pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "tif"])
 @pytest.mark.parametrize("orientation", [1, 3, 5, 6, 8])
 def test_sizes_follow_exif_turns(suffix, orientation, yaml):
-    (yaml.parent / "images/val/a.1.jpg").unlink()
     exif = Image.Exif()
     exif[0x0112] = orientation
-    put_image(yaml.parent / f"images/val/a.1.{suffix}", (60, 20), exif=exif)
+    put_image(path := yaml.parent / f"a.{suffix}", (60, 20), exif=exif)
+    path.rename(yaml.parent / "images/val/a.1.jpg")  # the content decides, not the name
     assert detmap.load_ground_truth(yaml).image_sizes.tolist() == [[20, 60] if orientation >= 5 else [60, 20]]
 
 
@@ -144,7 +149,7 @@ def test_without_images_map_holds_and_size_figures_are_undefined(tmp_path):
         ([0, 1], {}, [0, 1]),
         ([1, 3], {}, [0, 2]),
         ([1, 2], {"file_name": "a.1.jpg"}, [0, 1]),
-        ([1, 2], {}, "--class-map=-1"),
+        ([1, 2], {}, "class_map='-1'"),
         ([0, 3], {}, "class 3"),
     ],
 )
@@ -194,7 +199,7 @@ def test_a_confidence_in_the_second_column_is_named(yaml):
     run = put(
         yaml.parent / "run/a.1.txt", "".join(f"0 0.{99 - step} 0.5 0.5 0.2 0.4{step:02}\n" for step in range(20))
     ).parent
-    with pytest.raises(InputError, match="--score-column first"):
+    with pytest.raises(InputError, match="score_column='first'"):
         detmap.evaluate(yaml, run)
     assert detmap.evaluate(yaml, run, score_column="first").map == pytest.approx(1)
 
@@ -227,12 +232,12 @@ def test_cocos_ids_are_known_without_a_class_list(yaml):
 
 def test_shifts_that_use_only_listed_ids_are_refused():
     names = [{"id": 0, "name": "cat", "supercategory": "none"}, {"id": 1, "name": "cat", "supercategory": "cat"}]
-    with pytest.raises(InputError, match=r"unused parent.*--class-map=position"):
+    with pytest.raises(InputError, match=r"unused parent.*class_map='position'"):
         detmap.evaluate(dataset([(1, 1, BOX)]) | {"categories": names}, results([(1, 0, BOX, 1)]))
     assert detmap.evaluate(
         dataset([(1, 1, BOX)]) | {"categories": names}, results([(1, "cat", BOX, 1)])
     ).map == pytest.approx(1)
-    with pytest.raises(InputError, match="--class-map=-1"):
+    with pytest.raises(InputError, match="class_map='-1'"):
         detmap.evaluate(
             dataset([(1, 0, BOX)], classes=(0, 1)), [results([("im.1", 1, BOX, 1)])[0] | {"file_name": "im.1.jpg"}]
         )
@@ -245,7 +250,7 @@ def test_shifts_that_use_only_listed_ids_are_refused():
 )
 def test_other_signs_of_a_score_in_the_second_column(text, options, yaml):
     run = put(yaml.parent / "run/a.1.txt", text).parent
-    with pytest.raises(InputError, match="--score-column"):
+    with pytest.raises(InputError, match="score_column='first'"):
         detmap.evaluate(yaml, run, **options)
     assert detmap.evaluate(yaml, run, score_column="first", **options).map == pytest.approx(1)
 
@@ -288,3 +293,8 @@ def test_a_path_or_a_stem_with_two_meanings_is_refused(yaml):
     assert detmap.evaluate(yaml, results([("night_a.1", 0, BOX, 1)])).per_image(0)[1].fp == 1
     with pytest.raises(InputError, match="could mean"):
         detmap.load_ground_truth(put(yaml.parent / "inner/data.yaml", "val: ../images/val\nnc: 1"))
+
+
+def test_an_aerial_image_is_not_taken_for_a_bomb(yaml):
+    Image.new("1", (15_000, 14_000)).save(yaml.parent / "images/val/a.1.jpg", "PNG")
+    assert detmap.load_ground_truth(yaml).image_sizes.tolist() == [[15_000, 14_000]] and Image.MAX_IMAGE_PIXELS

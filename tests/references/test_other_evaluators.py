@@ -12,7 +12,7 @@ from hypothesis import assume, given
 from sklearn import metrics
 
 import detmap
-from detmap.protocols.rules import PROTOCOLS
+from detmap.protocols.catalogue import PROTOCOLS
 from support import scenes
 from support.reference import minus_one, quiet
 from support.writers import coco_truth

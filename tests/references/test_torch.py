@@ -165,7 +165,7 @@ def test_the_examples_agree():
 
 def test_the_ultralytics_example_scores_an_untrained_model(fixtures, tmp_path):
     finished = run_python(EXAMPLES / "ultralytics_model.py", "yolov8n.yaml", fixtures / "yolo/data.yaml", cwd=tmp_path)
-    assert "Protocol ultralytics: 16 images" in finished.stdout, finished.stderr
+    assert "Protocol ultralytics, geometry box: 16 images" in finished.stdout, finished.stderr
 
 
 def test_torchvisions_boxes_keep_their_format_and_its_empty_targets_are_empty():
