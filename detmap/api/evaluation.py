@@ -19,6 +19,7 @@ def load_ground_truth(
     split: str | None = None,
     image_labels: FilePath | None = None,
     hierarchy: FilePath | None = None,
+    truth_box_format: BoxFormat | None = None,
     threads: int | None = None,
 ) -> GroundTruth:
     """Read ground truth once, to score against many times.
@@ -29,11 +30,12 @@ def load_ground_truth(
         split: which part of a `data.yaml` or a dataset's folder; `val` by default.
         image_labels: Open Images' CSV of verified labels.
         hierarchy: Open Images' class hierarchy, as JSON.
+        truth_box_format: how its boxes are written, if not as is usual for the format.
 
     Raises:
         InputError: if the input is broken or ambiguous.
     """
-    return read_truth(source, TruthLayout(split, image_labels, hierarchy), threads)
+    return read_truth(source, TruthLayout(split, image_labels, hierarchy, truth_box_format), threads)
 
 
 def evaluate(
@@ -52,6 +54,9 @@ def evaluate(
     image_labels: FilePath | None = None,
     hierarchy: FilePath | None = None,
     box_format: BoxFormat | None = None,
+    truth_box_format: BoxFormat | None = None,
+    frame: str | None = None,
+    as_given: bool = False,
     score_column: ScoreColumn | None = None,
     class_map: ClassMap | None = None,
     conf: float | None = None,
@@ -80,10 +85,15 @@ def evaluate(
         split: which part of a `data.yaml` or a VOC folder; `val` by default.
         image_labels: Open Images' CSV of verified labels.
         hierarchy: Open Images' class hierarchy, as JSON.
-        box_format: how the predictions' boxes are written: `xywh`, `xyxy` or `cxcywh`, with a final `n` for fractions.
+        box_format: how the predictions' boxes are written: `xywh`, `xyxy`, `cxcywh` or `yxyx`, with a final `n` for
+            fractions.
+        truth_box_format: likewise for the ground truth.
+        frame: the resized image that the predictions are in: `stretch:640`, `stretch:640x384`, `letterbox:640`,
+            `padded:640` or `shorter:800`.
+        as_given: score even if the labels show that another reading of the input fits far better.
         score_column: `first` or `last`: where the score stands among the numbers of a text row.
         class_map: what predicted classes mean: `position`, an offset such as `+1`, `coco80-to-91`,
-            `coco91-to-80`, a names file, a list of names, or a dict.
+            `coco91-to-80`, a names file, a list of names, a dict, or text such as `1=2,2=1` or `cat,dog`.
         conf: the confidence at which P, R and F1 are printed. It never filters AP.
         confusion: add the confusion matrix to what is printed and to `to_dict`.
         errors: likewise, the error breakdown.
@@ -113,6 +123,9 @@ def evaluate(
         image_labels=image_labels,
         hierarchy=hierarchy,
         box_format=box_format,
+        truth_box_format=truth_box_format,
+        frame=frame,
+        as_given=as_given,
         score_column=score_column,
         class_map=class_map,
         threads=threads,

@@ -1,15 +1,15 @@
 """A caller's keywords, checked once and frozen."""
 
-import os
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple, Self, TypedDict, Unpack
 
-from detmap.base.errors import InputError, shown
 from detmap.base.hints import BoxFormat, ClassMap, FilePath, GeometryName, IdList, Numbers, ScoreColumn, SizeRanges
+from detmap.data.box_formats import checked_format
+from detmap.data.frames import Frame
+from detmap.formats.class_map_text import resolved_class_map
 from detmap.formats.layouts import RunLayout, TruthLayout
 from detmap.formats.lists import listed_ids
 from detmap.geometry import geometry_named
-from detmap.joining.class_maps import CLASS_MAP_WORDS
 from detmap.joining.placement import Choices
 from detmap.protocols.adjustments import caps, iou_thresholds, size_ranges
 from detmap.protocols.catalogue import named
@@ -24,6 +24,9 @@ class ReadingKeywords(TypedDict, total=False):
     image_labels: FilePath | None
     hierarchy: FilePath | None
     box_format: BoxFormat | None
+    truth_box_format: BoxFormat | None
+    frame: str | None
+    as_given: bool
     score_column: ScoreColumn | None
     class_map: ClassMap | None
     images: IdList | None
@@ -63,19 +66,6 @@ class RuleChoices(NamedTuple):
         return protocol
 
 
-def resolved_class_map(class_map: Any, folder: str = "") -> Any:
-    """A names file as its list of names; anything else as it is."""
-    if not isinstance(class_map, str | os.PathLike) or CLASS_MAP_WORDS.fullmatch(str(class_map)):
-        return class_map
-    from detmap.formats.yolo.description import read_class_names
-
-    if not os.path.exists(path := os.path.join(folder, class_map)):
-        raise InputError(
-            f"The class map {shown(path)} is no file, nor position, coco80-to-91, coco91-to-80 or an offset such as +1."
-        )
-    return read_class_names(path)
-
-
 class Options(NamedTuple):
     truth: TruthLayout = TruthLayout()
     run: RunLayout = RunLayout()
@@ -95,13 +85,19 @@ class Options(NamedTuple):
             return None if given.get(name) is None else parse(given[name])
 
         return cls(
-            truth=TruthLayout(given.get("split"), given.get("image_labels"), given.get("hierarchy")),
+            truth=TruthLayout(
+                given.get("split"),
+                given.get("image_labels"),
+                given.get("hierarchy"),
+                parsed("truth_box_format", checked_format),
+            ),
             run=RunLayout(given.get("box_format"), given.get("score_column")).checked(),
             choices=Choices(
                 class_map=resolved_class_map(given.get("class_map")),
                 images=listed_ids(given.get("images"), "images"),
                 classes=listed_ids(given.get("classes"), "classes"),
                 class_agnostic=bool(given.get("class_agnostic")),
+                frame=parsed("frame", Frame.parse),
             ),
             rules=RuleChoices(
                 protocol=parsed("protocol", named),
@@ -110,5 +106,6 @@ class Options(NamedTuple):
                 caps=parsed("max_dets", caps),
                 sizes=parsed("sizes", size_ranges),
             ),
+            on_suspicion="skip" if given.get("as_given") else "refuse",
             threads=given.get("threads"),
         )

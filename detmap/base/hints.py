@@ -22,7 +22,7 @@ SizeRanges: TypeAlias = str | Mapping[str, Sequence[float]]
 ClassMap: TypeAlias = FilePath | int | Sequence[Id] | Mapping[int, Id] | Mapping[str, Id] | Mapping[Id, Id]
 JsonObject: TypeAlias = Mapping[str, object]
 
-BoxFormat: TypeAlias = Literal["xywh", "xyxy", "cxcywh", "xywhn", "xyxyn", "cxcywhn"]
+BoxFormat: TypeAlias = Literal["xywh", "xyxy", "cxcywh", "yxyx", "xywhn", "xyxyn", "cxcywhn", "yxyxn"]
 ScoreColumn: TypeAlias = Literal["first", "last"]
 GeometryName: TypeAlias = Literal["box"]
 Average: TypeAlias = Literal["macro", "micro"]

@@ -35,15 +35,22 @@ reading_options = _together(
     click.option("--geometry", metavar="SHAPE", help="What is scored: box."),
     click.option("--split", metavar="NAME", help="The split of a data.yaml or VOC folder.  [default: val]"),
     click.option(
-        "--box-format", metavar="FORMAT", help="Of the predictions: xywh, xyxy or cxcywh; add n for fractions."
+        "--box-format", metavar="FORMAT", help="Of the predictions: xywh, xyxy, cxcywh or yxyx; add n for fractions."
     ),
+    click.option("--truth-box-format", metavar="FORMAT", help="Likewise, of the ground truth."),
+    click.option(
+        "--frame",
+        metavar="KIND:SIZE",
+        help="The predictions are in a resized image: stretch:640x384, letterbox:640, padded:640 or shorter:800.",
+    ),
+    click.option("--as-given", is_flag=True, help="Score even if another reading of the input fits far better."),
     click.option(
         "--score-column", type=click.Choice(["first", "last"]), help="Where the score is among a text row's numbers."
     ),
     click.option(
         "--class-map",
         metavar="MAP",
-        help="position, an offset such as +1, coco80-to-91, coco91-to-80, or a names file.",
+        help="position, an offset such as +1, coco80-to-91, coco91-to-80, a names file, cat,dog or 1=2,2=1.",
     ),
     click.option("--class-agnostic", is_flag=True, help="Treat all classes as one."),
     click.option("--images", metavar="LIST", help="Score only these images: ids or names, or a .txt file of them."),

@@ -13,7 +13,7 @@ from detmap.data.arrays import as_numbers, native
 from detmap.data.origin import Origin
 from detmap.kernels import columns
 
-_LAYOUTS = {"xywh": columns.XYWH, "xyxy": columns.XYXY, "cxcywh": columns.CXCYWH}
+_LAYOUTS = {"xywh": columns.XYWH, "xyxy": columns.XYXY, "cxcywh": columns.CXCYWH, "yxyx": columns.YXYX}
 BOX_FORMATS: tuple[BoxFormat, ...] = get_args(BoxFormat)
 
 
@@ -54,7 +54,7 @@ def box_fault(box: Any, box_format: str) -> str:
 
 def _other_formats(rows: np.ndarray, box_format: str, origin: Origin) -> list[Remedy]:
     """Where many corners are out of order, the formats that would make sense of them."""
-    if not box_format.startswith("xyxy") or not (rows[:, 2:] >= 0).all():
+    if not box_format.startswith(("xyxy", "yxyx")) or not (rows[:, 2:] >= 0).all():
         return []
     if (rows[:, 2:] < rows[:, :2]).any(axis=1).mean() < 0.1:
         return []

@@ -19,6 +19,7 @@ from detmap.kernels.columns import fill_table, look_up
 
 Key = TypeVar("Key")
 UNKNOWN, SHARED = -1, -2  # in place of a position
+CLASS_MAP_WORDS = re.compile(r"[+-]?[0-9]{1,9}|position|coco80-to-91|coco91-to-80")
 _WORD = range(-(2**63), 2**63)
 _WHOLE_NUMBER = re.compile(r"\s*([+-]?[0-9]{1,40})(?:\.0*)?\s*")
 

@@ -41,3 +41,4 @@ class Origin:
 
 
 PREDICTION_FORMAT = Remedy("box_format")
+TRUTH_FORMAT = Remedy("truth_box_format")

@@ -11,6 +11,7 @@ class TruthLayout(NamedTuple):
     split: str | None = None
     image_labels: FilePath | None = None
     hierarchy: FilePath | None = None
+    box_format: BoxFormat | None = None
 
 
 class RunLayout(NamedTuple):

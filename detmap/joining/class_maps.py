@@ -1,6 +1,5 @@
 """The ways in which a predicted class can stand for one of the ground truth."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -10,10 +9,9 @@ from detmap.base.errors import InputError, shown
 from detmap.base.hints import Id
 from detmap.base.messages import Remedy
 from detmap.data.ground_truth import GroundTruth
-from detmap.data.ids import loosely, required_id
+from detmap.data.ids import CLASS_MAP_WORDS, loosely, required_id
 
 COCO_IDS = tuple(label for label in range(1, 91) if label not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83))
-CLASS_MAP_WORDS = re.compile(r"[+-]?[0-9]{1,9}|position|coco80-to-91|coco91-to-80")
 NAMES_FILE = Remedy("class_map", None, "with a file of the model's class names, one on each line, in its order")
 
 

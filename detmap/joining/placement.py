@@ -10,6 +10,7 @@ from detmap.base.hints import Id
 from detmap.base.messages import Note
 from detmap.data.box_formats import scaled
 from detmap.data.detections import Detections
+from detmap.data.frames import Frame
 from detmap.data.ground_truth import GroundTruth
 from detmap.data.ids import Catalog
 from detmap.data.scene import Found, Scene
@@ -25,6 +26,7 @@ class Choices(NamedTuple):
     images: Sequence[Id] | None = None
     classes: Sequence[Id] | None = None
     class_agnostic: bool = False
+    frame: Frame | None = None  # that the predictions are in
 
 
 class Placement(NamedTuple):

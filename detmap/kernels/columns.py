@@ -3,7 +3,7 @@
 from detmap.kernels.compiling.machine import multiply_high, multiply_low, signed
 from detmap.kernels.compiling.runtime import DoubleTable, Indexes, Integers, inlined, kernel
 
-XYWH, XYXY, CXCYWH = range(3)
+XYWH, XYXY, CXCYWH, YXYX = range(4)
 LARGEST_COORDINATE = 1e12  # keeps every area finite, in float32 too
 _GOLDEN_RATIO = signed(0x9E3779B97F4A7C15)  # spreads consecutive ids evenly
 
@@ -16,6 +16,8 @@ def convert_boxes(boxes: DoubleTable, layout: int, converted: DoubleTable) -> in
         finite = abs(x) + abs(y) + abs(width) + abs(height) <= LARGEST_COORDINATE
         if layout == XYXY:
             width, height = width - x, height - y
+        elif layout == YXYX:
+            x, y, width, height = y, x, height - y, width - x
         elif layout == CXCYWH:
             x, y = x - width / 2, y - height / 2
         if not (finite and width >= 0 and height >= 0):

@@ -7,10 +7,11 @@ import tomllib
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from detmap.api.options import Options, RuleChoices, resolved_class_map
+from detmap.api.options import Options, RuleChoices
 from detmap.base.errors import InputError, shown, some
 from detmap.base.hints import ClassMap
 from detmap.data.box_formats import checked_format
+from detmap.formats.class_map_text import resolved_class_map
 from detmap.formats.files import read_text
 from detmap.joining.placement import Choices
 from detmap.leaderboard.faults import organisers_fault
