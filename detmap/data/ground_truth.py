@@ -61,6 +61,7 @@ class DatasetFacts(NamedTuple):
     keypoint_values: int | None = None  # after the box in a YOLO row; 0 where rows are polygons
     converted_from: str | None = None  # the format that the caller wrote, if the columns are no longer in it
     notes: tuple[Note, ...] = ()
+    other_splits: tuple[str, ...] = ()  # that the same source offers
 
 
 class GroundTruth:
@@ -106,6 +107,7 @@ class GroundTruth:
         self.name, self.kind, self.format_option = origin.name, origin.kind, origin.format_option
         self.protocol, self.keypoint_values, self.notes = facts.protocol, facts.keypoint_values, facts.notes
         self.box_format, self.lists_classes = facts.converted_from or columns.box_format, facts.classes is not None
+        self.other_splits = facts.other_splits
         xywh = to_xywh(columns.boxes, columns.box_format, origin)
         count = len(xywh)
         image_ids = read_ids(columns.images, "image_ids", count, origin)

@@ -7,10 +7,12 @@ from collections import Counter
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
-from detmap.base.errors import InputError, shown
+from detmap.base.errors import InputError, shown, some
+from detmap.base.messages import Message, Remedy
 from detmap.data.file_names import confined
 from detmap.data.ground_truth import DatasetFacts, GroundTruth
 from detmap.formats.fields import as_number, required_number
+from detmap.formats.layouts import refuse_option
 from detmap.formats.named_boxes import NamedBoxes, as_flag
 
 MOST_FRAMES = 5_000_000
@@ -81,7 +83,40 @@ def _images(root: Element, path: str) -> dict[str, list[float]]:
     return sizes
 
 
-def ground_truth(path: str, root: Element) -> GroundTruth:
+def _chosen_subset(subsets: list[str], split: str | None, path: str) -> str | None:
+    """None stands for the whole file."""
+    if not subsets:
+        refuse_option("split", split, "this file has no subsets", path)
+    wanted = (split or "val").lower()
+    fitting = [name for name in subsets if name.lower() == wanted]
+    if not fitting and (wanted == "all" or (split is None and len(subsets) < 2)):
+        return None
+    fitting = fitting or [name for name in subsets if name.lower()[:3] == wanted[:3] == "val"]
+    if len(fitting) != 1:
+        raise InputError(
+            f"its subsets are {some(subsets)}, and none is {shown(wanted)}.",
+            *(Remedy("split", name) for name in (*subsets[:5], "all")),
+            where=path,
+        )
+    return fitting[0]
+
+
+def _keep_subset(root: Element, subset: str) -> None:
+    root[:] = [element for element in root if element.get("subset", subset) == subset]
+    for tasks in root.findall("meta//tasks"):
+        tasks[:] = [task for task in tasks if task.findtext("subset", subset) == subset]
+
+
+def ground_truth(path: str, root: Element, split: str | None) -> GroundTruth:
+    """A project's export holds all its subsets in one file."""
+    subsets = list(dict.fromkeys(filter(None, (element.get("subset") for element in root))))
+    subset, notes = _chosen_subset(subsets, split, path), list[str | Message]()
+    if subset is not None:
+        _keep_subset(root, subset)
+        if split is None:
+            notes.append(
+                Message(f"Only the subset {shown(subset)} was scored.", (Remedy("split", "all", "for every image"),))
+            )
     boxes, skipped, sizes = NamedBoxes(path), Counter[str](), _images(root, path)
     for number, (image, label, shape) in enumerate(_shapes(root, path), 1):
         where = f"{path}, image {shown(image)}"
@@ -92,12 +127,14 @@ def ground_truth(path: str, root: Element) -> GroundTruth:
         flags = (as_flag(attributes.get(name), where, name) for name in ("iscrowd", "difficult"))
         boxes.add((where, "shape", number), image, label.strip(), box, *flags)
     labels = dict.fromkeys((name.text or "").strip() for name in root.iterfind("meta//labels/label/name"))
-    counts = ", ".join(f"{count:,} <{tag}>" for tag, count in skipped.items())
+    if counts := ", ".join(f"{count:,} <{tag}>" for tag, count in skipped.items()):
+        notes.append(f"Labelled shapes that have no area, and so no box, were left out: {counts}.")
     facts = DatasetFacts(
         images={name: name for name in sizes},
         classes=list(labels) or None,
         image_sizes=sizes,
         image_paths={name: os.path.join(os.path.dirname(path), "images", confined(name)) for name in sizes},
-        notes=(f"Shapes without a box were left out: {counts}.",) if skipped else (),
+        notes=tuple(notes),
+        other_splits=tuple(name for name in subsets if subset not in (None, name)),
     )
     return boxes.ground_truth(facts)

@@ -7,6 +7,12 @@ from detmap.base.hints import BoxFormat, FilePath, ScoreColumn
 from detmap.data.box_formats import checked_format
 
 
+def refuse_option(option: str, value: object, reason: str, where: str) -> None:
+    """An option that does not apply is refused, since whoever gave it expects it to change something."""
+    if value is not None:
+        raise InputError(f"the {option} {shown(value)} does not apply, since {reason}. Leave it out.", where=where)
+
+
 class TruthLayout(NamedTuple):
     split: str | None = None
     image_labels: FilePath | None = None

@@ -5,7 +5,7 @@ from detmap.base.messages import Remedy
 from detmap.base.progress import tracked
 from detmap.data.detections import Detections
 from detmap.data.ground_truth import DatasetFacts, GroundTruth
-from detmap.data.origin import PREDICTION_FORMAT
+from detmap.data.origin import PREDICTION_FORMAT, TRUTH_FORMAT
 from detmap.formats.fields import as_number, checked_rows
 from detmap.formats.files import read_text
 from detmap.formats.image_files import image_sizes
@@ -21,12 +21,14 @@ def split_row(fields: list[str], count: int, path: str, line: int, layout: str) 
     return " ".join(fields[:-count]), numbers
 
 
-def ground_truth(name: str, files: dict[str, str], pictures: dict[str, str]) -> GroundTruth:
+def ground_truth(
+    name: str, files: dict[str, str], pictures: dict[str, str], box_format: str | None, other_splits: tuple[str, ...]
+) -> GroundTruth:
     """`files` maps each path to its image, and `pictures` some images to their files.
 
     A row may end in the word `difficult`.
     """
-    boxes = NamedBoxes(name)
+    boxes = NamedBoxes(name, TRUTH_FORMAT)
     for path in tracked(list(files), f"Reading {name}"):
         for line, fields in checked_rows(read_text(path), path):
             is_difficult = fields[-1].lower() == "difficult"
@@ -39,7 +41,10 @@ def ground_truth(name: str, files: dict[str, str], pictures: dict[str, str]) -> 
             boxes.add((path, "line", line), files[path], label, box, False, is_difficult)
     images = sorted({*files.values(), *pictures})
     sizes = image_sizes([pictures.get(image) for image in images])
-    return boxes.ground_truth(DatasetFacts({image: image for image in images}, None, sizes, image_paths=pictures))
+    facts = DatasetFacts(
+        {image: image for image in images}, None, sizes, image_paths=pictures, other_splits=other_splits
+    )
+    return boxes.ground_truth(facts, box_format or "xyxy")
 
 
 def detections(name: str, files: dict[str, str], layout: RunLayout) -> Detections:

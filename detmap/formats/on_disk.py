@@ -14,12 +14,15 @@ from detmap.formats import cvat, named_text, voc
 from detmap.formats.fields import as_number, data_rows
 from detmap.formats.files import read_text
 from detmap.formats.folders import child, files_under, row_files, with_suffix
-from detmap.formats.layouts import RunLayout, TruthLayout
+from detmap.formats.layouts import RunLayout, TruthLayout, refuse_option
 from detmap.formats.lists import read_lines
+from detmap.formats.splits import split_names
 from detmap.formats.xml_files import read_xml
 from detmap.formats.yolo import discovery as yolo_dataset
 from detmap.formats.yolo import labels as yolo_labels
 from detmap.formats.yolo import predictions as yolo_predictions
+
+_NAMED_EDGES = "its XML says which edge is which"
 
 
 def _by_image(folder: str, files: list[str]) -> dict[str, str]:
@@ -40,23 +43,26 @@ def _subfolders(folder: str, start: str) -> list[str]:
         return sorted(entry.path for entry in entries if entry.name.lower().startswith(start) and entry.is_dir())
 
 
-def _part_of(folder: str, split: str | None) -> str:
-    """The labels of one split, in either of YOLO's layouts: labels/val, or val/labels."""
+def _part_of(folder: str, split: str | None) -> tuple[str, tuple[str, ...]]:
+    """The labels of one split, in either of YOLO's layouts: labels/val, or val/labels. Also the other splits."""
     labels, name = child(folder, "labels") or folder, (split or "val").lower()
     for base in (labels, folder):
         parts = [exact] if (exact := child(base, name)) and os.path.isdir(exact) else _subfolders(base, name)
         if len(parts) == 1 and (
             split or _subfolders(base, "train") or re.fullmatch(r"val(id|idation)?\d*", base_name(parts[0]).lower())
         ):
-            return child(parts[0], "labels") or parts[0]
-    if split is not None or _subfolders(labels, "train"):
-        raise InputError(
-            f"{folder} has no one folder for the split {name}.", Remedy("split", None, "with the name of one")
-        )
-    return labels
+            others = split_names(map(base_name, _subfolders(base, "")), base_name(parts[0]))
+            return child(parts[0], "labels") or parts[0], others
+    if split is None and not _subfolders(labels, "train"):
+        return labels, ()
+    offered = split_names(map(base_name, _subfolders(labels, "")))
+    raise InputError(
+        f"{folder} needs exactly one folder for the split {name}.",
+        *([Remedy("split", other) for other in offered[:5]] or [Remedy("split", None, "with a folder's name")]),
+    )
 
 
-def _from_folder(folder: str) -> GroundTruth:
+def _from_folder(folder: str, other_splits: tuple[str, ...], box_format: str | None) -> GroundTruth:
     files = files_under(folder)
     texts, xml = _by_image(folder, row_files(files, folder)), _by_image(folder, with_suffix(files, ".xml"))
     pictures = {without_suffix(file): os.path.join(folder, file) for file in files if is_image(file)}
@@ -67,31 +73,34 @@ def _from_folder(folder: str) -> GroundTruth:
             "one format."
         )
     if only_xml or (xml and not only_text):
-        return voc.ground_truth(folder, xml, pictures)
+        refuse_option("box format", box_format, _NAMED_EDGES, folder)
+        return voc.ground_truth(folder, xml, pictures, other_splits)
     if _start_with_names(texts):
-        return named_text.ground_truth(folder, texts, pictures)
+        return named_text.ground_truth(folder, texts, pictures, box_format, other_splits)
     if not texts and (others := with_suffix(files, ".json") + with_suffix(files, ".csv")):
         raise InputError(f"{folder} is a folder without label files. Pass the annotation file itself: {some(others)}.")
-    return yolo_labels.ground_truth(yolo_dataset.from_folder(folder), folder)
+    return yolo_labels.ground_truth(
+        yolo_dataset.from_folder(folder)._replace(other_splits=other_splits), folder, box_format
+    )
 
 
 def ground_truth(path: str, suffix: str, layout: TruthLayout) -> GroundTruth:
     if suffix == ".txt":
         raise InputError(f"{path} is a single text file. Pass the folder of label files, or the dataset's data.yaml.")
     if suffix == ".xml":
-        root = read_xml(path)
-        return (
-            cvat.ground_truth(path, root)
-            if root.tag == "annotations"
-            else voc.ground_truth(path, {path: os.path.basename(path)[:-4]}, {})
-        )
+        refuse_option("box format", layout.box_format, _NAMED_EDGES, path)
+        if (root := read_xml(path)).tag == "annotations":
+            return cvat.ground_truth(path, root, layout.split)
+        refuse_option("split", layout.split, "this file holds one image's labels", path)
+        return voc.ground_truth(path, {path: os.path.basename(path)[:-4]}, {})
     if suffix != "/":
-        return yolo_labels.ground_truth(yolo_dataset.from_yaml(path, layout.split), path)
+        return yolo_labels.ground_truth(yolo_dataset.from_yaml(path, layout.split), path, layout.box_format)
     if described := child(path, "data.yaml") or child(path, "annotations.xml"):
         return ground_truth(described, os.path.splitext(described)[1].lower(), layout)
     if (annotations := child(path, "Annotations")) and with_suffix(files_under(annotations), ".xml"):
-        return voc.ground_truth(path, voc.split_files(path, annotations, layout.split), {})
-    return _from_folder(_part_of(path, layout.split))
+        refuse_option("box format", layout.box_format, _NAMED_EDGES, path)
+        return voc.devkit_ground_truth(path, annotations, layout.split)
+    return _from_folder(*_part_of(path, layout.split), layout.box_format)
 
 
 def detections(path: str, layout: RunLayout, keypoint_values: int | None) -> Detections:

@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from detmap.base.errors import InputError, shown
+from detmap.data.box_formats import checked_format
 from detmap.data.detections import Detections
 from detmap.data.ground_truth import GroundTruth
 from detmap.formats.coco import dataset as coco
 from detmap.formats.json_document import Document
-from detmap.formats.layouts import RunLayout, TruthLayout
+from detmap.formats.layouts import RunLayout, TruthLayout, refuse_option
 
 _TABLES = (".csv", ".tsv")
 
@@ -25,22 +26,30 @@ def _path(source: Any, expected: str) -> str:
 def read_truth(source: Any, layout: TruthLayout, threads: int | None = None) -> GroundTruth:
     path = "" if isinstance(source, GroundTruth | Mapping) else _path(source, "a path, a COCO dict or a GroundTruth")
     suffix = "/" if os.path.isdir(path) else os.path.splitext(path)[1].lower()
-    if layout.split is not None and suffix not in ("/", ".yaml", ".yml"):
-        raise InputError("A split was chosen, but this ground truth has none: it is no data.yaml or dataset's folder.")
+    name = path or "the ground truth"
+    if layout.box_format is not None:
+        checked_format(layout.box_format)
+    if suffix not in ("/", ".yaml", ".yml", ".xml"):
+        refuse_option("split", layout.split, "only a data.yaml, a dataset's folder or a CVAT project has splits", name)
     extras = [None if extra is None else _path(extra, "a path") for extra in (layout.image_labels, layout.hierarchy)]
     if suffix in _TABLES:
         from detmap.formats import open_images
 
+        refuse_option("box format", layout.box_format, "its columns say which edge is which", name)
         return open_images.ground_truth(path, *extras)
     if any(extras):
         raise InputError("Image labels and a hierarchy go with Open Images' CSV of boxes, which this is not.")
+    if isinstance(source, GroundTruth):
+        if layout.box_format != source.box_format:
+            refuse_option("box format", layout.box_format, f"it was already read as {source.box_format}", source.name)
+        return source
     if not path:
-        return source if isinstance(source, GroundTruth) else coco.ground_truth(source, "the ground truth")
+        return coco.ground_truth(source, name, layout.box_format)
     if suffix in ("/", ".yaml", ".yml", ".xml", ".txt"):
         from detmap.formats import on_disk
 
         return on_disk.ground_truth(path, suffix, layout)
-    return coco.ground_truth(coco.parse(Document.read(path, threads), True, threads), path)
+    return coco.ground_truth(coco.parse(Document.read(path, threads), True, threads), path, layout.box_format)
 
 
 def read_predictions(source: Any, truth: GroundTruth, layout: RunLayout, threads: int | None = None) -> Detections:

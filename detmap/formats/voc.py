@@ -14,30 +14,37 @@ from detmap.formats.fields import as_number, checked_rows, required_number
 from detmap.formats.files import read_text
 from detmap.formats.folders import child, files_under, with_suffix
 from detmap.formats.image_files import image_sizes
-from detmap.formats.layouts import RunLayout
+from detmap.formats.layouts import RunLayout, refuse_option
 from detmap.formats.lists import read_lines
 from detmap.formats.named_boxes import NamedBoxes, as_flag
 from detmap.formats.named_text import split_row
+from detmap.formats.splits import split_names
 from detmap.formats.xml_files import read_xml
 
 RESULT_FILE = re.compile(r"(?:comp\d.*?_|(?!.*\d\.txt))det_(?:train|val|test)[^_]*_(.+)\.txt", re.IGNORECASE)
 
 
-def split_files(root: str, annotations: str, split: str | None) -> dict[str, str]:
-    """The XML files of a devkit folder's split, each with its image id."""
+def devkit_ground_truth(root: str, annotations: str, split: str | None) -> GroundTruth:
+    """One split of a folder with Annotations and ImageSets."""
     lists = os.path.join(root, "ImageSets", "Main")
-    if split is None and not os.path.isdir(lists):
-        return {os.path.join(annotations, file): file[:-4] for file in with_suffix(files_under(annotations), ".xml")}
+    if not os.path.isdir(lists):
+        refuse_option("split", split, "there is no ImageSets/Main to list each split's images", root)
+        files = with_suffix(files_under(annotations), ".xml")
+        return ground_truth(root, {os.path.join(annotations, file): file[:-4] for file in files}, {})
+    offered = [name for name in ("val", "test", "train", "trainval") if child(lists, f"{name}.txt")]
     # CVAT writes one list, default.txt.
     if not (listing := child(lists, f"{split or 'val'}.txt") or (None if split else child(lists, "default.txt"))):
         raise InputError(
             f"{lists} has no {split or 'val'}.txt. To score every image, give {annotations} as the ground truth.",
-            Remedy("split", None, "to choose another list"),
+            *([Remedy("split", name) for name in offered] or [Remedy("split", None, "to choose another list")]),
         )
-    return {os.path.join(annotations, f"{image}.xml"): image for image in read_lines(listing)}
+    listed = {os.path.join(annotations, f"{image}.xml"): image for image in read_lines(listing)}
+    return ground_truth(root, listed, {}, split_names(offered, split or "val"))
 
 
-def ground_truth(name: str, files: dict[str, str], pictures: dict[str, str]) -> GroundTruth:
+def ground_truth(
+    name: str, files: dict[str, str], pictures: dict[str, str], other_splits: tuple[str, ...] = ()
+) -> GroundTruth:
     """`files` maps each path to its image id. The devkit goes by that, and not by the <filename> inside.
 
     `pictures` are the image files that lie among them. One without an XML file is background.
@@ -64,7 +71,7 @@ def ground_truth(name: str, files: dict[str, str], pictures: dict[str, str]) -> 
             )
     if unsized := [image for image in pictures if not all(sizes.get(image, [0]))]:
         sizes |= zip(unsized, image_sizes([pictures[image] for image in unsized]).tolist(), strict=True)
-    return boxes.ground_truth(DatasetFacts(images, None, sizes, image_paths=paths))
+    return boxes.ground_truth(DatasetFacts(images, None, sizes, image_paths=paths, other_splits=other_splits))
 
 
 def detections(name: str, paths: list[str], layout: RunLayout) -> Detections:

@@ -1,5 +1,6 @@
 """COCO and LVIS: ground truth and results, from JSON or from the same structure in Python."""
 
+import dataclasses
 from collections.abc import Hashable, Mapping, Sequence
 from itertools import chain
 from typing import Any
@@ -17,7 +18,7 @@ from detmap.data.ground_truth import (
     listed_catalog,
 )
 from detmap.data.ids import Catalog, Ids, as_id, read_ids
-from detmap.data.origin import PREDICTION_FORMAT, Origin
+from detmap.data.origin import PREDICTION_FORMAT, TRUTH_FORMAT, Origin
 from detmap.formats.coco.records import Columns, RecordOrigin, columns_from_dicts
 from detmap.formats.coco.scanning import read_records
 from detmap.formats.json_document import Document
@@ -127,7 +128,7 @@ def _placeholder(categories: Sequence[Mapping[str, Any]]) -> Id | None:
     return as_id(root["id"]) if parents.count(str(root.get("name"))) == len(parents) - 1 else None
 
 
-def ground_truth(dataset: Any, name: str) -> GroundTruth:
+def ground_truth(dataset: Any, name: str, box_format: str | None = None) -> GroundTruth:
     if not isinstance(dataset, Mapping):
         raise InputError(
             f"{name} is not COCO ground truth, an object with images, annotations and categories. "
@@ -148,8 +149,10 @@ def ground_truth(dataset: Any, name: str) -> GroundTruth:
     if images and "neg_category_ids" in images[0]:
         frequencies = {as_id(category["id"]): str(category.get("frequency")) for category in categories}
         facts = facts._replace(protocol="lvis", verified=_verified(images, name), frequencies=frequencies)
-    objects = ObjectColumns(columns.images, columns.classes, columns.boxes, "xywh", columns.measures, columns.flags)
-    return ground_truth_from(columns.origin, objects, facts)
+    objects = ObjectColumns(
+        columns.images, columns.classes, columns.boxes, box_format or "xywh", columns.measures, columns.flags
+    )
+    return ground_truth_from(dataclasses.replace(columns.origin, format_option=TRUTH_FORMAT), objects, facts)
 
 
 def result_columns(content: Any, name: str) -> Columns:

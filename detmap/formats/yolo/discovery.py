@@ -9,6 +9,7 @@ from detmap.base.messages import Remedy
 from detmap.data.file_names import is_image, without_suffix
 from detmap.formats.folders import NAME_FILES, files_under, first_existing, holds_rows, row_files
 from detmap.formats.lists import read_lines
+from detmap.formats.splits import split_names
 from detmap.formats.yolo.description import Description, description_of, read_yaml
 
 _SPLIT_NAMES = {"val": ("val", "validation", "valid"), "validation": ("validation", "val"), "valid": ("valid", "val")}
@@ -25,6 +26,7 @@ class Dataset(NamedTuple):
     orphans: list[str]  # label files without an image
     label_places: list[str]
     description: Description
+    other_splits: tuple[str, ...] = ()
 
 
 def _swapped(path: str, old: str, new: str) -> str | None:
@@ -145,15 +147,17 @@ def from_yaml(path: str, split: str | None) -> Dataset:
     content, split = read_yaml(path), (split or "val").lower()
     key = next((key for key in _SPLIT_NAMES.get(split, (split,)) if key in content), None)
     if key is None:
-        splits = [key for key in content if key.startswith(("train", "val", "test", "minival"))]
-        raise InputError(f"{path} has no {shown(split)} split.", *(Remedy("split", name) for name in splits[:5]))
+        raise InputError(
+            f"{path} has no {shown(split)} split.", *(Remedy("split", name) for name in split_names(content)[:5])
+        )
     given = content[key] if isinstance(content[key], list) else [content[key]]
     places = dict(_split_place(part, content, path, key) for part in given)
     parts = [
         _from_list(place, root) if os.path.isfile(place) else _from_folders(place, _swapped(place, "images", "labels"))
         for place, root in places.items()
     ]
-    return _dataset(parts, description_of(content, path))
+    others = split_names(name for name in content if content[name] != content[key])
+    return _dataset(parts, description_of(content, path))._replace(other_splits=others)
 
 
 def from_folder(folder: str) -> Dataset:

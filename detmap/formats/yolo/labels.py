@@ -6,10 +6,11 @@ from collections import Counter
 import numpy as np
 
 from detmap.base.errors import InputError, counted, some
+from detmap.data.box_formats import is_normalised, to_xywh
 from detmap.data.file_names import stem, without_suffix
 from detmap.data.ground_truth import DatasetFacts, GroundTruth, ObjectColumns, ground_truth_from
 from detmap.data.ids import Catalog, Ids
-from detmap.data.origin import Origin
+from detmap.data.origin import TRUTH_FORMAT, Origin
 from detmap.formats.files import read_bytes
 from detmap.formats.image_files import image_sizes
 from detmap.formats.yolo.discovery import Dataset, Sample
@@ -20,6 +21,7 @@ from detmap.formats.yolo.rows import (
     class_numbers,
     could_be_poses,
     read_rows,
+    refuse_pixels,
 )
 
 
@@ -54,7 +56,7 @@ def _keypoint_values(rows: Rows, dataset: Dataset, name: str) -> int | None:
     return dataset.description.keypoint_values or (0 if (rows.width > 6).any() else None)
 
 
-def _boxes(rows: Rows, origin: Origin, keypoint_values: int | None) -> np.ndarray:
+def _boxes(rows: Rows, origin: Origin, keypoint_values: int | None, box_format: str | None) -> np.ndarray:
     width = rows.width
     is_polygon = (width > 6) & (width % 2 == 1) & (not keypoint_values)
     other = f"a box with {keypoint_values} keypoint values" if keypoint_values else "a polygon of three or more points"
@@ -68,21 +70,32 @@ def _boxes(rows: Rows, origin: Origin, keypoint_values: int | None) -> np.ndarra
 
     origin.refuse(~is_polygon & (width != 5) & (width != 5 + (keypoint_values or 0)), wrong_width)
     boxes = centred_boxes(rows, is_polygon)
-    written = np.where(is_polygon[:, None], rows.extent, boxes)
-    origin.refuse(
-        ~((written >= -TOLERANCE) & (written <= 1 + TOLERANCE)).all(axis=1),
-        lambda row: (
-            "YOLO labels are fractions from 0 to 1, but this row reaches "
-            f"{written[row, np.abs(written[row] - 0.5).argmax()]:g}. "
-            "Divide pixels by the image's width and height."
-        ),
-    )
+    if box_format is None:
+        refuse_pixels(boxes, origin)
+    elif not box_format.startswith("cxcywh"):
+        origin.refuse(
+            is_polygon,
+            f"this row is a polygon, so the box format {box_format} does not apply.",
+            *origin.stating("cxcywh", "for polygons in pixels"),
+        )
+    if box_format is None or is_normalised(box_format):
+        # A polygon may cross the edge, as long as its box's centre and size are in range.
+        written = np.where(is_polygon[:, None], rows.extent, boxes)
+        origin.refuse(
+            ~((boxes >= -TOLERANCE) & (boxes <= 1 + TOLERANCE)).all(axis=1),
+            lambda row: (
+                "YOLO labels are fractions from 0 to 1, but this row reaches "
+                f"{written[row, np.abs(written[row] - 0.5).argmax()]:g}. "
+                "Divide pixels by the image's width and height."
+            ),
+        )
+    to_xywh(boxes, box_format or "cxcywhn", origin)  # while a fault can still be traced to its line
     return boxes
 
 
 def _first_of_their_kind(table: np.ndarray) -> np.ndarray:
     """Whether each row differs from all before it. A cheap digest picks out the few that need comparing."""
-    digests = (table * np.sqrt([2, 3, 5, 7, 11, 13])).sum(axis=1)
+    digests = (table * np.sqrt([2, 3, 5, 7, 11, 13, 17])).sum(axis=1)
     ranked = np.sort(digests)
     suspects = np.flatnonzero(np.isin(digests, ranked[1:][ranked[1:] == ranked[:-1]]))
     is_first = np.ones(len(table), bool)
@@ -91,7 +104,7 @@ def _first_of_their_kind(table: np.ndarray) -> np.ndarray:
     return is_first
 
 
-def ground_truth(dataset: Dataset, name: str) -> GroundTruth:
+def ground_truth(dataset: Dataset, name: str, box_format: str | None = None) -> GroundTruth:
     entries, names = dataset.entries, dataset.description.names
     labelled = {entry.label: place for place, entry in enumerate(entries) if entry.label}
     if not labelled:
@@ -101,12 +114,9 @@ def ground_truth(dataset: Dataset, name: str) -> GroundTruth:
             where=name,
         )
     ids = _image_ids(entries, name)
-    rows, origin = read_rows(name, list(labelled), read_bytes)
+    rows, origin = read_rows(name, list(labelled), read_bytes, box_format is not None, format_option=TRUTH_FORMAT)
     keypoint_values = _keypoint_values(rows, dataset, name)
-    boxes, labels = _boxes(rows, origin, keypoint_values), class_numbers(rows, origin)
-    origin.refuse(
-        (boxes[:, 2:] < 0).any(axis=1), lambda row: "the box has a negative width or height. Correct the label."
-    )
+    boxes, labels = _boxes(rows, origin, keypoint_values, box_format), class_numbers(rows, origin)
     if names is not None:
         origin.refuse(
             labels >= len(names),
@@ -115,7 +125,7 @@ def ground_truth(dataset: Dataset, name: str) -> GroundTruth:
                 "names."
             ),
         )
-    kept = _first_of_their_kind(np.column_stack([rows.file, labels, boxes]))
+    kept = _first_of_their_kind(np.column_stack([rows.file, labels, boxes, rows.digest]))
     notes = {
         "Exactly repeated label rows count once; left out: {}.": (len(kept) - int(kept.sum()), "row"),
         "Without a label file, and so background: {}.": (len(entries) - len(labelled), "image"),
@@ -128,8 +138,9 @@ def ground_truth(dataset: Dataset, name: str) -> GroundTruth:
         image_sizes=image_sizes([entry.image for entry in entries]),
         image_paths={key: entry.image for key, entry in by_id.items()},
         keypoint_values=keypoint_values,
+        other_splits=dataset.other_splits,
         notes=tuple(note.format(counted(*amount)) for note, amount in notes.items() if amount[0]),
     )
     images = Ids(np.array(list(labelled.values()))[rows.file[kept]], ids)
-    columns = ObjectColumns(images, Ids(labels[kept]), boxes[kept], "cxcywhn")
-    return ground_truth_from(Origin(name, "yolo"), columns, facts)
+    columns = ObjectColumns(images, Ids(labels[kept]), boxes[kept], box_format or "cxcywhn")
+    return ground_truth_from(Origin(name, "yolo", format_option=TRUTH_FORMAT), columns, facts)

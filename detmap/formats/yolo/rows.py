@@ -46,17 +46,23 @@ class Rows(NamedTuple):
     head: np.ndarray  # its first six values; arbitrary past its width
     last: np.ndarray
     extent: np.ndarray  # xyxy of its pairs after the class; NaN for rows of up to six values
+    digest: np.ndarray  # tells apart outlines with one extent; 0 for rows of up to six values
     flagged: np.ndarray  # whether every third value after the box is a keypoint's visibility
 
 
-def _wide_parts(values: np.ndarray, widths: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _wide_parts(
+    values: np.ndarray, widths: np.ndarray, starts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     place = np.arange(len(values)) - starts.repeat(widths)
     paired = (place > 0) & (place <= ((widths - 1) & ~1).repeat(widths))
     axes = [np.where(paired & (place % 2 == parity), values, np.nan) for parity in (1, 0)]
     extent = np.column_stack([extreme.reduceat(axis, starts) for extreme in (np.fmin, np.fmax) for axis in axes])
     extent[(widths <= 6) | np.logical_or.reduceat(np.isnan(values), starts)] = np.nan
     unlike_flag = (place >= 7) & (place % 3 == 1) & (values != 0) & (values != 1) & (values != 2)
-    return extent, (widths >= 8) & (widths % 3 == 2) & ~np.logical_or.reduceat(unlike_flag, starts)
+    digest = np.where(
+        widths > 6, np.add.reduceat(np.nan_to_num(values).clip(-1e9, 1e9) * np.sqrt(place + np.pi), starts), 0
+    )
+    return extent, digest, (widths >= 8) & (widths % 3 == 2) & ~np.logical_or.reduceat(unlike_flag, starts)
 
 
 def _summarised(files: np.ndarray, values: np.ndarray, widths: np.ndarray) -> Rows:
@@ -68,7 +74,13 @@ def _summarised(files: np.ndarray, values: np.ndarray, widths: np.ndarray) -> Ro
     if widths.max(initial=0) > 6:
         return Rows(files, widths, head, values[ends - 1], *_wide_parts(values, widths, ends - widths))
     return Rows(
-        files, widths, head, values[ends - 1], np.broadcast_to(np.nan, (len(ends), 4)), np.zeros(len(ends), bool)
+        files,
+        widths,
+        head,
+        values[ends - 1],
+        np.broadcast_to(np.nan, (len(ends), 4)),
+        np.broadcast_to(0.0, len(ends)),
+        np.zeros(len(ends), bool),
     )
 
 
@@ -133,8 +145,8 @@ def read_rows(
             check_count(name, total, most)
     columns = []
     for parts in zip(*(batches or [_read_batch(paths, [], 0, False)]), strict=True):
-        if parts[0].ndim == 2 and not any(part.strides[0] for part in parts):  # no outlines anywhere
-            columns.append(np.broadcast_to(np.nan, (total, parts[0].shape[1])))
+        if len(parts[0]) and not any(part.strides[0] for part in parts):  # no outlines anywhere
+            columns.append(np.broadcast_to(parts[0][0], (total, *parts[0].shape[1:])))
         else:
             columns.append(np.concatenate(parts, out=memory.empty((total, *parts[0].shape[1:]), parts[0].dtype)))
     rows = Rows(*columns)
@@ -160,6 +172,26 @@ def could_be_poses(rows: Rows) -> bool:
     in_image = (np.abs(centres - 0.5) + halves <= 0.5 + TOLERANCE).all(axis=1)
     holds_it = (np.abs(first_x - centres[:, 0]) <= 1.2 * halves[:, 0]) | (first_x <= 0)
     return bool((in_image & holds_it).mean() >= 0.95)
+
+
+def are_pixels(values: np.ndarray) -> bool:
+    """Whether most rows hold a number that no fraction of an image could be."""
+    sample = values[:: len(values) // 256 | 1]
+    return 2 * int((sample > 3).any(axis=1).sum()) > len(sample)
+
+
+def refuse_pixels(boxes: np.ndarray, origin: Origin) -> None:
+    """Rows in pixels follow no one convention, so their layout has to be stated."""
+    if not are_pixels(boxes):
+        return
+    purposes = {"xywh": "if they are left, top, width, height", "cxcywh": "if they start with the centre"}
+    if (boxes[:, 2:] >= boxes[:, :2]).all():  # a few sizes can look like corners by chance
+        purposes = {"xyxy": "if they are left, top, right, bottom"} | (purposes if len(boxes) < 10 else {})
+    raise InputError(
+        "YOLO boxes are normalised (fractions from 0 to 1), but these are in pixels.",
+        *(remedy for layout, purpose in purposes.items() for remedy in origin.stating(layout, purpose)),
+        where=origin.where(int((boxes > 3).any(axis=1).argmax())),
+    )
 
 
 def centred_boxes(rows: Rows, is_polygon: np.ndarray, first_column: int = 1) -> np.ndarray:
