@@ -232,7 +232,7 @@ def test_cocos_ids_are_known_without_a_class_list(yaml):
 
 def test_shifts_that_use_only_listed_ids_are_refused():
     names = [{"id": 0, "name": "cat", "supercategory": "none"}, {"id": 1, "name": "cat", "supercategory": "cat"}]
-    with pytest.raises(InputError, match=r"unused parent.*class_map='position'"):
+    with pytest.raises(InputError, match=r"has no objects.*class_map='position'"):
         detmap.evaluate(dataset([(1, 1, BOX)]) | {"categories": names}, results([(1, 0, BOX, 1)]))
     assert detmap.evaluate(
         dataset([(1, 1, BOX)]) | {"categories": names}, results([(1, "cat", BOX, 1)])

@@ -38,7 +38,7 @@ class RunFacts(NamedTuple):
 
     format_stated: bool = True
     converted_from: str | None = None  # the format that the caller wrote, if the columns are no longer in it
-    file_names: Ids | None = None  # of each row's image
+    file_names: Ids | None = None  # of each row's image; empty text where a row has none
     image_list: Catalog | None = None
     class_list: Catalog | None = None
     notes: tuple[Note, ...] = ()

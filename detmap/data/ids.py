@@ -19,9 +19,10 @@ from detmap.kernels.columns import fill_table, look_up
 
 Key = TypeVar("Key")
 UNKNOWN, SHARED = -1, -2  # in place of a position
-CLASS_MAP_WORDS = re.compile(r"[+-]?[0-9]{1,9}|position|coco80-to-91|coco91-to-80")
+CLASS_MAP_WORDS = re.compile(r"[+-]?[0-9]{1,9}|position|position-from-1|coco80-to-91|coco91-to-80")
 _WORD = range(-(2**63), 2**63)
 _WHOLE_NUMBER = re.compile(r"\s*([+-]?[0-9]{1,40})(?:\.0*)?\s*")
+_GAP = re.compile(r"(?<=[^\W\d])[ \u2010-\u2014-]+(?=\w)|(?<=\d)[ \u2010-\u2014-]+(?=[^\W\d])")
 
 
 def as_id(value: Any) -> Id | None:
@@ -48,12 +49,16 @@ def loosely(value: Id) -> Id:
 
 
 def folded(name: str) -> str:
-    """A class name however it was typed: its case, spaces, underscores, Unicode form and a final full stop.
+    """A class name however it was typed: its case, spaces, hyphens, underscores, Unicode form and a final full stop.
 
-    A single letter keeps its case, as in OCR.
+    A single letter keeps its case, as in OCR. Signs stay, as in `A-`, and so does the gap between two digits.
     """
     plain = unicodedata.normalize("NFKC", name)
-    return plain if len(plain) == 1 else " ".join(plain.replace("_", " ").casefold().split()).removesuffix(".")
+    return (
+        plain
+        if len(plain) == 1
+        else _GAP.sub("", " ".join(plain.replace("_", " ").casefold().split())).removesuffix(".")
+    )
 
 
 def in_order(ids: Iterable[Id]) -> list[Id]:

@@ -1,19 +1,19 @@
 """CVAT's XML, for images and for video."""
 
-import math
 import os
 import re
 from collections import Counter
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
-from detmap.base.errors import InputError, shown, some
+from detmap.base.errors import InputError, shown
 from detmap.base.messages import Message, Remedy
 from detmap.data.file_names import confined
 from detmap.data.ground_truth import DatasetFacts, GroundTruth
+from detmap.formats.extents import around_ellipse, around_points, around_turned_box
 from detmap.formats.fields import as_number, required_number
-from detmap.formats.layouts import refuse_option
 from detmap.formats.named_boxes import NamedBoxes, as_flag
+from detmap.formats.splits import chosen_subset
 
 MOST_FRAMES = 5_000_000
 
@@ -26,24 +26,15 @@ def _corners(shape: Element, where: str) -> list[float] | None:
 
     if shape.tag == "polygon":
         points = [required_number(part, where, "points") for part in re.split("[,;]", shape.get("points", ""))]
-        return [extreme(points[axis::2], default=math.nan) for extreme in (min, max) for axis in (0, 1)]
+        return around_points(points)
     if shape.tag == "mask":
         left, top, width, height = numbers("left", "top", "width", "height")
         return [left, top, left + width, top + height]
-    turn = math.radians(numbers("rotation")[0] % 360) if shape.get("rotation") else 0.0
-    cosine, sine = abs(math.cos(turn)), abs(math.sin(turn))
+    degrees = numbers("rotation")[0] if shape.get("rotation") else 0.0
     if shape.tag == "ellipse":
         x, y, across, down = numbers("cx", "cy", "rx", "ry")
-        across, down = math.hypot(across * cosine, down * sine), math.hypot(across * sine, down * cosine)
-    elif shape.tag == "box":
-        left, top, right, bottom = corners = numbers("xtl", "ytl", "xbr", "ybr")
-        if not turn:
-            return corners
-        x, y, across, down = (left + right) / 2, (top + bottom) / 2, (right - left) / 2, (bottom - top) / 2
-        across, down = across * cosine + down * sine, across * sine + down * cosine
-    else:
-        return None
-    return [x - across, y - down, x + across, y + down]
+        return around_ellipse(x, y, across, down, degrees)
+    return around_turned_box(numbers("xtl", "ytl", "xbr", "ybr"), degrees) if shape.tag == "box" else None
 
 
 def _frame_name(number: str | None, path: str) -> str:
@@ -83,24 +74,6 @@ def _images(root: Element, path: str) -> dict[str, list[float]]:
     return sizes
 
 
-def _chosen_subset(subsets: list[str], split: str | None, path: str) -> str | None:
-    """None stands for the whole file."""
-    if not subsets:
-        refuse_option("split", split, "this file has no subsets", path)
-    wanted = (split or "val").lower()
-    fitting = [name for name in subsets if name.lower() == wanted]
-    if not fitting and (wanted == "all" or (split is None and len(subsets) < 2)):
-        return None
-    fitting = fitting or [name for name in subsets if name.lower()[:3] == wanted[:3] == "val"]
-    if len(fitting) != 1:
-        raise InputError(
-            f"its subsets are {some(subsets)}, and none is {shown(wanted)}.",
-            *(Remedy("split", name) for name in (*subsets[:5], "all")),
-            where=path,
-        )
-    return fitting[0]
-
-
 def _keep_subset(root: Element, subset: str) -> None:
     root[:] = [element for element in root if element.get("subset", subset) == subset]
     for tasks in root.findall("meta//tasks"):
@@ -110,7 +83,7 @@ def _keep_subset(root: Element, subset: str) -> None:
 def ground_truth(path: str, root: Element, split: str | None) -> GroundTruth:
     """A project's export holds all its subsets in one file."""
     subsets = list(dict.fromkeys(filter(None, (element.get("subset") for element in root))))
-    subset, notes = _chosen_subset(subsets, split, path), list[str | Message]()
+    subset, notes = chosen_subset(subsets, split, path), list[str | Message]()
     if subset is not None:
         _keep_subset(root, subset)
         if split is None:

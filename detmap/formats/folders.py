@@ -5,11 +5,13 @@ import re
 from collections.abc import Callable
 
 from detmap.base.errors import reading
+from detmap.data.file_names import is_image
 from detmap.formats.files import decoded, read_bytes
 
 # Text files that annotation tools and exporters leave among the labels.
 NAME_FILES = ("classes.txt", "obj.names", "classes.names", "labels.txt", "_darknet.labels", "predefined_classes.txt")
 _ROW = re.compile(r"\s*[^\s,;]+([ \t,;]+[-\d.e]+){4}")
+_LIST_NAME = re.compile(r"(?:^|/)(?:train|val|test|default)[a-z]*(?:\d{4})?\.txt$", re.IGNORECASE)
 _NOT_ROWS = frozenset(NAME_FILES) | {"readme.txt", "readme.dataset.txt", "readme.roboflow.txt", "license.txt"}
 
 
@@ -46,14 +48,21 @@ def holds_rows(path: str, read: Callable[[str], bytes] = read_bytes) -> bool:
     return _ROW.match(decoded(read(path))) is not None
 
 
+def _lists_images(path: str, read: Callable[[str], bytes]) -> bool:
+    return is_image(decoded(read(path)).lstrip().partition("\n")[0].strip())
+
+
 def row_files(files: list[str], folder: str | None = None, read: Callable[[str], bytes] = read_bytes) -> list[str]:
     """The text files that hold one image's or one class's rows. An image may be called license.jpg too."""
-    return [
+    texts = [
         file
         for file in with_suffix(files, ".txt")
         if file.rpartition("/")[2].lower() not in _NOT_ROWS
         or (folder is not None and holds_rows(os.path.join(folder, file), read))
     ]
+    if folder is None:
+        return texts
+    return [file for file in texts if not (_LIST_NAME.search(file) and _lists_images(os.path.join(folder, file), read))]
 
 
 def first_existing(*paths: str) -> str | None:

@@ -16,7 +16,7 @@ from detmap.formats.files import read_text
 from detmap.formats.folders import child, files_under, row_files, with_suffix
 from detmap.formats.layouts import RunLayout, TruthLayout, refuse_option
 from detmap.formats.lists import read_lines
-from detmap.formats.splits import split_names
+from detmap.formats.splits import chosen_subset, split_names
 from detmap.formats.xml_files import read_xml
 from detmap.formats.yolo import discovery as yolo_dataset
 from detmap.formats.yolo import labels as yolo_labels
@@ -45,6 +45,10 @@ def _subfolders(folder: str, start: str) -> list[str]:
 
 def _part_of(folder: str, split: str | None) -> tuple[str, tuple[str, ...]]:
     """The labels of one split, in either of YOLO's layouts: labels/val, or val/labels. Also the other splits."""
+    subsets = {base_name(path)[4:-5]: path for path in _subfolders(folder, "obj_") if path.endswith("_data")}
+    if subsets:  # CVAT's obj_train_data
+        subset = chosen_subset(list(subsets), split, folder)
+        return (folder, ()) if subset is None else (subsets.pop(subset), tuple(subsets))
     labels, name = child(folder, "labels") or folder, (split or "val").lower()
     for base in (labels, folder):
         parts = [exact] if (exact := child(base, name)) and os.path.isdir(exact) else _subfolders(base, name)

@@ -15,7 +15,7 @@ from detmap.formats.csv_tables import table_rows
 from detmap.formats.fields import required_number
 from detmap.formats.files import read_text
 from detmap.formats.json_document import Document
-from detmap.formats.layouts import RunLayout
+from detmap.formats.layouts import RunLayout, refuse_option
 from detmap.formats.named_boxes import NamedBoxes, as_flag
 from detmap.kernels.flags import VERIFIED
 
@@ -24,11 +24,15 @@ Relatives = dict[str, list[str]]
 
 
 def _box_rows(
-    path: str, required: tuple[str, ...], optional: tuple[str, ...]
+    path: str, required: tuple[str, ...], optional: tuple[str, ...], background: list[str]
 ) -> Iterator[tuple[int, str, str, list[float], str]]:
+    """An image whose row has no class and no box is added to `background`."""
     for line, (image, label, *cells) in table_rows(
         read_text(path), path, ("ImageID", "LabelName", *_EDGES, *required), optional
     ):
+        if image and not label and not any(cells[:4]):
+            background.append(image)
+            continue
         where = f"{path}, line {line}"
         yield (
             line,
@@ -71,8 +75,8 @@ def _hierarchy(path: str) -> tuple[Relatives, Relatives]:
 
 def ground_truth(path: str, image_labels: str | None, hierarchy: str | None) -> GroundTruth:
     ancestors, descendants = ({}, {}) if hierarchy is None else _hierarchy(hierarchy)
-    boxes = NamedBoxes(path)
-    for line, image, label, box, group in _box_rows(path, (), ("IsGroupOf",)):
+    boxes, background = NamedBoxes(path), list[str]()
+    for line, image, label, box, group in _box_rows(path, (), ("IsGroupOf",), background):
         if max(box) > 1.5:
             raise InputError(
                 f"Open Images boxes are fractions from 0 to 1, not {shown(box)}.", where=f"{path}, line {line}"
@@ -92,7 +96,7 @@ def ground_truth(path: str, image_labels: str | None, hierarchy: str | None) -> 
         read_ids(names, "name", len(names), Origin(path)) for names in (images, labels)
     )
     facts = DatasetFacts(
-        images={image: image for image in (*boxes.images, *images)},
+        images={image: image for image in (*boxes.images, *images, *background)},
         protocol="openimages",
         verified=(verified_images, verified_classes, np.full(len(labels), VERIFIED, np.uint8)),
     )
@@ -100,7 +104,9 @@ def ground_truth(path: str, image_labels: str | None, hierarchy: str | None) -> 
 
 
 def detections(path: str, layout: RunLayout) -> Detections:
+    if layout.box_format not in ("xyxy", "xyxyn"):  # the unit is still open
+        refuse_option("box format", layout.box_format, "its columns say which edge is which", path)
     boxes = NamedBoxes(path, PREDICTION_FORMAT)
-    for line, image, label, box, score in _box_rows(path, ("Score",), ()):
+    for line, image, label, box, score in _box_rows(path, ("Score",), (), []):
         boxes.add((path, "line", line), image, label, box, required_number(score, f"{path}, line {line}", "Score"))
     return boxes.detections(layout.box_format or "xyxyn")

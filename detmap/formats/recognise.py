@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from detmap.base.errors import InputError, shown
+from detmap.base.errors import InputError, reading, shown, some
 from detmap.data.box_formats import checked_format
 from detmap.data.detections import Detections
 from detmap.data.ground_truth import GroundTruth
@@ -52,22 +52,39 @@ def read_truth(source: Any, layout: TruthLayout, threads: int | None = None) -> 
     return coco.ground_truth(coco.parse(Document.read(path, threads), True, threads), path, layout.box_format)
 
 
+def _results_in(path: str) -> str:
+    """The JSON results in a run's folder, which YOLOv5 names after the weights. Any other path stays as it is."""
+    if not os.path.isdir(path):
+        return path
+    with reading(path):
+        names = sorted(name for name in os.listdir(path) if name.endswith("predictions.json") and name[0] != ".")
+    if "predictions.json" in names:
+        return os.path.join(path, "predictions.json")
+    if len(names) > 1:
+        raise InputError(f"{path} holds several runs' results: {some(names)}. Pass one of those files.")
+    return os.path.join(path, *names) if names else path
+
+
 def read_predictions(source: Any, truth: GroundTruth, layout: RunLayout, threads: int | None = None) -> Detections:
+    is_object = isinstance(source, Detections | list | tuple | Mapping)
+    path = (
+        ""
+        if is_object
+        else _results_in(_path(source, "a path, a list of result dicts, or arrays wrapped in detmap.Detections"))
+    )
+    if os.path.isdir(path) or path.lower().endswith(".txt"):
+        from detmap.formats import on_disk
+
+        return on_disk.detections(path, layout, truth.keypoint_values)
+    refuse_option("score column", layout.score_column, "the scores go by name here", path or "the predictions")
     if isinstance(source, Detections):
         if layout.box_format not in (None, source.box_format):
             raise InputError(
                 f"These Detections were built as {source.box_format}.", *source.origin.stating(layout.box_format)
             )
         return source
-    if isinstance(source, list | tuple | Mapping):
+    if is_object:
         return coco.detections(source, "the predictions", layout.box_format)
-    path = _path(source, "a path, a list of result dicts, or arrays wrapped in detmap.Detections")
-    if os.path.isfile(saved := os.path.join(path, "predictions.json")):  # a run's folder
-        path = saved
-    if os.path.isdir(path) or path.lower().endswith(".txt"):
-        from detmap.formats import on_disk
-
-        return on_disk.detections(path, layout, truth.keypoint_values)
     if path.lower().endswith(_TABLES):
         from detmap.formats import open_images
 

@@ -1,15 +1,18 @@
 """Pascal VOC: one XML file for each image, and the devkit's result files, one for each class."""
 
+import math
 import os
 import re
+from xml.etree.ElementTree import Element
 
-from detmap.base.errors import InputError
+from detmap.base.errors import InputError, counted
 from detmap.base.messages import Remedy
 from detmap.base.progress import tracked
 from detmap.data.detections import Detections
 from detmap.data.file_names import base_name, stem
 from detmap.data.ground_truth import DatasetFacts, GroundTruth
 from detmap.data.origin import PREDICTION_FORMAT
+from detmap.formats.extents import around_points, around_turned_box
 from detmap.formats.fields import as_number, checked_rows, required_number
 from detmap.formats.files import read_text
 from detmap.formats.folders import child, files_under, with_suffix
@@ -42,6 +45,60 @@ def devkit_ground_truth(root: str, annotations: str, split: str | None) -> Groun
     return ground_truth(root, listed, {}, split_names(offered, split or "val"))
 
 
+def _corners(element: Element, where: str) -> list[float]:
+    """An object's box, or the one around its polygon or its turned box."""
+
+    def numbers(shape: str, *tags: str) -> list[float]:
+        return [required_number(element.findtext(f"{shape}/{tag}"), where, f"<{tag}>") for tag in tags]
+
+    if element.find("bndbox/*") is None:
+        if (polygon := element.find("polygon")) is not None:
+            parts = [part for part in polygon.iter() if re.fullmatch(r"[xy]\d*", part.tag)]
+            xs, ys = (
+                [required_number(part.text, where, f"<{part.tag}>") for part in parts if part.tag[0] == axis]
+                for axis in "xy"
+            )
+            if len(xs) != len(ys) or not xs:
+                raise InputError("its <polygon> needs an x and a y for each point.", where=where)
+            return around_points([value for point in zip(xs, ys, strict=True) for value in point])
+        if element.find("robndbox") is not None:  # roLabelImg
+            x, y, width, height, radians = numbers("robndbox", "cx", "cy", "w", "h", "angle")
+            return around_turned_box(
+                [x - width / 2, y - height / 2, x + width / 2, y + height / 2], math.degrees(radians)
+            )
+    turn = element.findtext("attributes/attribute[name='rotation']/value")  # CVAT
+    degrees = required_number(turn, where, "the rotation") if turn else 0.0
+    return around_turned_box(numbers("bndbox", "xmin", "ymin", "xmax", "ymax"), degrees)
+
+
+def _is_empty(element: Element) -> bool:
+    """Some tools mark an image without objects by one object with no name and no box."""
+    texts = (text.strip() for shape in element if len(shape) for text in shape.itertext())
+    return not (element.findtext("name") or "").strip() and all(text in ("", "0") for text in texts)
+
+
+def _fits(reach: list[float], size: list[float]) -> bool:
+    return all(edge <= 1.02 * side + 2 for edge, side in zip(reach, size, strict=True))
+
+
+def _corrected_sizes(
+    sizes: dict[str, list[float]], reaches: dict[str, list[float]], paths: dict[str, str]
+) -> dict[str, list[float]]:
+    """The image files' sizes, where the boxes show that those are right and the stated ones wrong."""
+    stated = [image for image in reaches if all(sizes[image])]
+    misfits = {image for image in stated if not _fits(reaches[image], sizes[image])}
+    if not any(os.path.isfile(paths[image]) for image in misfits):
+        return {}
+    real = image_sizes([paths[image] if os.path.isfile(paths[image]) else None for image in stated]).tolist()
+    fitting = {
+        image: size for image, size in zip(stated, real, strict=True) if all(size) and _fits(reaches[image], size)
+    }
+    if not misfits & fitting.keys():
+        return {}
+    # A tool that exchanged width and height did so too where the boxes happen to fit both ways.
+    return {image: size for image, size in fitting.items() if image in misfits or size[::-1] == sizes[image] != size}
+
+
 def ground_truth(
     name: str, files: dict[str, str], pictures: dict[str, str], other_splits: tuple[str, ...] = ()
 ) -> GroundTruth:
@@ -50,6 +107,7 @@ def ground_truth(
     `pictures` are the image files that lie among them. One without an XML file is background.
     """
     boxes, images, sizes, paths = NamedBoxes(name), {image: image for image in pictures}, {}, dict(pictures)
+    reaches: dict[str, list[float]] = {}  # how far right and down each image's boxes go
     for path in tracked(list(files), f"Reading {name}"):
         root, image = read_xml(path), files[path]
         if root.tag != "annotation":
@@ -59,22 +117,34 @@ def ground_truth(
         sizes[image] = [as_number(root.findtext(f"size/{side}") or "") or 0 for side in ("width", "height")]
         devkit = os.path.join(os.path.dirname(path), os.pardir, "JPEGImages")
         paths.setdefault(image, os.path.join(devkit, file_name if stem(file_name) == image else f"{stem(image)}.jpg"))
+        reaches[image] = [0.0, 0.0]
         for number, element in enumerate(root.iterfind("object"), 1):
-            where = f"{path}, object {number}"
-            box = [
-                required_number(element.findtext(f"bndbox/{edge}"), where, f"<{edge}>")
-                for edge in ("xmin", "ymin", "xmax", "ymax")
-            ]
+            if _is_empty(element):
+                continue
+            box = _corners(element, where := f"{path}, object {number}")
+            reaches[image] = list(map(max, reaches[image], box[2:]))
             is_difficult = as_flag(element.findtext("difficult"), where, "<difficult>")
             boxes.add(
                 (path, "object", number), image, (element.findtext("name") or "").strip(), box, False, is_difficult
             )
     if unsized := [image for image in pictures if not all(sizes.get(image, [0]))]:
         sizes |= zip(unsized, image_sizes([pictures[image] for image in unsized]).tolist(), strict=True)
-    return boxes.ground_truth(DatasetFacts(images, None, sizes, image_paths=paths, other_splits=other_splits))
+    corrected = _corrected_sizes(sizes, reaches, paths)
+    note = f"For {counted(len(corrected), 'image')} the <size> in the XML is wrong, so the image file's size was used."
+    facts = DatasetFacts(
+        images,
+        None,
+        sizes | corrected,
+        image_paths=paths,
+        notes=(note,) if corrected else (),
+        other_splits=other_splits,
+    )
+    return boxes.ground_truth(facts)
 
 
 def detections(name: str, paths: list[str], layout: RunLayout) -> Detections:
+    if layout.score_column == "last":
+        refuse_option("score column", layout.score_column, "the devkit's rows have the score second", name)
     boxes, seen = NamedBoxes(name, PREDICTION_FORMAT), dict[str, str]()
     for path in tracked(paths, f"Reading {name}"):
         if not (match := RESULT_FILE.fullmatch(base_name(path))):

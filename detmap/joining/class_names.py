@@ -10,13 +10,15 @@ from detmap.data.ids import UNKNOWN, Catalog, folded, loosely, positions_by_key
 
 
 class NameIndex:
-    """Find classes by name: exactly, or else whatever the letter case and the spaces or underscores."""
+    """Find classes by name: exactly, or else whatever the letter case and the gaps between words."""
 
     def __init__(self, classes: Catalog, unused: int | None = None) -> None:
         self.classes = classes
         names = [(classes.name(at), at) for at in range(len(classes)) if at != unused]
         self.exact = positions_by_key(names)
         self.loose = positions_by_key((folded(name), at) for name, at in names)
+        if unused is not None:  # a real class of the same name comes first
+            self.loose.setdefault(folded(classes.name(unused)), unused)
 
     def position(self, value: Id) -> int:
         # A string id is a name too, but a number that no class has for a name is not its id.
@@ -36,5 +38,8 @@ def chosen_classes(classes: Catalog, wanted: Sequence[Id], unused: int | None = 
 
     positions = list(map(position, wanted))
     if missing := [value for value, position in zip(wanted, positions, strict=True) if position < 0]:
-        raise InputError(f"The chosen classes {some(missing)} do not each name one class of the ground truth.")
+        raise InputError(
+            f"The chosen classes {some(missing)} are not in the ground truth, or fit several of its classes. "
+            f"It has {some(map(classes.name, range(len(classes))), 8)}."
+        )
     return np.array(sorted(set(positions)), np.int64)

@@ -3,7 +3,7 @@
 The reading follows from ids, names and keys, and never from which one would score best.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from detmap.base.hints import Id
 from detmap.base.messages import Remedy
 from detmap.data.detections import Detections
 from detmap.data.ground_truth import GroundTruth
-from detmap.data.ids import SHARED, UNKNOWN, Catalog, Ids, in_order, loosely
+from detmap.data.ids import SHARED, UNKNOWN, Catalog, Ids, folded, in_order, loosely
 from detmap.joining.class_maps import (
     AS_WRITTEN,
     BY_NAME,
@@ -34,9 +34,14 @@ def _own_names(truth: GroundTruth, found: Detections) -> ClassReading | None:
     if (own := found.facts.class_list) is None:
         return None
     known = NameIndex(truth.classes, truth.placeholder)
-    if not any(name is not None and known.position(name) != UNKNOWN for name in own.names):
+    places = {value: known.position(name) for value, name in zip(own.ids, own.names, strict=True) if name is not None}
+    if set(places.values()) <= {UNKNOWN}:
         return None
-    return BY_NAME._replace(translate=lambda value: own.names[at] if (at := own.position(value)) >= 0 else None)
+    ids_agree = all(place == truth.classes.position(value) for value, place in places.items())
+    return BY_NAME._replace(
+        translate=lambda value: own.names[at] if (at := own.position(value)) >= 0 else None,
+        rest=AS_WRITTEN if ids_agree else None,
+    )
 
 
 def has_yolo_numbering(truth: GroundTruth, found: Detections) -> bool:
@@ -44,6 +49,12 @@ def has_yolo_numbering(truth: GroundTruth, found: Detections) -> bool:
     if (truth.kind, found.origin.kind) != ("yolo", "coco") or not len(found) or _own_names(truth, found):
         return False
     return is_numbered(found.classes.coded()[1])
+
+
+def _may_hold_coco_ids(truth: GroundTruth, numbers: list[int]) -> bool:
+    """On COCO's own splits Ultralytics may write the 91 ids, which are the same as its usual numbers only up to 11."""
+    place = f"{truth.name} {truth.image_paths[0]} {truth.images.name(0)}"
+    return 11 < max(numbers) <= 80 and {*numbers} <= {*COCO_IDS} and ("val2017" in place or "test2017" in place)
 
 
 def yolo_numbering(truth: GroundTruth, found: Detections) -> str | None:
@@ -57,7 +68,9 @@ def yolo_numbering(truth: GroundTruth, found: Detections) -> str | None:
         return "coco91-to-80"
     if min(numbers) == 0:
         return "0"
-    return "-1" if max(numbers) == count or found.facts.file_names is not None else None
+    if _may_hold_coco_ids(truth, numbers):
+        return None
+    return "-1" if max(numbers) == count or is_from_ultralytics(found) else None
 
 
 def _default_reading(truth: GroundTruth, found: Detections, predicted: Sequence[Id]) -> ClassReading:
@@ -71,7 +84,15 @@ def _default_reading(truth: GroundTruth, found: Detections, predicted: Sequence[
         return ClassReading(lambda value: value if truth.classes.position(value) >= 0 else None, None)
     if not has_yolo_numbering(truth, found):
         return keyword_reading("position", truth) if (truth.kind, found.origin.kind) == ("coco", "yolo") else AS_WRITTEN
-    if (word := yolo_numbering(truth, found)) is None:
+    word = yolo_numbering(truth, found)
+    if word is None and _may_hold_coco_ids(truth, [int(loosely(value)) for value in predicted]):
+        raise InputError(
+            f"its classes ({some(in_order(predicted))}) could be COCO's ids, which have gaps, or count from 1.",
+            Remedy("class_map", "coco91-to-80", "if the run's split was a val2017.txt under a folder named coco"),
+            Remedy("class_map", "-1", "for any other Ultralytics run"),
+            where=found.origin.name,
+        )
+    if word is None:
         raise InputError(
             f"its classes ({some(in_order(predicted))}) could count from 0 or from 1, and nothing in the file says "
             "which.",
@@ -85,6 +106,38 @@ def _default_reading(truth: GroundTruth, found: Detections, predicted: Sequence[
     return keyword_reading(word, truth)
 
 
+def _mapped_reading(truth: GroundTruth, found: Detections, predicted: Sequence[Id], class_map: Any) -> ClassReading:
+    """A dict renames only what it lists, by the class as written or by the predictions' own name for it."""
+    if not isinstance(class_map, Mapping):
+        return stated_reading(class_map, truth)
+    if (own := found.facts.class_list) is not None:
+        renamed = {folded(key): target for key, target in class_map.items() if isinstance(key, str)}
+        own_names = ((value, folded(name or "")) for value, name in zip(own.ids, own.names, strict=True))
+        class_map = {value: renamed[name] for value, name in own_names if name in renamed} | dict(class_map)
+    reading = stated_reading(class_map, truth)
+    if all(reading.part_for(value).translate(value) is not None for value in predicted):
+        return reading
+    rest = _default_reading(truth, found, predicted)
+    note = f"{reading.note} For those that it does not list: {rest.note}" if rest.note else reading.note
+    return stated_reading(class_map, truth, rest)._replace(note=note)
+
+
+def _check_no_merge(truth: GroundTruth, found: Detections, column: Ids, positions: np.ndarray, class_map: Any) -> None:
+    """Whoever maps a few numbers and chooses a subset may expect the other numbers to be left out."""
+    listed, (codes, predicted) = stated_reading(class_map, truth), column.coded()
+    if not is_numbered(predicted) or _own_names(truth, found):
+        return
+    is_listed = np.array([listed.part_for(value).translate(value) is not None for value in predicted])[codes]
+    merged = ~is_listed & (positions >= 0) & np.isin(positions, positions[is_listed])
+    if merged.any():
+        row = int(merged.argmax())
+        raise InputError(
+            f"the class {shown(column.at(row))} is not in the class map, and would be merged with one that is. Add it "
+            "to the map: with the same target to merge them, or with -1 to leave it out.",
+            where=found.origin.where(row),
+        )
+
+
 def _is_listed_as_written(truth: GroundTruth, found: Detections) -> bool:
     """Whether integer classes can only mean the ground truth's own ids."""
     pairing = truth.kind, found.origin.kind
@@ -96,11 +149,15 @@ def locate_classes(truth: GroundTruth, column: Ids, reading: ClassReading) -> tu
     """The classes of the scene, each row's position among them or a negative one, and those that are only predicted."""
     codes, predicted = column.coded()
     classes, extra = truth.classes, list[Id]()
-    locate = NameIndex(classes, truth.placeholder).position if reading.by_name else classes.position
-    meant = [reading.translate(value) for value in predicted]
-    places = [UNKNOWN if value is None else locate(value) for value in meant]
+    names_index, parts = NameIndex(classes, truth.placeholder), list(map(reading.part_for, predicted))
+    meant = [part.translate(value) for part, value in zip(parts, predicted, strict=True)]
+    places = [
+        UNKNOWN if value is None else (names_index if part.by_name else classes).position(value)
+        for part, value in zip(parts, meant, strict=True)
+    ]
     # Without a class list any class may be predicted, though a name cannot be told from the labels' numbers.
-    if not truth.lists_classes and not (reading.by_name and len(classes) and is_numbered(classes.ids)):
+    by_name = any(part.by_name for part in parts)
+    if not truth.lists_classes and not (by_name and len(classes) and is_numbered(classes.ids)):
         extra = in_order(
             {value for value, place in zip(meant, places, strict=True) if place == UNKNOWN and value is not None}
         )
@@ -120,9 +177,9 @@ def _check_first_class(truth: GroundTruth, found: Detections, positions: np.ndar
     """Two shifts by one use only listed ids. Each shows in who uses a category with the id 0."""
     if truth.kind != "coco" or not len(found) or truth.classes.ids[0] != 0:
         return
-    if truth.placeholder is not None and positions.min() == 0 and positions.max() < len(truth.classes) - 1:
+    if truth.placeholder == 0 and positions.min() == 0 and positions.max() < len(truth.classes) - 1:
         cause, word = (
-            f"the class 0 is predicted, which in {truth.name} is the unused parent {shown(truth.classes.name(0))}",
+            f"the class 0 is predicted, which in {truth.name} is {shown(truth.classes.name(0))} and has no objects",
             "position",
         )
     elif truth.placeholder is None and positions.min() > 0 and is_from_ultralytics(found):
@@ -131,7 +188,7 @@ def _check_first_class(truth: GroundTruth, found: Detections, positions: np.ndar
         return
     raise InputError(
         f"{cause}.",
-        Remedy("class_map", word),
+        Remedy("class_map", word, "to renumber them"),
         Remedy("class_map", "0", "to score the ids as written"),
         where=found.origin.name,
     )
@@ -151,16 +208,32 @@ def join_classes(
             return truth.classes, positions, []
     column = Ids(*found.classes.coded())
     predicted = column.coded()[1]
-    reading = _default_reading(truth, found, predicted) if class_map is None else stated_reading(class_map, truth)
+    reading = (
+        _default_reading(truth, found, predicted)
+        if class_map is None
+        else _mapped_reading(truth, found, predicted, class_map)
+    )
     classes, positions, extra = locate_classes(truth, column, reading)
+    if subset and isinstance(class_map, Mapping):
+        _check_no_merge(truth, found, column, positions, class_map)
     if (lowest := positions.min()) < 0:
         # A subset excuses a class that the ground truth lacks, but not one that another numbering would explain.
         by_position = class_map is None and (truth.kind, found.origin.kind) == ("coco", "yolo") and not reading.by_name
         is_excused = subset and lowest == UNKNOWN and positions.max() >= 0 and not by_position
-        if not is_excused or (class_map is None and likely_maps(truth, predicted)):
+        if not is_excused or (class_map is None and not reading.by_name and likely_maps(truth, predicted)):
             raise _refusal(truth, found, predicted, positions, reading)
-    only_predicted = f"Predicted, but without objects, and so left out of mAP: {some(extra)}." if extra else None
-    return classes, positions, [note for note in (reading.note, only_predicted) if note]
+    notes = [reading.note] if reading.note else []
+    if (
+        class_map is None
+        and not reading.by_name
+        and any(truth.classes.names)
+        and (own := found.facts.class_list)
+        and any(own.names)
+    ):
+        notes.append(f"None of the predicted class names ({some(own.names)}) is in {truth.name}, so numbers were used.")
+    if extra:
+        notes.append(f"These predicted classes have no labelled objects, and are left out of mAP: {some(extra)}.")
+    return classes, positions, notes
 
 
 def _refusal(
@@ -168,6 +241,7 @@ def _refusal(
 ) -> InputError:
     row = int(positions.argmin())
     value = found.classes.at(row)
+    reading = reading.part_for(value)
     meant = reading.translate(value)
     subject = (
         f"the class {shown(value)}" if meant in (value, None) else f"the class {shown(value)}, read as {shown(meant)},"
@@ -182,7 +256,7 @@ def _refusal(
         f"{subject} is not among the {counted(len(truth.classes), 'class')} of {truth.name} ({some(listed, 8)}). "
         f"The predictions use {some(in_order(set(predicted)), 8)}."
     )
-    if likely := likely_maps(truth, predicted):
+    if not (reading.by_name and _own_names(truth, found)) and (likely := likely_maps(truth, predicted)):
         remedies = [Remedy("class_map", word) for word in likely]
         cause += " The numbering seems to differ."
     elif reading.by_name and not any(truth.classes.names) and truth.kind != "named":
@@ -191,7 +265,10 @@ def _refusal(
     elif (truth.kind == "named" or (truth.kind, found.origin.kind) == ("coco", "yolo")) and not reading.by_name:
         remedies = [NAMES_FILE]
     else:
-        remedies = [Remedy("class_map", None, "to renumber or rename"), Remedy("classes", None, "to score only some")]
+        remedies = [
+            Remedy("class_map", None, "with pairs such as predicted=labelled"),
+            Remedy("classes", None, "to score only some"),
+        ]
     return InputError(cause, *remedies, where=where)
 
 

@@ -113,7 +113,11 @@ def _record(rng, annotations, named):
         optional["area"] = rng.choice([_finite(rng), _finite(rng), "null"])
         fields |= {key: value for key, value in optional.items() if rng.random() < 0.7}
     else:
-        fields |= {"score": _finite(rng)} | ({"file_name": _string(rng)} if named else {})
+        fields |= {"score": _finite(rng)} | {
+            key: _string(rng) if rng.random() < 0.9 else _value(rng)
+            for key in ("file_name", "category_name")
+            if named and rng.random() < 0.9
+        }
     pairs = [
         (f'"{key}"' if rng.random() > 0.01 else f'"\\u{ord(key[0]):04x}{key[1:]}"', value)
         for key, value in fields.items()
@@ -155,17 +159,19 @@ def _comparable(content, annotations):
     if isinstance(records, Columns):
         if records.faults:
             raise InputError.listing(records.faults)
-        files = [None] * len(records.boxes) if records.files is None else records.files.to_array().tolist()
+        names = (
+            [""] * len(records.boxes) if ids is None else ids.to_array().tolist()
+            for ids in (records.files, records.class_names)
+        )
         columns = records.images.to_array(), records.classes.to_array(), records.boxes, records.measures, records.flags
-        records = list(zip(*(column.tolist() for column in columns), files, strict=True))
+        records = list(zip(*(column.tolist() for column in columns), *names, strict=True))
     elif isinstance(records, list):
         records = [read_record(record, annotations, coco.Origin(""), 0) for record in records]
     else:
         return "no list"
-    every_file = all(record[5] is not None for record in records)
     rows = [
-        (image, label, struct.pack("5d", *box, measure if measure == measure else -1), flags, every_file and file)
-        for image, label, box, measure, flags, file in records
+        (image, label, struct.pack("5d", *box, measure if measure == measure else -1), flags, names)
+        for image, label, box, measure, flags, *names in records
     ]
     return rows, repr(content.get("images")) if isinstance(content, dict) else None
 

@@ -17,7 +17,7 @@ from detmap.data.ground_truth import (
     ground_truth_from,
     listed_catalog,
 )
-from detmap.data.ids import Catalog, Ids, as_id, read_ids
+from detmap.data.ids import Catalog, Ids, as_id, folded, read_ids
 from detmap.data.origin import PREDICTION_FORMAT, TRUTH_FORMAT, Origin
 from detmap.formats.coco.records import Columns, RecordOrigin, columns_from_dicts
 from detmap.formats.coco.scanning import read_records
@@ -26,6 +26,9 @@ from detmap.kernels.flags import NOT_EXHAUSTIVE, VERIFIED
 from detmap.kernels.scan.json_syntax import OPEN_OBJECT
 
 LVIS_LISTS = {"neg_category_ids": VERIFIED, "not_exhaustive_category_ids": NOT_EXHAUSTIVE}
+_BACKGROUND = frozenset(
+    ["background", "bg", "backgroundclass", "noobject", "none", "n/a", "unlabeled", "unlabelled", "void"]
+)
 
 
 def parse(
@@ -120,7 +123,10 @@ def _verified(images: Sequence[Mapping[str, Any]], name: str) -> tuple[Ids, Ids,
 
 
 def _placeholder(categories: Sequence[Mapping[str, Any]]) -> Id | None:
-    """Roboflow lists the project as a first category that is the parent of all others."""
+    """A category for the background, or Roboflow's first one, which is the parent of all others."""
+    for category in categories:
+        if folded(str(category.get("name", ""))).strip("<>[]()") in _BACKGROUND and len(categories) > 1:
+            return as_id(category["id"])
     parents = [str(category.get("supercategory")) for category in categories]
     if len(parents) < 2 or "none" not in parents:
         return None
@@ -165,6 +171,23 @@ def result_columns(content: Any, name: str) -> Columns:
     return _columns(content["annotations"] if isinstance(content, Mapping) else content, False, name)
 
 
+def _classes_by_own_names(columns: Columns) -> tuple[Ids, Catalog | None]:
+    """The class of each result, and what its records call each class."""
+    if columns.class_names is None:
+        return columns.classes, None
+    (codes, ids), (name_codes, names) = columns.classes.coded(), columns.class_names.coded()
+    pairs = (divmod(int(pair), len(names)) for pair in Ids(codes.astype(np.int64) * len(names) + name_codes).coded()[1])
+    named = {(ids[code], str(names[name])) for code, name in pairs if names[name]}
+    if len(by_id := dict(named)) == len(named):
+        return columns.classes, Catalog(list(by_id), list(by_id.values()))
+    # One number has several names, as from a model that is prompted with text.
+    columns.origin.refuse(
+        np.array([not name for name in names])[name_codes],
+        'it has no "category_name", which the other records need to tell their classes apart. Add it.',
+    )
+    return columns.class_names, None
+
+
 def detections(content: Any, name: str, box_format: str | None) -> Detections:
     columns, dataset = _whole(result_columns(content, name)), content if isinstance(content, Mapping) else {}
 
@@ -173,11 +196,12 @@ def detections(content: Any, name: str, box_format: str | None) -> Detections:
             return None
         return listed_catalog(_catalog(_entries(dataset, section, name), key), noun, name)[0]
 
+    classes, named_classes = _classes_by_own_names(columns)
     facts = RunFacts(
         format_stated=box_format is not None,
         file_names=columns.files,
         image_list=own_list("images", "file_name", "image"),
-        class_list=own_list("categories", "name", "class"),
+        class_list=named_classes or own_list("categories", "name", "class"),
     )
-    rows = DetectionColumns(columns.images, columns.classes, columns.boxes, columns.measures, box_format or "xywh")
+    rows = DetectionColumns(columns.images, classes, columns.boxes, columns.measures, box_format or "xywh")
     return detections_from(RecordOrigin(name, "coco", format_option=PREDICTION_FORMAT), rows, facts)

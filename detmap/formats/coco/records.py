@@ -4,7 +4,8 @@ import math
 import struct
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, repeat
+from operator import contains
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,7 +29,8 @@ class Record(NamedTuple):
     box: list[float]
     measure: float  # a result's score; an annotation's area, or NaN
     flags: int
-    file: str | None
+    file: str = ""
+    class_name: str = ""
 
 
 class Columns(NamedTuple):
@@ -38,8 +40,9 @@ class Columns(NamedTuple):
     boxes: np.ndarray
     measures: np.ndarray
     flags: np.ndarray
-    files: Ids | None
+    files: Ids | None  # empty text for a row that names none
     faults: Sequence[Fault] = ()  # rows that could not be read, with their messages
+    class_names: Ids | None = None  # as `files`
 
 
 @dataclass
@@ -99,6 +102,10 @@ def _require(record: Mapping[str, Any], key: str) -> Any:
     return record[key]
 
 
+def _text(record: Mapping[str, Any], key: str) -> str:
+    return str(value) if isinstance(value := record.get(key), str) else ""
+
+
 def read_record(record: Any, annotations: bool, origin: Origin, row: int) -> Record:
     try:
         if not isinstance(record, Mapping):
@@ -109,12 +116,11 @@ def read_record(record: Any, annotations: bool, origin: Origin, row: int) -> Rec
         if annotations:
             area = math.nan if record.get("area") is None else _number(record["area"], '"area"')
             flags = (CROWD if _flag(record, "iscrowd") else 0) | (IGNORE if _flag(record, "ignore") else 0)
-            return Record(image, label, box, area, flags, None)
-        file = record.get("file_name")
+            return Record(image, label, box, area, flags)
         score = _number(_require(record, "score"), '"score"')
         if not math.isfinite(score):
             raise _Fault(unrankable(score))
-        return Record(image, label, box, score, 0, file if isinstance(file, str) else None)
+        return Record(image, label, box, score, 0, _text(record, "file_name"), _text(record, "category_name"))
     except (_Fault, InputError) as fault:
         raise InputError(str(fault), where=origin.where(row)) from None
 
@@ -125,7 +131,8 @@ class _Batch(NamedTuple):
     boxes: Any
     measures: Any
     flags: Any
-    files: Sequence[Any]
+    files: Sequence[str]  # empty if no record has one
+    class_names: Sequence[str]
 
 
 def _packed(code: str, values: list[Any]) -> np.ndarray:
@@ -135,6 +142,10 @@ def _packed(code: str, values: list[Any]) -> np.ndarray:
 
 def _plain_ids(values: list[Any]) -> np.ndarray | list[Any]:
     return _packed("q", values) if set(map(type, values)) == {int} else values
+
+
+def _texts(records: Sequence[Any], key: str) -> list[str]:
+    return [_text(record, key) for record in records] if any(map(contains, records, repeat(key))) else []
 
 
 def _plain_batch(records: Sequence[Any], annotations: bool) -> _Batch:
@@ -154,13 +165,15 @@ def _plain_batch(records: Sequence[Any], annotations: bool) -> _Batch:
         flags = _packed("B", crowds) * CROWD | _packed("B", ignores) * IGNORE
     else:
         measures = [record["score"] for record in records]
+    may_have_names = not annotations and max(map(len, records)) > 4
     return _Batch(
         _plain_ids([record["image_id"] for record in records]),
         _plain_ids([record["category_id"] for record in records]),
         _packed("d", values).reshape(-1, 4),
         _packed("d", measures),
         flags,
-        [record.get("file_name") for record in records] if not annotations and "file_name" in records[0] else [],
+        _texts(records, "file_name") if may_have_names else [],
+        _texts(records, "category_name") if may_have_names else [],
     )
 
 
@@ -171,9 +184,16 @@ def _id_column(parts: list[Any], name: str, origin: Origin, length: int) -> Ids:
     return read_ids(list(values), name, length, origin)
 
 
+def _name_column(parts: list[Sequence[str]], origin: Origin, length: int) -> Ids | None:
+    if not any(map(any, parts)):
+        return None
+    texts = list(chain.from_iterable(part or [""] * _BATCH for part in parts))
+    return read_ids(texts[:length], "name", length, origin)
+
+
 def columns_from_dicts(records: Sequence[Any], annotations: bool, name: str) -> Columns:
     origin, count = RecordOrigin(name, "coco", records), len(records)
-    images, labels, files = [], [], list[Any]()
+    images, labels, files, class_names = [], [], [], []
     boxes, measures, flags = memory.empty((count, 4)), memory.empty(count), np.empty(count, np.uint8)
     for first in range(0, count, _BATCH):
         rows = slice(first, first + _BATCH)
@@ -184,9 +204,9 @@ def columns_from_dicts(records: Sequence[Any], annotations: bool, name: str) -> 
             batch = _Batch(*zip(*read, strict=True))
         images.append(batch.images)
         labels.append(batch.labels)
-        files += batch.files
+        files.append(batch.files)
+        class_names.append(batch.class_names)
         boxes[rows], measures[rows], flags[rows] = batch.boxes, batch.measures, batch.flags
-    every_file = len(files) == count and set(map(type, files)) == {str}
     return Columns(
         origin,
         _id_column(images, '"image_id"', origin, count),
@@ -194,5 +214,6 @@ def columns_from_dicts(records: Sequence[Any], annotations: bool, name: str) -> 
         boxes,
         measures,
         flags,
-        read_ids(files, '"file_name"', count, origin) if every_file else None,
+        _name_column(files, origin, count),
+        class_names=_name_column(class_names, origin, count),
     )

@@ -55,13 +55,13 @@ def _scan(
         return room if most is None else min(room, most + 1)
 
     offsets = np.cumsum([0, *run_all(room_for, pieces, threads)]).tolist()
-    image, label, file, start = (memory.empty(offsets[-1], np.int64) for _ in range(4))
+    image, label, file, class_name, start = (memory.empty(offsets[-1], np.int64) for _ in range(5))
     boxes, measure, marks = (
         memory.empty((offsets[-1], 4)),
         memory.empty(offsets[-1]),
         memory.empty(offsets[-1], np.uint8),
     )
-    records = scanner.Records(image, label, boxes, measure, marks, file, start)
+    records = scanner.Records(image, label, boxes, measure, marks, file, class_name, start)
 
     def scan(piece: int, at: int) -> tuple[int, int, int, int]:
         room = _rows(records, slice(offsets[piece], offsets[piece + 1]))
@@ -133,7 +133,7 @@ def _read_unusual(
         try:
             record = read_record(parsed[row], annotations, origin, row)
         except InputError as error:
-            record = Record(0, 0, [0.0] * 4, 0.0, 0, None)
+            record = Record(0, 0, [0.0] * 4, 0.0, 0)
             faults.append((row, error.messages[0]))
         unusual[row] = record
         records.boxes[row], records.measure[row], records.marks[row] = record.box, record.measure, record.flags
@@ -166,9 +166,13 @@ def read_records(
         rare = {row: getattr(record, name) for row, record in unusual.items()}
         return _id_column(document, getattr(records, name), is_token, rare, origin, field)
 
-    named = np.count_nonzero(records.marks & scanner.HAS_FILE) + sum(
-        record.file is not None for record in unusual.values()
-    )
+    def names(name: str, mark: int, field: str) -> Ids | None:
+        if not all_marks & mark and not any(getattr(record, name) for record in unusual.values()):
+            return None
+        getattr(records, name)[records.marks & mark == 0] = 0
+        codes, texts = column(name, mark, field).coded()
+        return Ids(codes, [text or "" for text in texts]) if any(texts) else None
+
     return Columns(
         origin,
         column("image", scanner.IMAGE_TOKEN, '"image_id"'),
@@ -176,6 +180,7 @@ def read_records(
         records.boxes,
         records.measure,
         records.marks & (CROWD | IGNORE),
-        column("file", scanner.HAS_FILE, '"file_name"') if named == len(records.marks) else None,
+        names("file", scanner.HAS_FILE, '"file_name"'),
         faults,
+        names("class_name", scanner.HAS_NAME, '"category_name"'),
     ), end

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 from typing import Any, NamedTuple
 
 from detmap.base.errors import InputError, shown, some
@@ -12,6 +13,7 @@ from detmap.formats.lists import read_lines
 from detmap.formats.splits import split_names
 from detmap.formats.yolo.description import Description, description_of, read_yaml
 
+_LAST_LABELS = re.compile(r"^(.*/|)labels/")
 _SPLIT_NAMES = {"val": ("val", "validation", "valid"), "validation": ("validation", "val"), "valid": ("valid", "val")}
 
 
@@ -47,7 +49,8 @@ def _pair(images: dict[str, str], label_folder: str, label_files: list[str]) -> 
     if not images:
         return [Sample(name, None, label) for name, label in labels.items()], []
     stems = {name: without_suffix(name) for name in images}
-    spare = {key.casefold(): labels[key] for key in labels.keys() - stems.values()}
+    # A folder may hold both images/ and labels/.
+    spare = {_LAST_LABELS.sub(r"\1images/", key.casefold()): labels[key] for key in labels.keys() - stems.values()}
     entries = [
         Sample(
             name, images[name], labels.get(key) or spare.pop(key.casefold(), None) or spare.pop(name.casefold(), None)

@@ -9,7 +9,15 @@ from detmap.data.ids import Catalog, Ids
 from detmap.data.origin import PREDICTION_FORMAT, Origin
 from detmap.formats.files import read_bytes
 from detmap.formats.layouts import RunLayout
-from detmap.formats.yolo.rows import Rows, centred_boxes, class_numbers, could_be_poses, read_rows
+from detmap.formats.yolo.rows import (
+    Rows,
+    are_pixels,
+    centred_boxes,
+    class_numbers,
+    could_be_poses,
+    read_rows,
+    refuse_pixels,
+)
 
 _SAVE_CONFIDENCES = "Save them with save_txt=True save_conf=True (YOLOv5: --save-txt --save-conf), and conf=0.001."
 
@@ -41,6 +49,14 @@ def _shapes(rows: Rows, origin: Origin, stated: bool, keypoint_values: int | Non
     return is_polygon, np.where(tracked, rows.head[:, 5], rows.last) if tracked.any() else rows.last
 
 
+def _has_score_second(rows: Rows) -> bool:
+    return bool(
+        rows.head[:, 1].max() <= 1 < np.median(rows.last)
+        and (rows.width == 6).all()
+        and (rows.last.min() > 1 or are_pixels(rows.head[:, 2:5]))
+    )
+
+
 def _was_saved_twice(rows: Rows) -> bool:
     firsts = np.flatnonzero(np.diff(rows.file, prepend=-1))
     first = firsts.repeat(np.diff(firsts, append=len(rows.file)))
@@ -59,13 +75,18 @@ def detections(
     if score_column == "first":
         origin.refuse(rows.width != 6, "with the score first, a row has six values.")
         scores = rows.head[:, 1]
-    elif score_column is None and box_format.endswith("n") and _are_track_ids(scores):
+    elif (
+        score_column is None
+        and box_format.endswith("n")
+        and _are_track_ids(scores)
+        and not are_pixels(rows.head[:, 1:5])
+    ):
         raise InputError(
             f"the last column holds whole numbers like a tracker's ids, not confidences. {_SAVE_CONFIDENCES}",
             Remedy("score_column", "last", "if they are scores"),
             where=name,
         )
-    elif score_column is None and len(scores) and rows.head[:, 1].max() <= 1 < scores.min() and (rows.width == 6).all():
+    elif score_column is None and len(scores) and _has_score_second(rows):
         raise InputError(
             "the second column looks like the score, not the last.", Remedy("score_column", "first"), where=name
         )
@@ -75,6 +96,8 @@ def detections(
     if _was_saved_twice(rows):
         notes.append("Most files repeat their first row exactly. save_txt appends: use a new folder for each run.")
     boxes = centred_boxes(rows, is_polygon, 2 if score_column == "first" else 1)
+    if layout.box_format is None and not is_polygon.any():
+        refuse_pixels(boxes, origin)
     images, classes = Ids(rows.file, list(files.values())), Ids(class_numbers(rows, origin))
     facts = RunFacts(format_stated=score_column is not None, class_list=class_list, notes=tuple(notes))
     return detections_from(origin, DetectionColumns(images, classes, boxes, scores, box_format), facts)

@@ -31,12 +31,13 @@ from detmap.kernels.scan.json_syntax import (
 from detmap.kernels.scan.numbers import MOST_DIGITS, ZERO, read_double, scan_number
 
 # The marks of a record, beside CROWD and IGNORE.
-UNUSUAL, HAS_FILE, IMAGE_TOKEN, CLASS_TOKEN = 4, 8, 16, 32
+UNUSUAL, HAS_FILE, IMAGE_TOKEN, CLASS_TOKEN, HAS_NAME = 4, 8, 16, 32, 64
 # Its fields.
-_OTHER, _IMAGE, _CLASS, _BOX, _MEASURE, _CROWD, _IGNORE, _FILE, _ESCAPED = range(9)
+_OTHER, _IMAGE, _CLASS, _BOX, _MEASURE, _CROWD, _IGNORE, _FILE, _NAME, _ESCAPED = range(10)
 _IMAGE_ID, _CATEGORY, _ID_END, _BBOX = map(spelling, (b"image_id", b"category", b'_id"', b'bbox"'))
 _SCORE, _AREA, _ISCROWD, _IGNORE_KEY = map(spelling, (b'score"', b'area"', b'iscrowd"', b'ignore"'))
 _FILE_NAM, _E_END, _NULL, _TRUE, _FALSE = map(spelling, (b"file_nam", b'e"', b"null", b"true", b"false"))
+_NAME_END = spelling(b'_name"')
 LENGTH_BITS = 16  # a token is its position above its length
 SHORTEST_RECORD = len('{"image_id":1,"category_id":1,"bbox":[0,0,0,0]}')
 
@@ -48,6 +49,7 @@ class Records(NamedTuple):
     measure: Doubles  # a result's score; an annotation's area, NaN if it has none
     marks: Bytes
     file: Integers  # a token where HAS_FILE is marked
+    class_name: Integers  # a token where HAS_NAME is marked
     start: Integers  # set for annotations and unusual records
 
 
@@ -72,6 +74,8 @@ def _read_key(text: Bytes, at: int, annotations: bool) -> tuple[int, int]:
         return name + 6, _MEASURE
     elif spells(text, name, _FILE_NAM) and spells(text, name + 8, _E_END):
         return name + 10, _FILE
+    elif spells(text, name, _CATEGORY) and spells(text, name + 8, _NAME_END):
+        return name + 14, _NAME
     end = skip_string(text, at)
     for inside in range(name, end):
         if byte_at(text, inside) == BACKSLASH:
@@ -140,8 +144,11 @@ def _read_field(text: Bytes, at: int, field: int, records: Records, row: int) ->
     if field == _CLASS:
         records.label[row] = value
         return end, is_token * CLASS_TOKEN
-    records.file[row] = value
-    return end if byte_at(text, at) == QUOTE else at, HAS_FILE
+    if field == _FILE:
+        records.file[row] = value
+    else:
+        records.class_name[row] = value
+    return end if byte_at(text, at) == QUOTE else at, HAS_FILE if field == _FILE else HAS_NAME
 
 
 @inlined
