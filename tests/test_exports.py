@@ -146,7 +146,7 @@ def test_the_ground_truth_in_another_box_format(tmp_path):
 @pytest.mark.parametrize(
     "option",
     [{"split": "val"}, {"truth_box_format": "xywh"}, {"score_column": "first"}],
-    ids=lambda option: [*option][0],
+    ids=str,
 )
 def test_an_option_that_does_not_apply_is_refused(tmp_path, option):
     write(tmp_path, {"a.xml": voc("<name>cat</name>" + bndbox(10, 20, 40, 60))})

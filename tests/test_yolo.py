@@ -74,7 +74,7 @@ def test_polygons_repeats_rounding_and_background(yaml):
     put(yaml.parent / "labels/val/a.1.txt", f"{ROW}\n1 0.1 0.2 0.5 0.1 0.3 0.6\n{ROW}\n2.0 0.5 0.5 1.004 1\n")
     assert boxes_of(yaml) == [BOX, [10, 10, 40, 50], [-0.2, 0, 100.4, 100]]
     notes = " ".join(detmap.load_ground_truth(yaml).notes)
-    assert "count once; left out: 1 row" in notes and "background: 1 image" in notes and "1 label file" in notes
+    assert "1 row that exactly repeated" in notes and "found for 1 image" in notes and "1 label file" in notes
 
 
 def test_pose_rows_give_their_box(yaml):

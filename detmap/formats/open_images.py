@@ -79,7 +79,8 @@ def ground_truth(path: str, image_labels: str | None, hierarchy: str | None) -> 
     for line, image, label, box, group in _box_rows(path, (), ("IsGroupOf",), background):
         if max(box) > 1.5:
             raise InputError(
-                f"Open Images boxes are fractions from 0 to 1, not {shown(box)}.", where=f"{path}, line {line}"
+                f"Open Images boxes are fractions from 0 to 1, not {shown(box)}. Divide by the image's size.",
+                where=f"{path}, line {line}",
             )
         is_group = as_flag(group, f"{path}, line {line}", "IsGroupOf")
         for kind in (label, *ancestors.get(label, ())):

@@ -83,7 +83,7 @@ def _are_file_names(truth: GroundTruth, values: Sequence[Id]) -> bool:
 
 
 def _by_record_names(truth: GroundTruth, found: Detections, names: Ids, threads: int | None) -> np.ndarray | None:
-    """Positions by each record's file_name, if the ground truth has any of those files. Ids settle what is left open."""
+    """Positions by each record's file_name, if the ground truth has any of those files. Ids settle the rest."""
     codes, texts = names.coded()
     by_name = FileIndex(truth.images, truth.image_paths).locate(codes, texts)
     if (by_name == UNKNOWN).all():
@@ -94,7 +94,8 @@ def _by_record_names(truth: GroundTruth, found: Detections, names: Ids, threads:
     if ((by_name >= 0) & (by_name != by_id)).any():
         found.origin.refuse(
             is_unnamed,
-            'it has no "file_name", and in other records "image_id" and "file_name" mean different images. Correct the ids, or name the file in every record.',
+            'it has no "file_name", and in other records "image_id" and "file_name" mean different images. '
+            "Correct the ids, or name the file in every record.",
         )
         return by_name
     return np.where(is_unnamed | ((by_name == SHARED) & (by_id >= 0)), by_id, by_name)
@@ -222,8 +223,8 @@ def _stem_notes(truth: GroundTruth, found: Detections, positions: np.ndarray) ->
     if not all(index.position(value) >= 0 for value in found.images.coded()[1]):
         return []
     return [
-        "Images were joined by id, but each id is also another image's file stem. If stems are meant, add a file_name "
-        "to each result."
+        "Images were joined by id, but the ids also match other images' file stems, as 7 matches 7.jpg. If they mean "
+        "files, add a file_name to each result."
     ]
 
 

@@ -127,9 +127,12 @@ def ground_truth(dataset: Dataset, name: str, box_format: str | None = None) -> 
         )
     kept = _first_of_their_kind(np.column_stack([rows.file, labels, boxes, rows.digest]))
     notes = {
-        "Exactly repeated label rows count once; left out: {}.": (len(kept) - int(kept.sum()), "row"),
-        "Without a label file, and so background: {}.": (len(entries) - len(labelled), "image"),
-        "Without an image, and so left out: {}.": (len(dataset.orphans), "label file"),
+        "Left out {} that exactly repeated another label.": (len(kept) - int(kept.sum()), "row"),
+        "No label file was found for {}, so every detection there counts as false.": (
+            len(entries) - len(labelled),
+            "image",
+        ),
+        "Left out {} for which no image was found.": (len(dataset.orphans), "label file"),
     }
     by_id = dict(zip(ids, entries, strict=True))
     facts = DatasetFacts(

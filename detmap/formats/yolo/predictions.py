@@ -92,7 +92,9 @@ def detections(
         )
     notes = []
     if is_polygon.any():
-        notes.append(f"{counted(int(is_polygon.sum()), 'predicted polygon')}: each was scored as its enclosing box.")
+        notes.append(
+            f"Scored {counted(int(is_polygon.sum()), 'predicted polygon')} by the enclosing box, not by the outline."
+        )
     if _was_saved_twice(rows):
         notes.append("Most files repeat their first row exactly. save_txt appends: use a new folder for each run.")
     boxes = centred_boxes(rows, is_polygon, 2 if score_column == "first" else 1)
