@@ -165,7 +165,7 @@ def _plain_batch(records: Sequence[Any], annotations: bool) -> _Batch:
         flags = _packed("B", crowds) * CROWD | _packed("B", ignores) * IGNORE
     else:
         measures = [record["score"] for record in records]
-    may_have_names = not annotations and max(map(len, records)) > 4
+    may_have_names = not annotations and sum(map(len, records)) > 4 * len(records)
     return _Batch(
         _plain_ids([record["image_id"] for record in records]),
         _plain_ids([record["category_id"] for record in records]),
