@@ -172,17 +172,17 @@ def per_class_ap(result: Result, most: int = 16, ax: Axes | None = None) -> Axes
 def confusion_matrix(result: Result, confidence: float | None = None, most: int = 10, ax: Axes | None = None) -> Axes:
     """Counts, shaded by their share of the row. Past `most` classes, the least confused are pooled as others."""
     point = result.point if confidence is None else result.at(confidence)
-    matrix, names = point.confusion, result.class_names
-    mixed = matrix[:-1, :-1].sum(axis=0) + matrix[:-1, :-1].sum(axis=1) - 2 * point.tp
+    (true, predicted, cell_counts, size), names = point.confusion_cells, result.class_names
+    confused = cell_counts * ((true != predicted) & (true < len(names)) & (predicted < len(names)))
+    mixed = np.bincount(true, confused, size) + np.bincount(predicted, confused, size)
     active = np.flatnonzero(point.tp + point.fp + point.fn)
     kept = np.sort(active[np.lexsort((-(point.fp + point.fn)[active], -mixed[active]))[:most]])
     others = ["(others)"] if len(active) > most else []
     labels = [*(names[label] for label in kept), *others, "(background)"]
-    place = np.full(len(matrix), len(kept))
+    place = np.full(size, len(kept))
     place[kept], place[-1] = np.arange(len(kept)), len(labels) - 1
-    true, predicted = matrix.nonzero()
     counts = np.zeros((len(labels), len(labels)), np.int64)
-    np.add.at(counts, (place[true], place[predicted]), matrix[true, predicted])
+    np.add.at(counts, (place[true], place[predicted]), cell_counts)
 
     ax = _axes(ax, f"Confusion at confidence {point.confidence:.3g}", "predicted", "true")
     shares, edges = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1), np.arange(len(labels) + 1) - 0.5

@@ -20,6 +20,7 @@ from detmap.protocols.adjustments import recall_points
 from detmap.stream.batch import Batch, read_batch
 from detmap.stream.evaluator import PADDING_UNSEEN, several_ranks
 from detmap.stream.sides import sides_of
+from detmap.stream.sizes import TargetSpace
 from detmap.stream.store import Store
 
 torch = require("torch", "torchmetrics")
@@ -102,19 +103,20 @@ class MeanAveragePrecision(Metric):
         is_gathered = self._is_synced and several_ranks()
         if is_gathered and store.sizes and not store.places and not self.allow_missing_ids:
             raise InputError(PADDING_UNSEEN)
+        store.check_one_epoch()
         return store.whole()
 
     def compute(self) -> dict[str, Any]:
         batch = self._collected()
         options = Options(rules=RuleChoices(self.protocol), on_suspicion="warn")
-        result = by_class = pipeline.score(sides_of(batch, {}), options)
+        result = by_class = pipeline.score(sides_of(batch, {}, TargetSpace()), options)
         if self.average == "micro":
             # torchmetrics defines this as the score with every label set to 0, so ties keep the input's order.
             found, objects = (
                 rows._replace(columns=(np.zeros_like(rows.columns[0]), *rows.columns[1:]))
                 for rows in (batch.found, batch.objects)
             )
-            result = pipeline.score(sides_of(batch._replace(found=found, objects=objects), {}), options)
+            result = pipeline.score(sides_of(batch._replace(found=found, objects=objects), {}, TargetSpace()), options)
         keys = _KEYS | {f"AR{cap}": f"mar_{cap}" for cap in self.protocol.caps}
         figures = {keys[name]: _tensor(value) for name, value in result.stats.items()}
         if self.extended_summary:

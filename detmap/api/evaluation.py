@@ -4,7 +4,7 @@ import os
 
 from detmap.api import pipeline
 from detmap.api.options import Options
-from detmap.api.pipeline import PredictionSource, TruthSource
+from detmap.api.sources import PredictionSource, TruthSource
 from detmap.base.hints import BoxFormat, ClassMap, FilePath, GeometryName, IdList, Numbers, ScoreColumn, SizeRanges
 from detmap.data.ground_truth import GroundTruth
 from detmap.formats.layouts import TruthLayout

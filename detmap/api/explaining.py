@@ -5,7 +5,7 @@ from typing import Any, Unpack
 
 from detmap.api import pipeline
 from detmap.api.options import Options, ReadingKeywords
-from detmap.api.pipeline import PredictionSource, TruthSource
+from detmap.api.sources import PredictionSource, TruthSource
 from detmap.matching.matches import Matches, match_scene
 from detmap.metrics.accumulate import accumulate
 from detmap.metrics.summary import mean_ap

@@ -9,12 +9,11 @@ from typing import Any, NamedTuple, Unpack
 
 from detmap.api import pipeline
 from detmap.api.options import Options, ScoringKeywords
-from detmap.api.pipeline import PredictionSource, Sides, TruthSource
+from detmap.api.sources import LoadedTruth, PredictionSource, TruthSource
 from detmap.base.errors import InputError, shown
 from detmap.base.messages import Remedy
 from detmap.base.progress import tracked
 from detmap.data.ground_truth import GroundTruth
-from detmap.formats.recognise import read_predictions, read_truth
 from detmap.joining.class_names import chosen_classes
 from detmap.joining.classes import has_yolo_numbering, yolo_numbering
 from detmap.joining.images import chosen_images
@@ -63,20 +62,21 @@ def _settled_numbering(votes: dict[str, str | None], truth: GroundTruth) -> str 
 
 
 def _score_entries(
-    truth: GroundTruth, entries: dict[str, Any], options: Options, keep: Callable[[Result], _Scored]
+    loaded: LoadedTruth, entries: dict[str, Any], keep: Callable[[Result], _Scored]
 ) -> tuple[dict[str, _Scored], dict[str, str]]:
     """The valid entries, and the reasons of the others. One class numbering holds for all."""
+    truth, _, options = loaded
     scored, invalid, votes = dict[str, _Scored](), dict[str, str](), dict[str, str | None]()
 
     def enter(name: str, class_map: Any, may_vote: bool) -> None:
         try:
-            found = read_predictions(entries[name], truth, options.run, options.threads)
-            if may_vote and has_yolo_numbering(truth, found):
-                votes[name] = yolo_numbering(truth, found)
+            sides = loaded.against(entries[name])
+            if may_vote and has_yolo_numbering(truth, sides.found):
+                votes[name] = yolo_numbering(truth, sides.found)
                 if votes[name] is None:
                     return  # it waits for the others
             own = options._replace(choices=options.choices._replace(class_map=class_map))
-            scored[name] = keep(pipeline.score(Sides(truth, found), own))
+            scored[name] = keep(pipeline.score(sides, own))
         except InputError as error:
             invalid[name] = str(error)
             votes.pop(name, None)
@@ -114,7 +114,8 @@ def rank(
     The other arguments are `evaluate`'s and `Result.interval`'s, and hold for all entries alike.
     """
     options = Options.of(**keywords)
-    truth, choices = read_truth(truth, options.truth, options.threads), options.choices
+    loaded = LoadedTruth.read(truth, options)
+    truth, choices = loaded.truth, options.choices
     rules = options.rules.applied(truth.protocol)
     # A wrong option is no entry's fault.
     threshold = metric_threshold(rules, metric)
@@ -128,7 +129,7 @@ def rank(
     def keep(result: Result) -> _Scored:
         return _Scored(result.sampled(metric, resamples, seed), result.stats, result.notes)
 
-    scored, reasons = _score_entries(truth, _named(entries), options, keep)
+    scored, reasons = _score_entries(loaded, _named(entries), keep)
     order = sorted(scored, key=lambda name: -scored[name].figure.estimate)
     values, chances = (
         [scored[name].figure.estimate for name in order],

@@ -12,6 +12,7 @@ class Remedy(NamedTuple):
     option: str  # as a keyword in Python
     value: str | int | bool | None = None  # None where only the user knows it
     purpose: str = ""  # the words that follow it, such as "to raise the cap"
+    also: "Remedy | None" = None  # an option that has to go with it
 
 
 Spelling = Callable[[Remedy], str]
@@ -44,6 +45,11 @@ def spelled(spelling: Spelling) -> Iterator[None]:
         _spelling.reset(token)
 
 
+def _in_words(remedy: Remedy) -> str:
+    words = f"{_spelling.get()(remedy)} {remedy.purpose}".rstrip()
+    return words if remedy.also is None else f"{words} and {_in_words(remedy.also)}"
+
+
 class Message(NamedTuple):
     cause: str
     remedies: tuple[Remedy, ...] = ()  # the likeliest first
@@ -55,7 +61,7 @@ class Message(NamedTuple):
 
     def __str__(self) -> str:
         text = self.cause if self.where is None else f"{self.where}: {self.cause}"
-        choices = [f"{_spelling.get()(remedy)} {remedy.purpose}".rstrip() for remedy in self.remedies]
+        choices = [_in_words(remedy) for remedy in self.remedies]
         return f"{text} Pass {', or '.join(choices)}." if choices else text
 
 

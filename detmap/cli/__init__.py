@@ -57,12 +57,21 @@ def commands() -> None:
     """Exact, fast mAP for object detection."""
 
 
-def main() -> None:
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # detmap multiplies no matrices, and idle BLAS threads spin
+def _run() -> int:
+    if sys.stdout is None:
+        click.echo("Standard output is closed, so nothing can be printed.", err=True)
+        return 2
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    gc.disable()  # one short run that makes few cycles
     try:
         commands()
     except SystemExit as ending:
-        sys.stderr.flush()  # click has flushed the output
-        os._exit(int(ending.code or 0))  # taking every module apart would add a twentieth to the run
+        return int(ending.code or 0)
+    except OSError as error:  # any fault in reading or saving a file is an InputError by now
+        click.echo(f"The output cannot be written: {error.strerror}.", err=True)
+    return 2
+
+
+def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # detmap multiplies no matrices, and idle BLAS threads spin
+    gc.disable()  # one short run that makes few cycles
+    os._exit(_run())  # click has flushed the output, and taking every module apart would add a twentieth to the run

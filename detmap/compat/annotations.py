@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from detmap.api.pipeline import Sides
+from detmap.api.sources import Sides
 from detmap.base.errors import InputError
 from detmap.base.hints import Id
 from detmap.data.arrays import as_numbers
@@ -114,15 +114,19 @@ def _chosen(table: Annotations, images: Catalog, classes: Catalog) -> tuple[Anno
     return table, image, label
 
 
-def sides_from(truth_set: Any, result_set: Any, image_ids: list[Id], class_ids: list[Id]) -> Sides:
-    """As in pycocotools, other images and classes are left out without a word. Classes keep their order, for ties."""
+def sides_from(truth_set: Any, result_set: Any, image_ids: list[Id], class_ids: list[Id], pooled: bool) -> Sides:
+    """As in pycocotools, other images and classes are left out without a word."""
     images, classes = Catalog(in_order(image_ids)), Catalog(list(dict.fromkeys(class_ids)))
+    # Pooled classes break ties in the order of catIds, so their places stand for their ids.
+    listed = tuple(range(len(classes))) if pooled else classes.ids
     objects, image, label = _chosen(_table(truth_set, image_ids, True), images, classes)
     sizes = np.array([objects.sizes.get(image, (0, 0)) for image in images.ids], np.float64).reshape(-1, 2)
     truth = ground_truth_from(
         Origin("the ground truth"),
-        ObjectColumns(Ids(image, images.ids), Ids(label), objects.boxes, "xywh", objects.areas, objects.values & CROWD),
-        DatasetFacts(images, range(len(classes)), sizes),
+        ObjectColumns(
+            Ids(image, images.ids), Ids(label, listed), objects.boxes, "xywh", objects.areas, objects.values & CROWD
+        ),
+        DatasetFacts(images, listed, sizes),
     )
     results, image, label = _chosen(_table(result_set, image_ids, False), images, classes)
     columns = DetectionColumns(results.images, results.classes, results.boxes, results.values, "xywh", results.areas)

@@ -125,7 +125,7 @@ class COCOeval:
         options = Options(
             choices=Choices(class_agnostic=not by_class), rules=RuleChoices(protocol), on_suspicion="warn"
         )
-        return pipeline.match(sides_from(truth, results, list(set(images)), classes), options)[0]
+        return pipeline.match(sides_from(truth, results, list(set(images)), classes, not by_class), options)[0]
 
     def _evaluate_in_steps(self, with_entries: bool) -> None:
         params = self.params

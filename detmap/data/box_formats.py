@@ -13,7 +13,7 @@ from detmap.data.arrays import as_numbers, native
 from detmap.data.origin import Origin
 from detmap.kernels import columns
 
-_LAYOUTS = {"xywh": columns.XYWH, "xyxy": columns.XYXY, "cxcywh": columns.CXCYWH, "yxyx": columns.YXYX}
+LAYOUTS = {"xywh": columns.XYWH, "xyxy": columns.XYXY, "cxcywh": columns.CXCYWH, "yxyx": columns.YXYX}
 BOX_FORMATS: tuple[BoxFormat, ...] = get_args(BoxFormat)
 
 
@@ -67,7 +67,7 @@ def to_xywh(
     boxes: Any, box_format: str, origin: Origin, *, owned: bool = False, threads: int | None = None
 ) -> np.ndarray:
     """Check boxes and convert them. `owned` allows that to happen in place."""
-    layout = _LAYOUTS[checked_format(box_format).removesuffix("n")]
+    layout = LAYOUTS[checked_format(box_format).removesuffix("n")]
     source = box_rows(boxes, f"{origin.name}: boxes")
     converted = native(source, np.float64) if owned else memory.empty(source.shape)
 
@@ -84,7 +84,7 @@ def to_xywh(
 
 def unsound_rows(boxes: np.ndarray, box_format: str) -> np.ndarray:
     """Marks the first few rows that `to_xywh` would refuse."""
-    layout, unsound = _LAYOUTS[box_format.removesuffix("n")], np.zeros(len(boxes), bool)
+    layout, unsound = LAYOUTS[box_format.removesuffix("n")], np.zeros(len(boxes), bool)
     start, faults, room = 0, 0, np.empty((min(len(boxes), 1 << 14), 4))
     while start < len(boxes) and faults < 2 * MOST_FAULTS:
         rows = native(boxes[start : start + len(room)], np.float64)
@@ -102,3 +102,20 @@ def scaled(boxes: np.ndarray, sizes: np.ndarray, image: np.ndarray) -> np.ndarra
 
 def corners_of(boxes: np.ndarray) -> np.ndarray:
     return np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]])
+
+
+def as_written(boxes: np.ndarray, box_format: str) -> np.ndarray:
+    """From xywh back to the four numbers of a format, but for rounding."""
+    layout = box_format.removesuffix("n")
+    if layout == "cxcywh":
+        return np.hstack([boxes[:, :2] + boxes[:, 2:] / 2, boxes[:, 2:]])
+    if layout == "xywh":
+        return boxes
+    return corners_of(boxes) if layout == "xyxy" else corners_of(boxes)[:, [1, 0, 3, 2]].copy()
+
+
+def read_if_sound(numbers: np.ndarray, box_format: str) -> np.ndarray | None:
+    """As xywh; None if some row cannot be in this format."""
+    boxes = np.empty(numbers.shape)
+    layout = LAYOUTS[box_format.removesuffix("n")]
+    return boxes if columns.convert_boxes(native(numbers, np.float64), layout, boxes) < 0 else None

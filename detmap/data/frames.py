@@ -7,12 +7,13 @@ import numpy as np
 
 from detmap.base.errors import InputError, shown
 
+FrameKind = Literal["stretch", "letterbox", "padded", "shorter"]
 _FRAME = re.compile(r"(stretch|letterbox|padded|shorter):([1-9]\d{0,5})(?:x([1-9]\d{0,5}))?")
 _LONGER_PER_SHORTER = 1333 / 800  # detectron2's, mmdet's, torchvision's and DETR's bound on the longer side
 
 
 class Frame(NamedTuple):
-    kind: Literal["stretch", "letterbox", "padded", "shorter"]
+    kind: FrameKind
     width: int  # for `shorter`, the shorter side
     height: int  # and the bound on the longer one
 
@@ -40,18 +41,26 @@ class Frame(NamedTuple):
             "shorter": f"in an image resized to a shorter side of {self.width}",
         }[self.kind]
 
-    def placing(self, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For each image's (width, height): its gain along each axis, and its corner's place in the frame."""
-        frame, origin = np.array([self.width, self.height], np.float64), np.zeros_like(sizes)
-        if self.kind == "stretch":
-            return frame / sizes, origin
-        sides = np.sort(sizes, axis=1) if self.kind == "shorter" else sizes
-        gain = (frame / sides).min(axis=1, keepdims=True).repeat(2, axis=1)
-        return gain, (frame - gain * sizes) / 2 if self.kind == "letterbox" else origin
+    def placing(self, sizes: np.ndarray, normalised: bool = False) -> np.ndarray:
+        return placings(self.kind, np.array([self.width, self.height], np.float64), sizes, normalised)
 
-    def restored(self, boxes: np.ndarray, sizes: np.ndarray, normalised: bool) -> np.ndarray:
-        """Boxes of this frame in the pixels of their own images, whose sizes are given row for row."""
-        gain, corner = self.placing(sizes)
-        if normalised:
-            boxes = boxes * np.tile(gain * sizes if self.kind == "shorter" else [self.width, self.height], 2)
-        return np.hstack([(boxes[:, :2] - corner) / gain, boxes[:, 2:] / gain])
+
+def placings(kind: FrameKind, frames: np.ndarray, sizes: np.ndarray, normalised: bool = False) -> np.ndarray:
+    """Where images of these sizes lie in frames: the gain along each axis, and then the place of their corner.
+
+    The last axis of both arrays is (width, height), and the others broadcast.
+    """
+    gain = frames / (np.sort(sizes, axis=-1) if kind == "shorter" else sizes)
+    placing = np.zeros((*gain.shape[:-1], 4))
+    placing[..., :2] = gain if kind == "stretch" else np.minimum(gain[..., :1], gain[..., 1:])
+    if kind == "letterbox":
+        placing[..., 2:] = (frames - placing[..., :2] * sizes) / 2
+    if normalised:
+        placing /= np.tile(placing[..., :2] * sizes if kind == "shorter" else frames, 2)
+    return placing
+
+
+def restored(boxes: np.ndarray, placing: np.ndarray) -> np.ndarray:
+    """Boxes of a frame in their own images' pixels, with a placing for each."""
+    gain, corner = placing[:, :2], placing[:, 2:]
+    return np.hstack([(boxes[:, :2] - corner) / gain, boxes[:, 2:] / gain])

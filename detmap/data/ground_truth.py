@@ -59,6 +59,7 @@ class DatasetFacts(NamedTuple):
     frequencies: Mapping[Any, str] | None = None  # LVIS's r, c or f, by id
     placeholder: Id | None = None  # a class that models leave out, if no object has it
     keypoint_values: int | None = None  # after the box in a YOLO row; 0 where rows are polygons
+    format_stated: bool = False
     converted_from: str | None = None  # the format that the caller wrote, if the columns are no longer in it
     notes: tuple[Note, ...] = ()
     other_splits: tuple[str, ...] = ()  # that the same source offers
@@ -71,7 +72,7 @@ class GroundTruth:
         image_ids: (n) the image of each object: integers or strings.
         class_ids: (n) its class.
         boxes: (n, 4) in any numeric dtype.
-        box_format: `xywh`, `xyxy` or `cxcywh` in pixels. With a final `n`, fractions of the image.
+        box_format: `xywh` (if left out), `xyxy`, `cxcywh` or `yxyx`. With a final `n`, fractions of the image.
         areas: (n) for the size ranges, in pixels. Where left out or NaN, the box's own.
         crowd: (n) true for a region of many objects.
         difficult: (n) true for an object that need not be found.
@@ -89,7 +90,7 @@ class GroundTruth:
         image_ids: IdColumn,
         class_ids: IdColumn,
         boxes: ArrayLike,
-        box_format: BoxFormat = "xywh",
+        box_format: BoxFormat | None = None,
         areas: ArrayLike | None = None,
         crowd: ArrayLike | None = None,
         difficult: ArrayLike | None = None,
@@ -100,14 +101,15 @@ class GroundTruth:
         origin = Origin("GroundTruth", format_option=Remedy("box_format", purpose="to GroundTruth"))
         rows = box_rows(boxes, "GroundTruth: boxes")
         marks = _numbers(crowd, "crowd", len(rows), origin, 0), _numbers(difficult, "difficult", len(rows), origin, 0)
-        columns = ObjectColumns(image_ids, class_ids, rows, box_format, areas, checked_flags(*marks, origin))
-        self._fill(origin, columns, DatasetFacts(images, classes, image_sizes))
+        columns = ObjectColumns(image_ids, class_ids, rows, box_format or "xywh", areas, checked_flags(*marks, origin))
+        self._fill(origin, columns, DatasetFacts(images, classes, image_sizes, format_stated=box_format is not None))
 
     def _fill(self, origin: Origin, columns: ObjectColumns, facts: DatasetFacts) -> None:
         self.name, self.kind, self.format_option = origin.name, origin.kind, origin.format_option
         self.protocol, self.keypoint_values, self.notes = facts.protocol, facts.keypoint_values, facts.notes
         self.box_format, self.lists_classes = facts.converted_from or columns.box_format, facts.classes is not None
         self.other_splits = facts.other_splits
+        self.format_stated = facts.format_stated
         xywh = to_xywh(columns.boxes, columns.box_format, origin)
         count = len(xywh)
         image_ids = read_ids(columns.images, "image_ids", count, origin)

@@ -1,24 +1,33 @@
-"""Name a wrong box convention in place of scoring it.
+"""Wrong conventions that one side shows by itself, without being matched to the other.
 
 A merely bad detector must always get its score, so the evidence has to be overwhelming: many
 boxes, most of them impossible as read, and nearly all of them sound when read the other way.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from detmap.base.errors import counted, some
 from detmap.base.messages import Message, Remedy
 from detmap.data.box_formats import corners_of
 from detmap.data.detections import Detections
 from detmap.data.ground_truth import GroundTruth
 from detmap.data.origin import Origin
 
-FEWEST_BOXES = 20
-_MANY, MOST, _NEARLY_ALL = 0.15, 0.5, 0.95
+FEWEST_BOXES, _FEWEST_CORNERS = 20, 8
+_SOME, _MANY, MOST, _NEARLY_ALL = 0.03, 0.15, 0.5, 0.95
 _SLACK = 0.05  # of the image's size, for detectors that do not clip
 _SAMPLE = 256
+
+
+class Rival(NamedTuple):
+    """Another ground truth that the same source could mean."""
+
+    words: str
+    remedy: Remedy
+    truth: Callable[[], GroundTruth]
 
 
 class Suspicion(NamedTuple):
@@ -111,19 +120,9 @@ def layout_misfit(boxes: np.ndarray, scores: np.ndarray, box_format: str, frames
     return _misfit(boxes, boxes.__getitem__, frames) if box_format == "xywh" else 0.0
 
 
-def _frames(truth: GroundTruth, image: np.ndarray) -> np.ndarray:
-    """Where an image's size is unknown, the objects' extent is the best measure left."""
-    frames = truth.image_sizes[np.maximum(image, 0)]
-    if np.isnan(frames).any() and len(truth) >= FEWEST_BOXES:
-        return np.where(np.isnan(frames), corners_of(truth.objects.boxes)[:, 2:].max(axis=0), frames)
-    return frames
-
-
-def own_suspicion(
-    found: Detections, frames: Callable[[slice], Any], expects_pixels: Callable[[], bool]
-) -> Suspicion | None:
+def own_suspicion(found: Detections, frames: Callable[[slice], Any]) -> Suspicion | None:
     """What the predictions show by themselves and by the sizes of their images, without the labels."""
-    if fault := _scale_fault(found, expects_pixels):
+    if fault := _scale_fault(found, lambda: True):
         return Suspicion(fault, len(found) >= FEWEST_BOXES)
     if found.facts.format_stated or not (share := layout_misfit(found.boxes, found.scores, found.box_format, frames)):
         return None
@@ -137,11 +136,67 @@ def own_suspicion(
     return Suspicion(Message(cause, remedies, found.origin.name), share > MOST and len(found) >= FEWEST_BOXES)
 
 
-def suspicion(truth: GroundTruth, found: Detections, image: np.ndarray) -> Suspicion | None:
-    if fault := _truth_fault(truth, found):
-        return Suspicion(fault, len(found) + len(truth) >= FEWEST_BOXES)
-    return own_suspicion(
-        found,
-        lambda rows: _frames(truth, image[rows]),
-        lambda: not truth.normalised and look_like_pixels(truth.objects.boxes),
+def _empty_truth(truth: GroundTruth) -> Suspicion | None:
+    boxes = truth.objects.boxes
+    if not _holds(lambda rows: (boxes[rows, 2:] == 0).all(axis=1).mean() >= _NEARLY_ALL, len(boxes)):
+        return None
+    cause = "the objects' boxes have no area: their widths and heights are zero. Export the boxes, not only the masks."
+    return Suspicion(Message(cause, where=truth.name), len(boxes) >= _FEWEST_CORNERS)
+
+
+def _corners_as_size(boxes: np.ndarray, frames: Callable[[slice], np.ndarray], origin: Origin) -> Suspicion | None:
+    """Boxes in an unstated format that could all be corners. If both sides' are, they still find each other."""
+
+    def could_be(rows: slice) -> bool:
+        sample = boxes[rows]
+        if not (sample[:, 2:] >= sample[:, :2]).all():
+            return False
+        if np.isnan(frame := frames(rows)).any():
+            return origin.kind == "arrays"  # a file's format has its own convention
+        return _sound(sample, frame) and bool(_outside(corners_of(sample), frame).mean() > _SOME)
+
+    if not _holds(could_be, len(boxes)):
+        return None
+    telling = boxes[: 10 * _SAMPLE]
+    telling = telling[(telling[:, :2] > _SLACK * telling[:, 2:]).any(axis=1)]  # at the origin, both readings agree
+    if (count := len(np.unique(telling, axis=0))) < 2:
+        return None
+    cause = "the boxes were read as left, top, width, height, but every one of them could be two corners."
+    remedies = *origin.stating("xyxy", "for corners"), *origin.stating("xywh", "for sizes")
+    return Suspicion(Message(cause, remedies, origin.name), count >= _FEWEST_CORNERS)
+
+
+def _sideways_sizes(truth: GroundTruth) -> Suspicion | None:
+    """Images whose objects run outside them, and fit with width and height exchanged."""
+    image, corners, count = truth.objects.image, corners_of(truth.objects.boxes), len(truth.images)
+    outside, outside_sideways = (
+        np.bincount(image[_outside(corners, sizes[image])], minlength=count) > 0
+        for sizes in (truth.image_sizes, truth.image_sizes[:, ::-1])
     )
+    sideways = np.flatnonzero(outside & ~outside_sideways)
+    if 2 * len(sideways) <= np.count_nonzero(outside):
+        return None
+    cause = (
+        f"in {counted(len(sideways), 'image')} ({some(map(truth.images.name, sideways.tolist()), 3)}) the objects run "
+        "outside the stated size, but fit with width and height exchanged. The predictions are scaled by those sizes. "
+        "Correct them: a photo with an EXIF turn has the size in which it is shown."
+    )
+    return Suspicion(Message(cause, where=truth.name), len(sideways) >= max(2, count / 100))
+
+
+def suspicions(
+    truth: GroundTruth, found: Detections, image: np.ndarray, uses_sizes: bool
+) -> Iterator[Suspicion | None]:
+    """`uses_sizes` says whether the predictions are scaled by the images' sizes."""
+    yield _empty_truth(truth)
+    if fault := _truth_fault(truth, found):
+        yield Suspicion(fault, len(found) + len(truth) >= FEWEST_BOXES)
+    if fault := _scale_fault(found, lambda: not truth.normalised and look_like_pixels(truth.objects.boxes)):
+        yield Suspicion(fault, len(found) >= FEWEST_BOXES)
+    if truth.box_format == "xywh" and not truth.format_stated:
+        origin = Origin(truth.name, truth.kind, format_option=truth.format_option)
+        yield _corners_as_size(truth.objects.boxes, lambda rows: truth.image_sizes[truth.objects.image[rows]], origin)
+    if found.origin.kind == "arrays" and not found.facts.format_stated:
+        yield _corners_as_size(found.boxes, lambda rows: truth.image_sizes[image[rows]], found.origin)
+    if uses_sizes and not truth.from_fractions:
+        yield _sideways_sizes(truth)

@@ -1,26 +1,84 @@
 """What lowers a fair score, and what a protocol did that its figures do not show."""
 
+import math
+
 import numpy as np
 
-from detmap.base.errors import counted
+from detmap.base.errors import counted, shown, some
 from detmap.base.messages import Message, Note, Remedy
 from detmap.diagnosis.conventions import FEWEST_BOXES
 from detmap.kernels.flags import DIFFICULT
 from detmap.matching.matches import Matches
 
-_PREDICT_CUTOFF = 0.25
+_WELL_FILLED = 20  # objects of a class
+_USUAL_CUTOFF = 0.1  # published figures keep scores down to 0.001 or 0.05
 
 
-def cutoff_notes(scores: np.ndarray) -> list[str]:
-    """Scores that crowd down to 0.25 and stop there come from `predict`, not from `val`."""
-    if len(scores) < FEWEST_BOXES or not _PREDICT_CUTOFF <= (lowest := scores.min()) < _PREDICT_CUTOFF + max(
-        0.002, 2 / len(scores)
-    ):
-        return []
-    return [
-        f"The lowest score is {lowest:.4g}, as predict's default cut-off of 0.25 leaves it. mAP is lower for the "
-        "missing detections: predict with conf=0.001 to compare with published figures."
-    ]
+def _score_note(scores: np.ndarray) -> str | None:
+    if len(scores) < 5:
+        return None
+    lowest, highest = scores.min(), scores.max()
+    if lowest == highest:
+        return f"Every detection has the same score, {lowest:g}, so AP depends on the order of the rows."
+    if len(scores) < FEWEST_BOXES or not _USUAL_CUTOFF <= lowest < highest <= 1:
+        return None
+    cutoff = math.floor(lowest * 20 + 1e-6) / 20
+    return (
+        f"The lowest score is {lowest:.4g}. If detections under {cutoff:g} were left out, mAP is lower for it: keep "
+        "those down to 0.001 (conf=0.001) to compare with published figures."
+    )
+
+
+def _image_note(matches: Matches) -> str | None:
+    scored = matches.scene.scored_images
+    with_objects = scored[np.diff(matches.object_starts)[scored] > 0]
+    bare = with_objects[np.diff(matches.starts)[with_objects] == 0]
+    if len(bare) < max(3, len(with_objects) / 5):
+        return None
+    names = some(map(matches.scene.truth.images.name, bare[:4].tolist()), 3)
+    return (
+        f"No detection is in {len(bare):,} of the {counted(len(with_objects), 'image')} that have objects ({names}), "
+        "so all those objects count as missed. Check that inference covered every image and gave each its own id."
+    )
+
+
+def _class_note(matches: Matches) -> Note | None:
+    objects = np.bincount(matches.object_label[matches.object_counts], minlength=matches.class_count)
+    is_predicted, classes = np.diff(matches.ranked.starts) > 0, matches.scene.classes
+    bare = np.flatnonzero((objects > 0) & ~is_predicted)
+    if np.count_nonzero(is_predicted) == 1 and objects[bare].sum() >= max(5, objects.sum() / 4):
+        only = shown(classes.name(int(is_predicted.argmax())))
+        cause = f"Only the class {only} is predicted, so AP is 0 for {counted(len(bare), 'other class')}."
+        return Message(cause, (Remedy("class_agnostic", True, "if the model was trained on a single class"),))
+    if len(filled := bare[objects[bare] >= _WELL_FILLED]) and is_predicted.any():
+        return (
+            f"Never predicted, though each has {_WELL_FILLED} objects or more, and so at AP 0: "
+            f"{some(map(classes.name, filled.tolist()))}. Check the model's list of classes."
+        )
+    return None
+
+
+def _repeat_note(matches: Matches) -> str | None:
+    """Only rows that tie with a neighbour in their image's ranking can be repeats."""
+    order = matches.order
+    ties = np.flatnonzero(np.diff(matches.scores.take(order)) == 0)
+    rows = order[np.union1d(ties, ties + 1)]
+    rows = rows[matches.rank[rows] >= 0]
+    table = np.column_stack(
+        [matches.image[rows], matches.label[rows], matches.scores[rows], matches.scene.found.boxes[rows]]
+    )
+    digests = np.sort((table * np.sqrt([2, 3, 5, 7, 11, 13, 17])).sum(axis=1))
+    if (repeats := np.count_nonzero(np.diff(digests) == 0)) < max(3, len(matches.ranked.rows) / 100):
+        return None
+    return (
+        f"{counted(repeats, 'detection')} repeat another exactly, and count as false positives. Results that are "
+        "appended, as save_txt's are, hold a second run twice: write each run to a new place."
+    )
+
+
+def detector_notes(matches: Matches) -> list[Note]:
+    notes = _image_note(matches), _class_note(matches), _repeat_note(matches), _score_note(matches.scores)
+    return [note for note in notes if note is not None]
 
 
 def protocol_notes(matches: Matches) -> list[Note]:

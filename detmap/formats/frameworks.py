@@ -25,7 +25,8 @@ def as_image_dict(item: Any, where: str) -> tuple[Mapping[str, Any], str | None]
             "boxes": boxes.xyxy,
             "scores": boxes.conf,
             "labels": boxes.cls,
-            "orig_size": item.orig_shape,
+            "height": item.orig_shape[0],
+            "width": item.orig_shape[1],
             "names": item.names,
         }, PIXEL_CORNERS
     if hasattr(item, "xyxy") and hasattr(item, "class_id"):  # supervision's Detections

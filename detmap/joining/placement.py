@@ -10,7 +10,7 @@ from detmap.base.hints import Id
 from detmap.base.messages import Note
 from detmap.data.box_formats import scaled
 from detmap.data.detections import Detections
-from detmap.data.frames import Frame
+from detmap.data.frames import Frame, restored
 from detmap.data.ground_truth import GroundTruth
 from detmap.data.ids import Catalog
 from detmap.data.scene import Found, Scene
@@ -38,21 +38,28 @@ class Placement(NamedTuple):
     notes: tuple[Note, ...] = ()
 
 
-def in_truth_units(truth: GroundTruth, found: Detections, image: np.ndarray) -> np.ndarray:
-    if found.normalised == truth.normalised or not len(found):
-        return found.boxes
+def _unknown_size(truth: GroundTruth, image: np.ndarray) -> str | None:
+    """The name of an image whose size is needed and unknown."""
     unknown = np.isnan(truth.image_sizes[:, 0])
     if unknown.any() and not truth.normalised:  # only the images with detections matter
         unknown &= np.bincount(image[image >= 0], minlength=len(unknown)) > 0
-    if unknown.any():
-        first = truth.images.name(int(unknown.argmax()))
+    return truth.images.name(int(unknown.argmax())) if unknown.any() else None
+
+
+def in_truth_units(truth: GroundTruth, found: Detections, image: np.ndarray, frame: Frame | None) -> np.ndarray:
+    if (frame is None and found.normalised == truth.normalised) or not len(found):
+        return found.boxes
+    if (name := _unknown_size(truth, image)) is not None:
         fractions, pixels = (truth.name, found.origin.name) if truth.normalised else (found.origin.name, truth.name)
-        remedy = "Put the images beside the labels." if truth.kind == "yolo" else "Give each image's width and height."
+        need = f"{fractions} is normalised (fractions of the image) and {pixels} is in pixels"
+        advice = "Put the images beside the labels." if truth.kind == "yolo" else "Give each image's width and height."
         raise InputError(
-            f"{fractions} is normalised (fractions of the image) and {pixels} is in pixels, but the size of the image "
-            f"{shown(first)} is unknown. {remedy}"
+            f"{need if frame is None else 'A frame is given'}, but the size of the image {shown(name)} is unknown. "
+            f"{advice}"
         )
-    return scaled(found.boxes, truth.image_sizes, np.maximum(image, 0))
+    if frame is None:
+        return scaled(found.boxes, truth.image_sizes, np.maximum(image, 0))
+    return restored(found.boxes, frame.placing(truth.image_sizes, found.normalised)[np.maximum(image, 0)])
 
 
 def place(truth: GroundTruth, found: Detections, choices: Choices, threads: int | None) -> Placement:
@@ -68,7 +75,9 @@ def assemble(truth: GroundTruth, found: Detections, placement: Placement, choice
     """The scene in the ground truth's units, cut to the chosen images and classes, and pooled if wanted."""
     image, classes, label, _ = placement
     scene = Scene.of(
-        truth, classes, Found(image, label, in_truth_units(truth, found, image), found.scores, found.areas)
+        truth,
+        classes,
+        Found(image, label, in_truth_units(truth, found, image, choices.frame), found.scores, found.areas),
     )
     notes: list[Note] = []
     if choices.images is not None or choices.classes is not None:

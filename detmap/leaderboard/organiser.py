@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from detmap.api import pipeline
-from detmap.api.pipeline import Sides
+from detmap.api.sources import Sides
 from detmap.base.errors import InputError, some
 from detmap.base.hints import Id
 from detmap.data.box_formats import is_normalised

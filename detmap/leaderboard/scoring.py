@@ -9,7 +9,7 @@ from typing import Any
 
 import detmap
 from detmap.api import pipeline
-from detmap.api.pipeline import Sides
+from detmap.api.sources import Sides
 from detmap.base.errors import InputError, counted, printable, shown, some
 from detmap.base.hints import FilePath
 from detmap.base.output import write_atomically

@@ -17,6 +17,8 @@ class Matches(Outcomes):
     """The scene's shapes are still at hand, so it can be matched again for analysis."""
 
     scene: Scene
+    starts: np.ndarray  # where each image's detections start in `order`
+    object_starts: np.ndarray  # likewise, the objects in the images before it
     crowded_images: int  # with more objects than the cap let their detections find
 
     def at_threshold(self, threshold: float) -> "Matches":
@@ -79,5 +81,7 @@ def match_scene(scene: Scene, protocol: Protocol, threads: int | None = None, *,
         order=inputs.found.order,
         most_threads=most_threads,
         scene=scene,
+        starts=inputs.found.starts,
+        object_starts=inputs.objects.starts,
         crowded_images=crowded[0],
     )

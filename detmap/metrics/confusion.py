@@ -1,6 +1,7 @@
 """Which classes are taken for which."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,15 +26,32 @@ def _across_classes(partnered: Matches, strays: np.ndarray, missed: np.ndarray) 
     return rows[differ], objects[differ]
 
 
-def confusion_matrix(partnered: Matches, hits: np.ndarray, strays: np.ndarray, missed: np.ndarray) -> np.ndarray:
+class Confusion(NamedTuple):
+    """The cells that are not zero, in order. Classes are places among the scored, with background last."""
+
+    true: np.ndarray
+    predicted: np.ndarray
+    counts: np.ndarray
+    size: int
+
+    def matrix(self) -> np.ndarray:
+        matrix = np.zeros((self.size, self.size), np.int64)
+        matrix[self.true, self.predicted] = self.counts
+        return matrix
+
+
+def confusion_of(partnered: Matches, hits: np.ndarray, strays: np.ndarray, missed: np.ndarray) -> Confusion:
     """The diagonal is the protocol's own true positives. What they leave is matched again across classes."""
     rows, objects = _across_classes(partnered, strays, missed)
-    size = len(partnered.scene.scored_classes)
-    place = np.zeros(partnered.class_count, np.intp)
-    place[partnered.scene.scored_classes] = np.arange(size)
-    matrix = np.zeros((size + 1, size + 1), np.int64)
-    np.add.at(matrix, (place[partnered.object_label[objects]], place[partnered.label[rows]]), 1)
-    matrix[:-1, -1] = np.bincount(place[partnered.object_label[missed]], minlength=size) - matrix[:-1].sum(axis=1)
-    matrix[-1, :-1] = np.bincount(place[partnered.label[strays]], minlength=size) - matrix[:, :-1].sum(axis=0)
-    matrix[range(size), range(size)] = np.bincount(place[partnered.label[hits]], minlength=size)
-    return matrix
+    background = len(partnered.scene.scored_classes)
+    size, place = background + 1, np.zeros(partnered.class_count, np.int64)
+    place[partnered.scene.scored_classes] = np.arange(background)
+    predicted, true = place[partnered.label], place[partnered.object_label]
+    cells = (
+        predicted[hits] * size + predicted[hits],
+        true[objects] * size + predicted[rows],
+        true[np.setdiff1d(missed, objects)] * size + background,
+        background * size + predicted[np.setdiff1d(strays, rows)],
+    )
+    distinct, counts = np.unique(np.concatenate(cells), return_counts=True)
+    return Confusion(*np.divmod(distinct, size), counts, size)

@@ -15,7 +15,7 @@ from detmap.base.hints import Id
 from detmap.kernels.score.sweep import Positives, add_f1_gains, list_positives
 from detmap.matching.matches import Matches
 from detmap.metrics.accumulate import objects_by_class, ranking_of
-from detmap.metrics.confusion import confusion_matrix, found_objects
+from detmap.metrics.confusion import Confusion, confusion_of, found_objects
 from detmap.metrics.counts import Counts
 from detmap.metrics.curves import Curve
 
@@ -53,9 +53,13 @@ class OperatingPoint(Counts):
         return np.flatnonzero(partnered.object_counts & ~found_objects(partnered, self.rows.hits))
 
     @cached_property
+    def confusion_cells(self) -> Confusion:
+        return confusion_of(self.sweep.partnered, *self.rows, self.missed)
+
+    @cached_property
     def confusion(self) -> np.ndarray:
         """[true class, predicted class], with background last. Rows sum to TP + FN, and columns to TP + FP."""
-        return confusion_matrix(self.sweep.partnered, *self.rows, self.missed)
+        return self.confusion_cells.matrix()
 
 
 class Sweep:

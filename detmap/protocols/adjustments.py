@@ -9,7 +9,7 @@ import numpy as np
 from detmap.base.errors import InputError, shown
 from detmap.protocols.rules import SizeRange
 
-MOST_THRESHOLDS, MOST_CAPS, MOST_SIZES = 10_001, 20, 50
+MOST_THRESHOLDS, MOST_RECALLS, MOST_CAPS, MOST_SIZES = 1001, 10_001, 20, 50
 
 
 def _numbers(given: Any, option: str, most: int) -> list[float]:
@@ -23,19 +23,19 @@ def _numbers(given: Any, option: str, most: int) -> list[float]:
     return values.tolist()
 
 
-def _fractions(given: Any, option: str) -> tuple[float, ...]:
-    values = _numbers(given, option, MOST_THRESHOLDS)
+def _fractions(given: Any, option: str, most: int) -> tuple[float, ...]:
+    values = _numbers(given, option, most)
     if not all(0 <= value <= 1 + 1e-6 for value in values):
         raise InputError(f"{option} thresholds lie between 0 and 1, so {shown(given)} cannot be used. 50% is 0.5.")
     return tuple(values)
 
 
 def iou_list(given: Any) -> tuple[float, ...]:
-    return _fractions(given, "iou")
+    return _fractions(given, "iou", MOST_THRESHOLDS)
 
 
 def recall_points(given: Any) -> tuple[float, ...]:
-    return _fractions(given, "recall")
+    return _fractions(given, "recall", MOST_RECALLS)
 
 
 def iou_thresholds(given: Any) -> tuple[float, ...]:
@@ -44,7 +44,9 @@ def iou_thresholds(given: Any) -> tuple[float, ...]:
         low, high, step = (*_numbers(given.replace(":", ","), "iou", 3), 0.05)[:3]
         steps = (high - low) / step if step > 0 else -1
         if not (0 <= steps < MOST_THRESHOLDS and abs(steps - round(steps)) < 1e-6):
-            raise InputError(f"iou {shown(given)} must read low:high:step, with steps that end on high.")
+            raise InputError(
+                f"iou {shown(given)} must read low:high:step, and reach high in up to {MOST_THRESHOLDS - 1:,} steps."
+            )
         given = np.linspace(low, high, round(steps) + 1)
     return tuple(sorted(set(iou_list(given))))
 

@@ -51,15 +51,10 @@ def point_title(point: Content) -> str:
 
 def _confusion_table(content: Content) -> Table:
     names = [*(row["name"] for row in content["per_class"]), "(background)"]
-    matrix = content["confusion"]
     if len(names) <= _MOST_COLUMNS:
-        return Table(["true \\ predicted", *names], [[name, *row] for name, row in zip(names, matrix, strict=True)])
-    cells = [
-        [names[true], names[found], count]
-        for true, row in enumerate(matrix)
-        for found, count in enumerate(row)
-        if count
-    ]
+        rows = [[name, *row] for name, row in zip(names, content["confusion"], strict=True)]
+        return Table(["true \\ predicted", *names], rows)
+    cells = [[names[true], names[predicted], count] for true, predicted, count in content["confusion_cells"]]
     return Table(["true", "predicted", "count"], cells)
 
 
@@ -68,7 +63,7 @@ def _blocks(content: Content) -> Iterator[str | Table]:
     point, stats = content["point"], list(content["stats"].items())
     if (classes := class_table(content)).rows:
         yield classes
-    if "confusion" in content:
+    if "confusion_cells" in content:
         yield _confusion_table(content)
     if "errors" in content:
         from detmap.metrics.breakdown import error_table

@@ -15,7 +15,7 @@ from detmap.base.messages import Note
 from detmap.base.tables import strict_json
 from detmap.data.arrays import as_numbers
 from detmap.data.ids import Catalog, required_id
-from detmap.diagnosis.notes import protocol_notes
+from detmap.diagnosis.notes import detector_notes, protocol_notes
 from detmap.formats.lists import listed_ids
 from detmap.joining.class_names import chosen_classes
 from detmap.joining.images import chosen_images
@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from detmap.metrics.calibration import Calibration
     from detmap.metrics.listings import ImageCounts
 
+MOST_CLASSES_IN_A_MATRIX = 1500
 _POINT_COLUMNS = ("tp", "fp", "fn", "precision", "recall", "f1")
 
 
@@ -101,7 +102,10 @@ class Result:
     def _extras(self, display: Display) -> dict[str, Any]:
         extras: dict[str, Any] = {}
         if display.confusion:
-            extras["confusion"] = self.point.confusion.tolist()
+            cells = self.point.confusion_cells
+            extras["confusion_cells"] = np.column_stack(cells[:3]).tolist()
+            if len(self.class_ids) <= MOST_CLASSES_IN_A_MATRIX:
+                extras["confusion"] = self.point.confusion.tolist()
         if display.errors:
             extras["errors"] = self.errors().to_dict()
         if display.ci:
@@ -116,7 +120,7 @@ class Result:
     @cached_property
     def notes(self) -> list[str]:
         """How the input was read, and what lowers a fair score."""
-        return list(map(str, [*self._reading_notes, *protocol_notes(self.matches)]))
+        return list(map(str, [*self._reading_notes, *protocol_notes(self.matches), *detector_notes(self.matches)]))
 
     @property
     def map(self) -> float:
@@ -256,7 +260,7 @@ class Result:
             "notes": self.notes,
             **self.extras,
         }
-        return {key: strict_json(value) for key, value in content.items()}
+        return {key: value if key == "confusion" else strict_json(value) for key, value in content.items()}
 
     def sampled(self, metric: str = "map", resamples: int = 1000, seed: int = 0) -> Sampled:
         """A metric in each bootstrap draw of images: `map`, or one threshold's, such as `map50` or `AP75`."""

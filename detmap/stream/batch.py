@@ -18,8 +18,10 @@ from detmap.data.ids import required_id
 from detmap.data.origin import Origin
 from detmap.formats.coco.dataset import LVIS_LISTS
 from detmap.formats.frameworks import ANY_FORMAT, as_image_dict
+from detmap.stream.sizes import UNKNOWN_SIZES, sizes_in
 
 Image = Mapping[str, Any]
+_SIZE_KEYS = frozenset(["width", "orig_size", "size"])
 FORMAT_OPTIONS = {"predictions": Remedy("box_format"), "targets": Remedy("target_box_format")}
 
 
@@ -32,7 +34,7 @@ class ImageRows(NamedTuple):
 
 class Batch(NamedTuple):
     ids: list[Id] | None
-    sizes: list[tuple[float, float]]  # width and height; zeros where unknown
+    sizes: list[tuple[float, ...]]  # as `sizes_in` gives them
     found: ImageRows  # class, xywh, score
     objects: ImageRows  # class, xywh, area, flags
     verified: ImageRows  # class, verdict
@@ -143,36 +145,11 @@ def _image_ids(given: Any, sides: tuple[_Side, _Side]) -> list[Id] | None:
     return stated[0] if stated else None
 
 
-def _height_and_width(image: Image, key: str, where: str) -> tuple[float, float]:
-    values = as_numbers(image[key], f"{where}: {key}").ravel()
-    if len(values) < 2 or not (values[:2] > 0).all():
-        raise InputError(f"{key} must be the image's (height, width), not {shown(values)}.", where=where)
-    return float(values[0]), float(values[1])
-
-
-def _size(side: _Side, index: int) -> tuple[float, float] | None:
-    image = side.images[index]
-    if "width" in image and "height" in image:
-        sides = [as_numbers(image[key], f"{side.image(index)}: {key}").ravel() for key in ("height", "width")]
-        return _height_and_width({"size": np.concatenate(sides)}, "size", side.image(index))[::-1]
-    key = "orig_size" if "orig_size" in image else "size"
-    return _height_and_width(image, key, side.image(index))[::-1] if key in image else None
-
-
-def _areas(targets: _Side, normalised: bool) -> np.ndarray:
-    areas = checked_areas(targets.column("area", np.nan), targets)
-    if normalised and any("orig_size" in image and "size" in image for image in targets.images):
-        # DETR's targets give areas in the resized image, and its predictions are for the original.
-        def pixels(key: str, index: int, image: Image) -> Any:
-            return (
-                np.prod(_height_and_width(image, key, targets.image(index)))
-                if {"size", "orig_size"} <= {*image}
-                else 1.0
-            )
-
-        scales = [pixels("orig_size", *entry) / pixels("size", *entry) for entry in enumerate(targets.images)]
-        return areas * np.repeat(scales, targets.counts)
-    return areas
+def _sizes(truth: _Side, found: _Side, index: int) -> tuple[float, ...]:
+    for side in (truth, found):
+        if not _SIZE_KEYS.isdisjoint(side.images[index]):
+            return sizes_in(side.images[index], side.image(index))
+    return UNKNOWN_SIZES
 
 
 def _verified(targets: _Side) -> ImageRows:
@@ -196,13 +173,13 @@ def read_batch(predictions: Any, targets: Any, image_ids: Any, box_format: str, 
         raise InputError(f"There are predictions for {len(found.images)} images but targets for {len(truth.images)}.")
     found.ids = truth.ids = _image_ids(image_ids, (truth, found))
     normalised = is_normalised(box_format), is_normalised(target_box_format)
-    sizes = [_size(truth, index) or _size(found, index) or (0.0, 0.0) for index in range(len(truth.images))]
-    if normalised[0] != normalised[1] and (0.0, 0.0) in sizes:
+    sizes = [_sizes(truth, found, index) for index in range(len(truth.images))]
+    if normalised[0] != normalised[1] and UNKNOWN_SIZES in sizes:
         raise InputError(
             "one side is normalised and the other in pixels, so the image's "
             "size is "
             "needed. Give the target a width and a height, or orig_size as (height, width).",
-            where=truth.image(sizes.index((0.0, 0.0))),
+            where=truth.image(sizes.index(UNKNOWN_SIZES)),
         )
     boxes, object_boxes = found.boxes(box_format), truth.boxes(target_box_format)
     flags = checked_flags(truth.column("iscrowd", 0), truth.column("difficult", 0), truth)
@@ -210,7 +187,9 @@ def read_batch(predictions: Any, targets: Any, image_ids: Any, box_format: str, 
         found.ids,
         sizes,
         ImageRows(found.counts, (found.labels(), boxes, check_scores(found.column("scores"), found))),
-        ImageRows(truth.counts, (truth.labels(), object_boxes, _areas(truth, normalised[1]), flags)),
+        ImageRows(
+            truth.counts, (truth.labels(), object_boxes, checked_areas(truth.column("area", np.nan), truth), flags)
+        ),
         _verified(truth),
         (box_format, target_box_format),
         names if found.images and isinstance(names := found.images[0].get("names"), dict) else {},

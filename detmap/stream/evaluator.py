@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, Any
 from detmap.api import pipeline
 from detmap.api.options import Options
 from detmap.base.errors import InputError, counted, shown
-from detmap.base.hints import BoxFormat, GeometryName, IdColumn, JsonObject, Numbers, SizeRanges
+from detmap.base.hints import BoxFormat, ClassMap, GeometryName, IdColumn, JsonObject, Numbers, SizeRanges
 from detmap.data.box_formats import checked_format
 from detmap.data.ids import as_id
 from detmap.protocols.rules import Protocol
 from detmap.results.result import Result
 from detmap.stream.batch import Batch, read_batch
 from detmap.stream.sides import Categories, sides_of
-from detmap.stream.store import Store
+from detmap.stream.sizes import SizeOrder, TargetSpace
+from detmap.stream.store import Repeats, Store
 
 if TYPE_CHECKING:
     from torch.distributed import ProcessGroup
@@ -48,9 +49,13 @@ class Evaluator:
     """Score a detector batch by batch. It needs no class list or ground truth up front.
 
     Args:
-        box_format: `xyxy`, `xywh` or `cxcywh` in pixels. With a final `n`, fractions of the image.
+        box_format: `xyxy`, `xywh`, `cxcywh` or `yxyx` in pixels. With a final `n`, fractions of the image.
         target_box_format: likewise for the targets, if theirs differs. DETR's is `cxcywhn`.
-        protocol, geometry, iou, max_dets, sizes, class_agnostic, threads: as for `evaluate`.
+        protocol, geometry, iou, max_dets, sizes, class_agnostic, class_map, frame, as_given, threads: as for
+            `evaluate`.
+        target_frame: the resized image that the targets are in. `padded` is one that fills its `size` along one
+            side; a frame such as `shorter:800` says how it was resized before any padding to `size`.
+        size_order: `hw` or `wh`, for orig_size. RT-DETR and D-FINE write the width first.
         class_names: a list, a mapping from label, or COCO or LVIS category dicts.
 
     >>> evaluator = Evaluator(box_format="xyxy")
@@ -72,6 +77,11 @@ class Evaluator:
         sizes: SizeRanges | None = None,
         class_agnostic: bool = False,
         class_names: Sequence[str | JsonObject] | Mapping[int, str | JsonObject] | None = None,
+        class_map: ClassMap | None = None,
+        frame: str | None = None,
+        target_frame: str | None = None,
+        size_order: SizeOrder = "hw",
+        as_given: bool = False,
         threads: int | None = None,
     ) -> None:
         self._formats = checked_format(box_format), checked_format(target_box_format or box_format)
@@ -82,9 +92,12 @@ class Evaluator:
             max_dets=max_dets,
             sizes=sizes,
             class_agnostic=class_agnostic,
+            class_map=class_map,
+            frame=frame,
+            as_given=as_given,
             threads=threads,
         )
-        self._categories = _categories(class_names)
+        self._categories, self._space = _categories(class_names), TargetSpace(size_order, target_frame).checked()
         self._store, self._lock = Store(), threading.Lock()
 
     def update(
@@ -106,11 +119,11 @@ class Evaluator:
         with self._lock:
             self._store.add(batch)
 
-    def _snapshot(self) -> tuple[Options, Batch, int]:
+    def _snapshot(self) -> tuple[Options, Batch, Repeats]:
         with self._lock:
             return self._options, self._store.whole(), self._store.repeats
 
-    def _absorb(self, store: Store, options: Options, batch: Batch, repeats: int) -> None:
+    def _absorb(self, store: Store, options: Options, batch: Batch, repeats: Repeats) -> None:
         if (options.rules.applied(), options.choices) != (self._options.rules.applied(), self._options.choices):
             raise InputError("These evaluators differ in protocol, thresholds, caps, sizes or class_agnostic.")
         store.add(batch, repeats)
@@ -138,6 +151,7 @@ class Evaluator:
             allow_missing_ids: gather images that have no ids, whose padding cannot be seen.
         """
         _, batch, repeats = snapshot = self._snapshot()
+        store = self._store
         notes = []
         if (distributed := several_ranks()) and gather:
             snapshots = [snapshot] * distributed.get_world_size(group)
@@ -150,9 +164,13 @@ class Evaluator:
                 raise InputError(PADDING_UNSEEN)
         elif distributed:
             notes.append("These are the images of this rank alone. compute(gather=True) scores those of all ranks.")
-        if repeats:
-            notes.append(f"An image id that arrives again counts once; left out: {counted(repeats, 'repeat')}.")
-        matches, reading_notes = pipeline.match(sides_of(batch, self._categories), self._options)
+        with self._lock:
+            store.check_one_epoch()
+            self._store.scored_at = self._store.scored_at or len(snapshot[1].sizes)
+        if repeats.images:
+            notes.append(f"An image id that arrives again counts once; left out: {counted(repeats.images, 'repeat')}.")
+        sides = sides_of(batch, self._categories, self._space, self._options.choices.frame is not None)
+        matches, reading_notes = pipeline.match(sides, self._options)
         return Result(matches, [*notes, *reading_notes])
 
     def __len__(self) -> int:

@@ -1,50 +1,118 @@
 """All that was collected, as a ground truth and its detections."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from detmap.api.pipeline import Sides
+from detmap.api.sources import Sides
+from detmap.base.messages import Remedy
 from detmap.data.box_formats import is_normalised
 from detmap.data.detections import DetectionColumns, RunFacts, detections_from
-from detmap.data.ground_truth import DatasetFacts, ObjectColumns, ground_truth_from
+from detmap.data.frames import restored
+from detmap.data.ground_truth import DatasetFacts, GroundTruth, ObjectColumns, ground_truth_from
 from detmap.data.ids import Ids, read_ids
 from detmap.data.origin import Origin
+from detmap.diagnosis.conventions import Rival
 from detmap.stream.batch import FORMAT_OPTIONS, Batch, ImageRows
+from detmap.stream.sizes import SizeOrder, TargetSpace, canvases
 
 Categories = dict[int, Mapping[str, Any]]
+_RESIZINGS = ("shorter:800", "shorter:480", "shorter:512", "shorter:600", "shorter:640")
 
 
-def sides_of(batch: Batch, categories: Categories) -> Sides:
-    ids = list(range(len(batch.sizes))) if batch.ids is None else batch.ids
-    image_ids = read_ids(ids, "image_id", len(ids), Origin("the targets"))
+class _Collected:
+    def __init__(self, batch: Batch, categories: Categories) -> None:
+        self.batch, self.categories = batch, categories
+        self.ids = list(range(len(batch.sizes))) if batch.ids is None else batch.ids
+        self.image_ids = read_ids(self.ids, "image_id", len(self.ids), Origin("the targets"))
+        has_sizes = any(map(any, set(batch.sizes)))
+        self.size_table = np.array(batch.sizes) if has_sizes else np.zeros((len(self.ids), 6))
+        self.targets_normalised = is_normalised(batch.formats[1])
 
-    def images_of(rows: ImageRows) -> Ids:
-        return Ids(image_ids.values.repeat(rows.counts), image_ids.vocabulary)
+    def images_of(self, rows: ImageRows) -> Ids:
+        return Ids(self.image_ids.values.repeat(rows.counts), self.image_ids.vocabulary)
 
-    found_format, target_format = ("xywhn" if is_normalised(given) else "xywh" for given in batch.formats)
-    (labels, boxes, scores), (object_labels, object_boxes, areas, flags) = batch.found.columns, batch.objects.columns
-    verified_labels, verdicts = batch.verified.columns
-    names: dict[Any, Any] = {**batch.names, **{label: entry.get("name") for label, entry in categories.items()}}
-    if names or len(verdicts):  # names are no closed list: any other class is ordinary
-        seen = (label for column in (labels, object_labels, verified_labels) for label in Ids(column).coded()[1])
-        names = dict.fromkeys(seen) | names
-    truth = ground_truth_from(
-        Origin("the targets", format_option=FORMAT_OPTIONS["targets"]),
-        ObjectColumns(images_of(batch.objects), Ids(object_labels), object_boxes, target_format, areas, flags),
-        DatasetFacts(
-            images=ids,
-            classes=names or None,
-            image_sizes=np.array(batch.sizes).reshape(-1, 2),
-            verified=(images_of(batch.verified), Ids(verified_labels), verdicts),
-            frequencies={label: str(entry.get("frequency")) for label, entry in categories.items()},
-            converted_from=batch.formats[1],
-        ),
-    )
+    def _class_names(self) -> dict[Any, Any] | None:
+        batch = self.batch
+        names: dict[Any, Any] = {
+            **batch.names,
+            **{label: entry.get("name") for label, entry in self.categories.items()},
+        }
+        if not names and not any(batch.verified.counts):
+            return None
+        # Names are no closed list: any other class is ordinary.
+        columns = (rows.columns[0] for rows in (batch.found, batch.objects, batch.verified))
+        return dict.fromkeys(label for column in columns for label in Ids(column).coded()[1]) | names
+
+    def _objects(self, space: TargetSpace) -> ObjectColumns:
+        """Areas come in the pixels of the resized image, and the figures by size are for the original."""
+        objects, table = self.batch.objects, self.size_table
+        labels, boxes, areas, flags = objects.columns
+        canvas, normalised = canvases(table), self.targets_normalised
+        if space.frame is not None:
+            placing = space.placing(table, normalised)
+            gains = placing[:, :2] * np.where(normalised & (canvas > 0), canvas, 1)
+            boxes = restored(boxes, placing.repeat(objects.counts, axis=0))
+            has_gain = (canvas[:, 0] > 0) | (not normalised)
+            areas, normalised = areas / np.where(has_gain, gains.prod(axis=1), 1).repeat(objects.counts), False
+        elif normalised and canvas.any():
+            scales = space.image_sizes(table).prod(axis=1) / np.maximum(canvas.prod(axis=1), 1)
+            areas = areas * np.where(canvas[:, 0] > 0, scales, 1).repeat(objects.counts)
+        return ObjectColumns(
+            self.images_of(objects), Ids(labels), boxes, "xywhn" if normalised else "xywh", areas, flags
+        )
+
+    def truth(self, space: TargetSpace) -> GroundTruth:
+        verified, is_restored = self.batch.verified, space.frame is not None
+        facts = DatasetFacts(
+            images=self.ids,
+            classes=self._class_names(),
+            image_sizes=space.image_sizes(self.size_table),
+            verified=(self.images_of(verified), Ids(verified.columns[0]), verified.columns[1]),
+            frequencies={label: str(entry.get("frequency")) for label, entry in self.categories.items()},
+            converted_from=None if is_restored else self.batch.formats[1],
+            format_stated=True,
+        )
+        origin = Origin("the targets", format_option=None if is_restored else FORMAT_OPTIONS["targets"])
+        return ground_truth_from(origin, self._objects(space), facts)
+
+    def rivals(self, space: TargetSpace, scales_predictions: bool) -> Iterator[Rival]:
+        """Other meanings that the targets' own sizes leave open."""
+        table, canvas = self.size_table, canvases(self.size_table)
+        if not table[:, 2].any():
+            return
+        sizes, is_oblong = space.image_sizes(table), (table[:, 2] != table[:, 3]).any()
+        if is_oblong and (self.targets_normalised or scales_predictions or space.frame is not None):
+            order: SizeOrder = "wh" if space.size_order == "hw" else "hw"
+            words = "(width, height), as RT-DETR and D-FINE write it" if order == "wh" else "(height, width)"
+            other = partial(self.truth, space._replace(size_order=order))
+            yield Rival(f"With orig_size read as {words},", Remedy("size_order", order), other)
+        if not canvas.all() or (canvas == sizes).all():
+            return
+        frames = {}
+        if not self.targets_normalised:
+            if (canvas == canvas[0]).all():
+                frames[f"stretch:{canvas[0, 0]:.0f}x{canvas[0, 1]:.0f}"] = "in the pixels of `size`"
+            frames["padded"] = "in the pixels of `size`, with the image's proportions"
+        elif np.ptp(canvas / sizes, axis=1).max() > 0.02 * (canvas / sizes).max():
+            words = "as fractions of a canvas that was padded to `size`, as Hugging Face's processors pad it"
+            frames = dict.fromkeys(("padded", *_RESIZINGS), words)
+        for frame, words in frames.items():
+            if frame != space.frame:
+                other = partial(self.truth, space._replace(frame=frame))
+                yield Rival(f"With the targets read {words},", Remedy("target_frame", frame), other)
+
+
+def sides_of(batch: Batch, categories: Categories, space: TargetSpace, has_frame: bool = False) -> Sides:
+    collected, (labels, boxes, scores) = _Collected(batch, categories), batch.found.columns
+    normalised = is_normalised(batch.formats[0])
     found = detections_from(
         Origin("the predictions", format_option=FORMAT_OPTIONS["predictions"]),
-        DetectionColumns(images_of(batch.found), Ids(labels), boxes, scores, found_format),
+        DetectionColumns(
+            collected.images_of(batch.found), Ids(labels), boxes, scores, "xywhn" if normalised else "xywh"
+        ),
         RunFacts(converted_from=batch.formats[0]),
     )
-    return Sides(truth, found)
+    return Sides(collected.truth(space), found, rivals=list(collected.rivals(space, normalised or has_frame)))

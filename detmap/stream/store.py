@@ -1,7 +1,7 @@
 """Everything that an evaluator has seen, with each image once."""
 
 from itertools import accumulate, compress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from detmap.base.errors import InputError, shown
 from detmap.base.hints import Id
 from detmap.data.box_formats import is_normalised
 from detmap.stream.batch import Batch, ImageRows
+
+_NEW_PREDICTIONS = "the new predictions would not be scored by themselves. Call reset() between epochs."
 
 
 class _Rows:
@@ -41,18 +43,32 @@ def _only(part: ImageRows, kept: list[bool]) -> ImageRows:
     return ImageRows(list(compress(part.counts, kept)), tuple(column[rows] for column in part.columns))
 
 
+class Repeats(NamedTuple):
+    images: int = 0  # that arrived again
+    changed: int = 0  # of those, with other predictions
+
+    def plus(self, other: "Repeats") -> "Repeats":
+        return Repeats(self.images + other.images, self.changed + other.changed)
+
+
+def _are_equal(first: list[np.ndarray], second: list[np.ndarray], tolerance: float = 0) -> bool:
+    pairs = zip(first, second, strict=True)
+    return len(first[0]) == len(second[0]) and all(np.allclose(*pair, tolerance, 0, equal_nan=True) for pair in pairs)
+
+
 class Store:
     def __init__(self) -> None:
         self.places: dict[Id, int] = {}  # empty if images come without ids
-        self.sizes: list[tuple[float, float]] = []
+        self.sizes: list[tuple[float, ...]] = []
         self.found = _Rows((np.int64, ()), (np.float64, (4,)), (np.float64, ()))
         self.objects = _Rows((np.int64, ()), (np.float64, (4,)), (np.float64, ()), (np.uint8, ()))
         self.verified = _Rows((np.int64, ()), (np.uint8, ()))
         self.formats = ("xywh", "xywh")
         self.names: dict[int, str] = {}
-        self.repeats = 0
+        self.repeats = Repeats()
+        self.scored_at = 0  # how many images there were when a score was first computed
 
-    def add(self, batch: Batch, repeats: int = 0) -> None:
+    def add(self, batch: Batch, repeats: Repeats | None = None) -> None:
         """Every check comes before the first change."""
         if not batch.sizes:
             return
@@ -60,12 +76,12 @@ class Store:
             raise InputError("Some images have an image_id and some have none. Give one for every image, or for none.")
         if self.sizes and [*map(is_normalised, batch.formats)] != [*map(is_normalised, self.formats)]:
             raise InputError("These boxes are normalised where earlier ones were in pixels, or the other way round.")
-        ids, sizes, parts = batch.ids or [], batch.sizes, batch[2:5]
+        ids, sizes, parts, changed = batch.ids or [], batch.sizes, batch[2:5], 0
         if len(set(ids)) < len(ids) or not self.places.keys().isdisjoint(ids):
-            is_new = self._first_arrivals(ids, batch.objects)
+            is_new, changed = self._first_arrivals(ids, batch)
             ids, sizes = list(compress(ids, is_new)), list(compress(sizes, is_new))
             parts = _only(parts[0], is_new), _only(parts[1], is_new), _only(parts[2], is_new)
-        self.repeats += repeats + len(batch.sizes) - len(sizes)
+        self.repeats = self.repeats.plus(Repeats(len(batch.sizes) - len(sizes), changed)).plus(repeats or Repeats())
         self.places.update(zip(ids, range(len(self.sizes), len(self.sizes) + len(ids)), strict=True))
         self.sizes += sizes
         for rows, part in zip((self.found, self.objects, self.verified), parts, strict=True):
@@ -73,34 +89,56 @@ class Store:
         self.formats = batch.formats
         self.names.update(batch.names)
 
-    def _first_arrivals(self, ids: list[Id], objects: ImageRows) -> list[bool]:
-        starts, first = list(accumulate(objects.counts, initial=0)), dict[Id, int]()
+    def _first_arrivals(self, ids: list[Id], batch: Batch) -> tuple[list[bool], int]:
+        """Which images are new, and how many of the others come with other predictions."""
+        sides = [(rows.columns, list(accumulate(rows.counts, initial=0))) for rows in (batch.objects, batch.found)]
+        stored = [(rows.columns, rows.starts) for rows in (self.objects, self.found)]
 
-        def targets(columns: Any, starts: list[int], index: int) -> list[np.ndarray]:
-            return [column[starts[index] : starts[index + 1]] for column in columns]
+        def rows_of(tables: Any, index: int) -> list[list[np.ndarray]]:
+            return [[column[starts[index] : starts[index + 1]] for column in columns] for columns, starts in tables]
 
-        is_new = []
+        is_new, changed, first = [], 0, dict[Id, int]()
         for index, image in enumerate(ids):
-            if image in self.places:
-                earlier = targets(self.objects.columns, self.objects.starts, self.places[image])
-            else:
-                earlier = targets(objects.columns, starts, first.setdefault(image, index))
-            is_new.append(first.get(image) == index)
-            pairs = zip(earlier, targets(objects.columns, starts, index), strict=True)
-            if not is_new[-1] and not all(np.array_equal(*pair, equal_nan=True) for pair in pairs):
+            is_new.append(image not in self.places and first.setdefault(image, index) == index)
+            if is_new[-1]:
+                continue
+            targets, found = rows_of(sides, index)
+            place = self.places.get(image)
+            earlier_targets, earlier_found = rows_of(sides, first[image]) if place is None else rows_of(stored, place)
+            if not _are_equal(targets, earlier_targets):
                 raise InputError(
                     f"The image id {shown(image)} arrived twice with different targets. Give each image an id that is "
                     "unique across batches and ranks, and call reset() between epochs."
                 )
-        return is_new
+            if not _are_equal(found, earlier_found, 1e-3):  # the same model rounds otherwise in another batch
+                if place is not None and place < self.scored_at:
+                    raise InputError(f"The image {shown(image)} was scored already, and {_NEW_PREDICTIONS}")
+                changed += 1
+        return is_new, changed
+
+    def check_one_epoch(self) -> None:
+        """A sampler's padding repeats a few images. Without ids, a second epoch shows in its targets."""
+        if self.repeats.changed and self.repeats.images > len(self.sizes) / 2:
+            raise InputError(f"Most images arrived more than once, and {_NEW_PREDICTIONS}")
+        count = self.objects.starts[self.scored_at]
+        if (
+            self.places
+            or not count
+            or len(self.sizes) < 2 * self.scored_at
+            or self.objects.starts[2 * self.scored_at] != 2 * count
+        ):
+            return
+        earlier, later = (np.sort(boxes, axis=0) for boxes in np.split(self.objects.columns[1][: 2 * count], 2))
+        if self.scored_at > 1 and np.array_equal(earlier, later) and len(np.unique(earlier, axis=0)) > count / 2:
+            raise InputError(f"The targets that were scored already have all arrived again, and {_NEW_PREDICTIONS}")
 
     def whole(self) -> Batch:
         parts = self.found.whole(), self.objects.whole(), self.verified.whole()
         return Batch(list(self.places) or None, list(self.sizes), *parts, self.formats, dict(self.names))
 
-    def __getstate__(self) -> tuple[Batch, int]:
+    def __getstate__(self) -> tuple[Batch, Repeats]:
         return self.whole(), self.repeats
 
-    def __setstate__(self, state: tuple[Batch, int]) -> None:
+    def __setstate__(self, state: tuple[Batch, Repeats]) -> None:
         Store.__init__(self)
         self.add(*state)

@@ -150,6 +150,7 @@ def ground_truth(dataset: Any, name: str, box_format: str | None = None) -> Grou
         images=_catalog(images, "file_name"),
         classes=_catalog(categories, "name"),
         image_sizes=_image_sizes(images, name),
+        format_stated=box_format is not None,
         placeholder=_placeholder(categories),
     )
     if images and "neg_category_ids" in images[0]:

@@ -1,0 +1,63 @@
+"""The pipeline's step that decides whether a score can be trusted."""
+
+import warnings
+
+from detmap.api.options import Options
+from detmap.api.sources import Sides
+from detmap.base.errors import InputError
+from detmap.base.messages import Message, Note
+from detmap.diagnosis.conventions import suspicions
+from detmap.joining.placement import Placement
+from detmap.kernels.overlap.trial import TIGHT, count_leading_hits
+from detmap.matching.matches import Matches
+
+_OTHER_END = {"first": "last", "last": "first"}
+_USUAL_SCORE_COLUMN = {"yolo": "last", "named": "first"}
+
+
+def _is_plainly_good(matches: Matches) -> bool:
+    """Read off the matches, so that a good detector pays nothing for the second opinion."""
+    strict = [place for place, iou in enumerate(matches.protocol.thresholds) if iou >= TIGHT - 1e-7]
+    if not strict:
+        return False
+    block = matches.block(strict[0])
+    hits, objects = count_leading_hits(
+        matches.order,
+        matches.starts,
+        matches.object_starts,
+        block.fates.state,
+        block.fates.lanes,
+        block.lane(strict[0]),
+    )
+    return hits > 0.4 * objects
+
+
+def _ask_the_labels(sides: Sides, placement: Placement, options: Options, matches: Matches) -> Message | None:
+    if not sides.rivals and _is_plainly_good(matches):
+        return None
+    from detmap.diagnosis.second_opinion import second_opinion
+
+    usual = _USUAL_SCORE_COLUMN.get(sides.found.origin.kind)
+    other_column = None if usual is None else _OTHER_END[options.run.score_column or usual]
+    images = matches.scene.scored_images
+    return second_opinion(
+        sides.truth, sides.found, placement, options.choices, images, other_column, sides.rivals, sides.other_splits
+    )
+
+
+def check(sides: Sides, placement: Placement, options: Options, matches: Matches) -> list[Note]:
+    """Refuse or warn of input that was misread. Returns notes on what looks wrong without being sure."""
+    if options.on_suspicion == "skip":
+        return []
+    uses_sizes = sides.found.normalised or options.choices.frame is not None
+    own = list(filter(None, suspicions(sides.truth, sides.found, placement.image, uses_sizes)))
+    sure = [suspicion.message for suspicion in own if suspicion.is_sure]
+    if refusal := _ask_the_labels(sides, placement, options, matches) or next(iter(sure), None):
+        if options.on_suspicion == "refuse":
+            raise InputError([refusal])
+        warnings.warn(str(refusal.without_remedies()), stacklevel=2)
+        return []
+    return [
+        Message(f"Scored as read, though in doubt: {message.without_remedies()}", message.remedies)
+        for message, _ in own
+    ]

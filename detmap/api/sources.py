@@ -1,0 +1,48 @@
+"""The two sides of an evaluation, as callers give them and as the pipeline takes them."""
+
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
+
+from detmap.api.options import Options
+from detmap.base.errors import shown
+from detmap.base.hints import FilePath, JsonObject
+from detmap.base.messages import Remedy
+from detmap.data.detections import Detections
+from detmap.data.ground_truth import GroundTruth
+from detmap.diagnosis.conventions import Rival
+from detmap.formats.recognise import read_predictions, read_truth
+from detmap.joining.placement import Placement
+
+TruthSource: TypeAlias = FilePath | JsonObject | GroundTruth
+PredictionSource: TypeAlias = FilePath | JsonObject | Sequence[JsonObject] | Detections
+_SMALL_DATASET = 1000  # images; past that, its training split takes too long to read on a mere suspicion
+
+
+class Sides(NamedTuple):
+    truth: GroundTruth
+    found: Detections
+    placement: Placement | None = None  # from a caller with its own rules for which images and classes are meant
+    rivals: Sequence[Rival] = ()  # tried however well the detections do
+    other_splits: Sequence[Rival] = ()
+
+
+class LoadedTruth(NamedTuple):
+    truth: GroundTruth
+    other_splits: list[Rival]
+    options: Options
+
+    @classmethod
+    def read(cls, source: TruthSource, options: Options) -> "LoadedTruth":
+        def split(name: str) -> Rival:
+            read = functools.partial(read_truth, source, options.truth._replace(split=name), options.threads)
+            return Rival(f"Against the split {shown(name)},", Remedy("split", name), functools.cache(read))
+
+        truth = read_truth(source, options.truth, options.threads)
+        names = () if source is truth else truth.other_splits
+        is_small = len(truth.images) <= _SMALL_DATASET
+        return cls(truth, [split(name) for name in names if is_small or "train" not in name.lower()], options)
+
+    def against(self, predictions: PredictionSource) -> Sides:
+        found = read_predictions(predictions, self.truth, self.options.run, self.options.threads)
+        return Sides(self.truth, found, other_splits=self.other_splits)

@@ -1,0 +1,202 @@
+"""Other readings of the boxes: another layout, scale, score column or frame, on either side."""
+
+from collections.abc import Iterator, Sequence
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from detmap.base.messages import Remedy
+from detmap.data.box_formats import LAYOUTS, as_written, is_normalised, read_if_sound
+from detmap.data.frames import Frame, FrameKind, placings
+from detmap.data.origin import Origin
+from detmap.diagnosis.sample import Picked
+from detmap.diagnosis.trial_set import Opinion, TrialSet
+from detmap.kernels.overlap.trial import TrialRows, try_placings
+
+_LAYOUT_WORDS = {
+    "xywh": "left, top, width, height",
+    "xyxy": "two corners",
+    "cxcywh": "centre, width, height",
+    "yxyx": "two corners with y first (yxyx)",
+}
+_SQUARES = [
+    (side, side)
+    for side in (
+        640,
+        416,
+        512,
+        320,
+        1000,
+        1024,
+        1280,
+        800,
+        608,
+        300,
+        224,
+        256,
+        384,
+        448,
+        480,
+        576,
+        704,
+        768,
+        896,
+        960,
+        1536,
+        100,
+    )
+]
+_OBLONGS = [
+    (640, 384),
+    (640, 480),
+    (640, 352),
+    (384, 640),
+    (512, 288),
+    (960, 544),
+    (1280, 736),
+    (1333, 800),
+    (1920, 1080),
+]
+_USUAL_FRAMES: dict[FrameKind, list[tuple[int, int]]] = {
+    "stretch": _SQUARES + _OBLONGS,
+    "letterbox": _SQUARES + _OBLONGS,
+    "shorter": [Frame.parse(f"shorter:{side}")[1:] for side in (800, 600, 480, 512, 640, 1024)],
+    "padded": _SQUARES,
+}
+
+
+class Layout(NamedTuple):
+    """The sampled detections under one format."""
+
+    found: TrialRows
+    normalised: bool
+    words: list[str]  # none for the given format
+    remedies: list[Remedy]
+
+
+def _formats(numbers: np.ndarray, may_scale: bool, given: str) -> Iterator[tuple[str, np.ndarray]]:
+    """Each format that these numbers can be in, with the boxes that it gives. Their size tells the unit."""
+    normalised = bool(np.abs(numbers).max() <= 1.5) if may_scale else is_normalised(given)
+    for layout in LAYOUTS:
+        if (boxes := read_if_sound(numbers, layout)) is not None:
+            yield f"{layout}n" if normalised else layout, boxes
+
+
+def _format_words(box_format: str, given: str) -> str:
+    words = _LAYOUT_WORDS[box_format.removesuffix("n")]
+    if is_normalised(box_format) == is_normalised(given):
+        return words
+    return f"{words}, as fractions of the image" if is_normalised(box_format) else f"{words}, in pixels"
+
+
+def _with_other_score_column(trial: TrialSet, score_column: str) -> tuple[Picked, np.ndarray]:
+    """The leading detections and their four numbers, with the score taken from the row's other end."""
+    found, rows = trial.detections, trial.every.rows
+    numbers, scores = as_written(found.boxes[rows], found.box_format), found.scores[rows, None]
+    if score_column == "first":
+        scores, numbers = numbers[:, 0], np.hstack([numbers[:, 1:], scores])
+    else:
+        scores, numbers = numbers[:, 3], np.hstack([scores, numbers[:, :3]])
+    leading = trial.sampler.leading(trial.images, trial.every, scores)
+    return Picked(leading.starts, rows[leading.rows]), numbers[leading.rows]
+
+
+def _layouts(trial: TrialSet, other_score_column: str | None) -> Iterator[Layout]:
+    given, origin = trial.detections.box_format, trial.detections.origin
+    yield Layout(trial.found, is_normalised(given), [], [])
+    sources: list[tuple[Picked, np.ndarray, list[str], list[Remedy]]] = [
+        (trial.picked, as_written(trial.found.boxes, given), [], [])
+    ]
+    if other_score_column is not None:
+        change = [f"with the score {other_score_column}"], [Remedy("score_column", other_score_column)]
+        sources.append((*_with_other_score_column(trial, other_score_column), *change))
+    for picked, numbers, words, remedies in sources:
+        label = trial.labels_of(picked.rows)
+        for box_format, boxes in _formats(numbers, trial.has_sizes, given):
+            found = picked.with_columns(label, boxes)
+            if box_format != given:
+                own_words = [*words, f"as {_format_words(box_format, given)}"]
+                yield Layout(found, is_normalised(box_format), own_words, [*remedies, *origin.stating(box_format)])
+            elif words:
+                yield Layout(found, is_normalised(box_format), words, remedies)
+
+
+def _merits(trial: TrialSet, layout: Layout, kind: FrameKind, sizes: Sequence[tuple[int, int]]) -> np.ndarray:
+    merits, frames = np.empty(len(sizes)), np.array(sizes, np.float64)[:, None]
+    try_placings(layout.found, trial.objects, placings(kind, frames, trial.sizes, layout.normalised), merits)
+    return merits
+
+
+def _refined(trial: TrialSet, layout: Layout, frame: Frame, merit: float) -> Frame:
+    """A size near this one, if that fits clearly better. Following the advice has to give the right score."""
+
+    def near(side: int) -> list[int]:
+        return [other for other in range(int(side * 0.88), int(side * 1.14)) if other % 16 == 0 or other % 20 == 0]
+
+    if frame.kind == "shorter":
+        sizes = [Frame.parse(f"shorter:{side}")[1:] for side in near(frame.width)]
+    elif frame.width == frame.height:
+        sizes = [(side, side) for side in near(frame.width)]
+    else:
+        sizes = list(product(near(frame.width), near(frame.height)))
+    merits = _merits(trial, layout, frame.kind, sizes)
+    return Frame(frame.kind, *sizes[merits.argmax()]) if merits.max() > 1.02 * merit else frame
+
+
+def _best_frame(trial: TrialSet, layout: Layout) -> Frame | None:
+    if not trial.has_sizes:
+        return None
+    reach = (layout.found.boxes[:, :2] + layout.found.boxes[:, 2:] / 2).max(axis=0)
+    best, highest = None, trial.given.objects / 6
+    for kind, sizes in _USUAL_FRAMES.items():
+        if layout.normalised:
+            sizes = _SQUARES[:1] + _OBLONGS if kind in ("letterbox", "padded") else []
+        elif kind != "shorter":  # a frame holds the boxes' centres, and they reach some way into it
+            sizes = [size for size in sizes if reach[0] < 1.2 * size[0] and reach[1] < 1.2 * size[1]]
+            sizes = [size for size in sizes if max(size) < 4 * max(reach)]
+        if sizes and (merits := _merits(trial, layout, kind, sizes)).max() > highest + 1e-6:
+            first = int((merits > merits.max() - 1e-6).argmax())
+            best, highest = Frame(kind, *sizes[first]), merits[first]
+    return best if best is None or layout.normalised else _refined(trial, layout, best, highest)
+
+
+def _together(remedies: Sequence[Remedy]) -> tuple[Remedy, ...]:
+    return (remedies[0]._replace(also=next(iter(_together(remedies[1:])), None)),) if remedies else ()
+
+
+def prediction_opinions(trial: TrialSet, other_score_column: str | None) -> Iterator[Opinion]:
+    given_frame, where = trial.choices.frame, trial.detections.origin.name
+    for layout in _layouts(trial, other_score_column):
+        for frame in dict.fromkeys([given_frame, None, _best_frame(trial, layout)]):
+            if not layout.words and frame == given_frame:
+                continue
+            placing = trial.placing_for(trial.sizes, layout.normalised, frame)
+            if tally := trial.if_convincing(layout.found, trial.objects, placing):
+                words, remedies, advice = layout.words, layout.remedies, ""
+                if frame is None and given_frame is not None:
+                    words, advice = [*words, "in the image's own size"], "Leave the frame out."
+                elif frame is not None and frame != given_frame:
+                    words, remedies = [*words, frame.in_words()], [*remedies, Remedy("frame", str(frame))]
+                yield Opinion(tally, f"Read {', '.join(words)},", _together(remedies), where, advice)
+
+
+def truth_opinions(trial: TrialSet) -> Iterator[Opinion]:
+    truth, objects = trial.truth, trial.objects
+    origin = Origin(truth.name, format_option=truth.format_option)
+    scale = np.tile(trial.sizes, 2)[trial.object_rows.owner] if trial.has_sizes else 1
+    numbers = as_written(objects.boxes / scale if truth.from_fractions else objects.boxes, truth.box_format)
+    for box_format, boxes in _formats(numbers, trial.has_sizes, truth.box_format):
+        other = objects._replace(boxes=boxes * scale if is_normalised(box_format) else boxes)
+        if box_format != truth.box_format and (tally := trial.if_convincing(trial.found, other, trial.placing)):
+            words = f"With the objects read as {_format_words(box_format, truth.box_format)},"
+            remedies = origin.stating(box_format)
+            yield Opinion(tally, words, remedies, truth.name, "" if remedies else "Correct the ground truth.")
+    if trial.has_sizes and (truth.from_fractions or trial.detections.normalised or trial.choices.frame):
+        sideways = trial.sizes[:, ::-1]
+        placing = trial.placing_for(sideways, trial.detections.normalised, trial.choices.frame)
+        if truth.from_fractions:
+            placing[:, :2] *= sideways / trial.sizes
+        if tally := trial.if_convincing(trial.found, objects, placing):
+            advice = "Correct the image sizes: a photo with an EXIF turn has the size in which it is shown."
+            yield Opinion(tally, "With each image's width and height exchanged,", (), truth.name, advice)
