@@ -192,7 +192,7 @@ def test_a_stated_layout_says_nothing_about_scale():
     fractions = changed(bbox=lambda box: (np.array(box) / [640, 480, 640, 480]).tolist())
     with pytest.raises(InputError, match="box_format='xywhn'"):
         detmap.evaluate(TRUTH, fractions, box_format="xywh")
-    with pytest.raises(InputError, match="far larger than 1"):
+    with pytest.raises(InputError, match="box_format='xywh'"):
         detmap.evaluate(TRUTH, FOUND, box_format="xywhn")
 
 

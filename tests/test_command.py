@@ -85,6 +85,13 @@ def test_a_closed_output_pipe_is_quiet(sides):
 
 
 @posix_only
+@pytest.mark.parametrize(("redirection", "words"), [(">&-", "is closed"), (">/dev/full", "No space")])
+def test_an_output_that_cannot_be_written_gives_a_message(redirection, words, sides):
+    finished = run("-c", f'"$@" {redirection}', "sh", DETMAP, "eval", *sides, program=["sh"])
+    assert finished.returncode == 2 and words in finished.stderr and "Traceback" not in finished.stderr
+
+
+@posix_only
 def test_ctrl_c_stops_without_a_traceback(sides, tmp_path):
     os.mkfifo(tmp_path / "slow.json")
     command = [DETMAP, "eval", sides[0], tmp_path / "slow.json"]

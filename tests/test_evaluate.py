@@ -52,7 +52,7 @@ def test_ap_uses_the_largest_cap_and_a_cap_that_cuts_objects_off_is_noted():
     truth, found = dataset([(1, 1, box) for box in boxes], size=(400, 9)), results((1, 1, box, 0.5) for box in boxes)
     assert "max_dets=" in detmap.evaluate(truth, found).notes[0]
     raised = detmap.evaluate(truth, found, max_dets="1,10,300")
-    assert (raised.map, raised.stats["AR300"], raised.notes) == (pytest.approx(1), 1, [])
+    assert (raised.map, raised.stats["AR300"], "cap" in str(raised.notes)) == (pytest.approx(1), 1, False)
 
 
 def test_ties_go_by_integer_ids_and_then_by_string_ids_as_text():

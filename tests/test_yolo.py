@@ -204,7 +204,7 @@ def test_a_confidence_in_the_second_column_is_named(yaml):
     assert detmap.evaluate(yaml, run, score_column="first").map == pytest.approx(1)
 
 
-@pytest.mark.parametrize(("lowest", "is_noted"), [(0.2513, True), (0.001, False), (0.5, False)])
+@pytest.mark.parametrize(("lowest", "is_noted"), [(0.2513, True), (0.001, False), (0.05, False)])
 def test_predicts_cut_off_is_noted(lowest, is_noted, yaml):
     run = put(yaml.parent / "run/a.1.txt", "".join(f"{ROW} {score}\n" for score in np.linspace(lowest, 1, 30))).parent
     assert any("0.25" in note for note in detmap.evaluate(yaml, run).notes) == is_noted
@@ -257,8 +257,8 @@ def test_other_signs_of_a_score_in_the_second_column(text, options, yaml):
 
 def test_two_runs_are_not_scored_as_one(yaml):
     for run in ("exp", "exp2"):
-        put(yaml.parent / f"runs/{run}/labels/a.1.txt", f"{ROW} 0.9\n" * 2)
-    assert "appends" in detmap.evaluate(yaml, yaml.parent / "runs/exp").notes[0]
+        put(yaml.parent / f"runs/{run}/labels/a.1.txt", f"{ROW} 0.9\n" * 4)
+    assert "appended" in detmap.evaluate(yaml, yaml.parent / "runs/exp").notes[0]
     with pytest.raises(InputError, match="for the same image"):
         detmap.evaluate(yaml, yaml.parent / "runs")
 

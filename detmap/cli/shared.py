@@ -50,7 +50,8 @@ reading_options = _together(
     click.option(
         "--class-map",
         metavar="MAP",
-        help="position, an offset such as +1, coco80-to-91, coco91-to-80, a names file, cat,dog or 1=2,2=1.",
+        help="position, position-from-1, an offset such as +1, coco80-to-91, "
+        "coco91-to-80, a names file, cat,dog or 1=2,2=1.",
     ),
     click.option("--class-agnostic", is_flag=True, help="Treat all classes as one."),
     click.option("--images", metavar="LIST", help="Score only these images: ids or names, or a .txt file of them."),

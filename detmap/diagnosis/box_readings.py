@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from detmap.base.messages import Remedy
-from detmap.data.box_formats import LAYOUTS, as_written, is_normalised, read_if_sound
-from detmap.data.frames import Frame, FrameKind, placings
+from detmap.data.box_formats import LAYOUTS, as_written, corners_of, is_normalised, read_if_sound
+from detmap.data.frames import Frame, FrameKind, placings, restored
 from detmap.data.origin import Origin
-from detmap.diagnosis.sample import Picked
+from detmap.diagnosis.sample import Picked, overlaps_of
 from detmap.diagnosis.trial_set import Opinion, TrialSet
-from detmap.kernels.overlap.trial import TrialRows, try_placings
+from detmap.kernels.overlap.trial import LOOSE, TrialRows, try_placings
 
 _LAYOUT_WORDS = {
     "xywh": "left, top, width, height",
@@ -20,33 +20,7 @@ _LAYOUT_WORDS = {
     "cxcywh": "centre, width, height",
     "yxyx": "two corners with y first (yxyx)",
 }
-_SQUARES = [
-    (side, side)
-    for side in (
-        640,
-        416,
-        512,
-        320,
-        1000,
-        1024,
-        1280,
-        800,
-        608,
-        300,
-        224,
-        256,
-        384,
-        448,
-        480,
-        576,
-        704,
-        768,
-        896,
-        960,
-        1536,
-        100,
-    )
-]
+_SQUARES = [(side, side) for side in (640, 1000, 100, 300, 500, 600, *range(128, 1280, 32), *range(1280, 2049, 128))]
 _OBLONGS = [
     (640, 384),
     (640, 480),
@@ -81,6 +55,15 @@ def _formats(numbers: np.ndarray, may_scale: bool, given: str) -> Iterator[tuple
     for layout in LAYOUTS:
         if (boxes := read_if_sound(numbers, layout)) is not None:
             yield f"{layout}n" if normalised else layout, boxes
+
+
+def _misfit(trial: TrialSet, objects: np.ndarray) -> float:
+    """How unlike real objects these are: the share outside their image, and a half if all could be corners."""
+    corners = corners_of(objects)
+    if not trial.has_sizes:
+        return (corners < 0).any(axis=1).mean() + (objects[:, 2:] >= objects[:, :2]).all() / 2
+    sizes = trial.sizes[trial.object_rows.owner]
+    return ((corners[:, :2] < -0.01 * sizes) | (corners[:, 2:] > 1.01 * sizes)).any(axis=1).mean()
 
 
 def _format_words(box_format: str, given: str) -> str:
@@ -161,6 +144,22 @@ def _best_frame(trial: TrialSet, layout: Layout) -> Frame | None:
     return best if best is None or layout.normalised else _refined(trial, layout, best, highest)
 
 
+def _moves_boxes_into_place(trial: TrialSet, layout: Layout, placing: np.ndarray) -> bool:
+    """A detector whose boxes are too large or small gains from many a reading, but its centres are right as given."""
+    if layout.found.starts is not trial.found.starts:  # other detections lead
+        return True
+    overlaps, partners = overlaps_of(layout.found, trial.objects, placing)
+    found = overlaps >= LOOSE
+    objects, owner = trial.objects.boxes[found], trial.object_rows.owner[found]
+
+    def distance(boxes: np.ndarray, placing: np.ndarray) -> float:
+        placed = restored(boxes[partners[found]], placing[owner])
+        gaps = (placed[:, :2] - objects[:, :2] + (placed[:, 2:] - objects[:, 2:]) / 2) / objects[:, 2:]
+        return float(np.median(np.abs(gaps).max(axis=1)))
+
+    return distance(layout.found.boxes, placing) < 0.75 * distance(trial.found.boxes, trial.placing)
+
+
 def _together(remedies: Sequence[Remedy]) -> tuple[Remedy, ...]:
     return (remedies[0]._replace(also=next(iter(_together(remedies[1:])), None)),) if remedies else ()
 
@@ -172,7 +171,8 @@ def prediction_opinions(trial: TrialSet, other_score_column: str | None) -> Iter
             if not layout.words and frame == given_frame:
                 continue
             placing = trial.placing_for(trial.sizes, layout.normalised, frame)
-            if tally := trial.if_convincing(layout.found, trial.objects, placing):
+            tally = trial.if_convincing(layout.found, trial.objects, placing)
+            if tally and _moves_boxes_into_place(trial, layout, placing):
                 words, remedies, advice = layout.words, layout.remedies, ""
                 if frame is None and given_frame is not None:
                     words, advice = [*words, "in the image's own size"], "Leave the frame out."
@@ -191,7 +191,9 @@ def truth_opinions(trial: TrialSet) -> Iterator[Opinion]:
         if box_format != truth.box_format and (tally := trial.if_convincing(trial.found, other, trial.placing)):
             words = f"With the objects read as {_format_words(box_format, truth.box_format)},"
             remedies = origin.stating(box_format)
-            yield Opinion(tally, words, remedies, truth.name, "" if remedies else "Correct the ground truth.")
+            advice = "" if remedies else "Correct the ground truth."
+            misfit = _misfit(trial, other.boxes) - _misfit(trial, objects.boxes)
+            yield Opinion(tally, words, remedies, truth.name, advice, 1 if misfit < 0 else -1)
     if trial.has_sizes and (truth.from_fractions or trial.detections.normalised or trial.choices.frame):
         sideways = trial.sizes[:, ::-1]
         placing = trial.placing_for(sideways, trial.detections.normalised, trial.choices.frame)

@@ -120,9 +120,11 @@ def layout_misfit(boxes: np.ndarray, scores: np.ndarray, box_format: str, frames
     return _misfit(boxes, boxes.__getitem__, frames) if box_format == "xywh" else 0.0
 
 
-def own_suspicion(found: Detections, frames: Callable[[slice], Any]) -> Suspicion | None:
+def own_suspicion(
+    found: Detections, frames: Callable[[slice], Any], expects_pixels: Callable[[], bool]
+) -> Suspicion | None:
     """What the predictions show by themselves and by the sizes of their images, without the labels."""
-    if fault := _scale_fault(found, lambda: True):
+    if fault := _scale_fault(found, expects_pixels):
         return Suspicion(fault, len(found) >= FEWEST_BOXES)
     if found.facts.format_stated or not (share := layout_misfit(found.boxes, found.scores, found.box_format, frames)):
         return None
@@ -162,8 +164,10 @@ def _corners_as_size(boxes: np.ndarray, frames: Callable[[slice], np.ndarray], o
     if (count := len(np.unique(telling, axis=0))) < 2:
         return None
     cause = "the boxes were read as left, top, width, height, but every one of them could be two corners."
-    remedies = *origin.stating("xyxy", "for corners"), *origin.stating("xywh", "for sizes")
-    return Suspicion(Message(cause, remedies, origin.name), count >= _FEWEST_CORNERS)
+    cause += " If they are sizes, state the format xywh."
+    return Suspicion(
+        Message(cause, origin.stating("xyxy", "if they are corners"), origin.name), count >= _FEWEST_CORNERS
+    )
 
 
 def _sideways_sizes(truth: GroundTruth) -> Suspicion | None:
@@ -191,8 +195,11 @@ def suspicions(
     yield _empty_truth(truth)
     if fault := _truth_fault(truth, found):
         yield Suspicion(fault, len(found) + len(truth) >= FEWEST_BOXES)
-    if fault := _scale_fault(found, lambda: not truth.normalised and look_like_pixels(truth.objects.boxes)):
-        yield Suspicion(fault, len(found) >= FEWEST_BOXES)
+    yield own_suspicion(
+        found,
+        lambda rows: truth.image_sizes[image[rows]],
+        lambda: not truth.normalised and look_like_pixels(truth.objects.boxes),
+    )
     if truth.box_format == "xywh" and not truth.format_stated:
         origin = Origin(truth.name, truth.kind, format_option=truth.format_option)
         yield _corners_as_size(truth.objects.boxes, lambda rows: truth.image_sizes[truth.objects.image[rows]], origin)

@@ -21,6 +21,7 @@ _CLASS_MAPS = {
     "+1": "With 1 added to each class number,",
     "-1": "With 1 taken from each class number,",
     "position": "With class n read as the n-th class of the ground truth,",
+    "position-from-1": "With class n read as the n-th class of the ground truth, counted from 1,",
 }
 _AGREEMENT = 0.75  # of paired boxes. True renumberings reach 86% or more, and weak detectors 57%
 _IMAGES_FOR_A_MAP = 5000

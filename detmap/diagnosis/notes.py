@@ -23,6 +23,8 @@ def _score_note(scores: np.ndarray) -> str | None:
     if len(scores) < FEWEST_BOXES or not _USUAL_CUTOFF <= lowest < highest <= 1:
         return None
     cutoff = math.floor(lowest * 20 + 1e-6) / 20
+    if lowest < 2 * _USUAL_CUTOFF and lowest - cutoff > 0.01:  # few detections may just happen to start there
+        return None
     return (
         f"The lowest score is {lowest:.4g}. If detections under {cutoff:g} were left out, mAP is lower for it: keep "
         "those down to 0.001 (conf=0.001) to compare with published figures."
@@ -58,17 +60,22 @@ def _class_note(matches: Matches) -> Note | None:
     return None
 
 
-def _repeat_note(matches: Matches) -> str | None:
+def _repeats(matches: Matches, order: np.ndarray) -> int:
     """Only rows that tie with a neighbour in their image's ranking can be repeats."""
+    ties = np.diff(matches.scores.take(order), prepend=np.nan, append=np.nan) == 0
+    rows = order[(ties[1:] | ties[:-1]) & (matches.rank.take(order) >= 0)]
+    columns = matches.image[rows], matches.label[rows], matches.scores[rows], matches.scene.found.boxes[rows]
+    digests = np.sort((np.column_stack(columns) * np.sqrt([2, 3, 5, 7, 11, 13, 17])).sum(axis=1))
+    return int(np.count_nonzero(np.diff(digests) == 0))
+
+
+def _repeat_note(matches: Matches) -> str | None:
     order = matches.order
-    ties = np.flatnonzero(np.diff(matches.scores.take(order)) == 0)
-    rows = order[np.union1d(ties, ties + 1)]
-    rows = rows[matches.rank[rows] >= 0]
-    table = np.column_stack(
-        [matches.image[rows], matches.label[rows], matches.scores[rows], matches.scene.found.boxes[rows]]
-    )
-    digests = np.sort((table * np.sqrt([2, 3, 5, 7, 11, 13, 17])).sum(axis=1))
-    if (repeats := np.count_nonzero(np.diff(digests) == 0)) < max(3, len(matches.ranked.rows) / 100):
+    if len(order) > 20_000:  # a few stretches clear ordinary input
+        sample = order[: len(order) // 64 * 64].reshape(64, -1)[:, :128].ravel()
+        if _repeats(matches, sample) < len(sample) / 500:
+            return None
+    if (repeats := _repeats(matches, order)) < max(3, len(matches.ranked.rows) / 100):
         return None
     return (
         f"{counted(repeats, 'detection')} repeat another exactly, and count as false positives. Results that are "

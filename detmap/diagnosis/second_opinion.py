@@ -19,6 +19,7 @@ from detmap.diagnosis.sample import FEWEST_OBJECTS, is_beyond_chance
 from detmap.diagnosis.trial_set import Opinion, TrialSet
 from detmap.joining.placement import Choices, Placement, place
 
+_COMPARABLE = 0.8
 _NEAR_TIE = 0.99  # of two readings that fit alike, the one that was tried first is the plainer
 
 
@@ -60,6 +61,9 @@ def second_opinion(
         opinions += _rival_opinions(trial, other_splits, are_likely=False)
     if not opinions:
         return None
-    merits = [opinion.tally.merit / opinion.tally.objects for opinion in opinions]
+    most = max(opinion.tally.loose / opinion.tally.objects for opinion in opinions)
+    opinions = [opinion for opinion in opinions if opinion.tally.loose >= _COMPARABLE * most * opinion.tally.objects]
+    first = max(opinion.precedence for opinion in opinions)
+    merits = [opinion.tally.merit / opinion.tally.objects if opinion.precedence == first else 0 for opinion in opinions]
     best = next(opinion for opinion, merit in zip(opinions, merits, strict=True) if merit >= _NEAR_TIE * max(merits))
     return best.message(trial.given)

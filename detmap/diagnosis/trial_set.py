@@ -23,6 +23,9 @@ class Opinion(NamedTuple):
     remedies: tuple[Remedy, ...]
     where: str
     advice: str = ""  # what no option can do
+    # Two sides that are misread alike find each other too. So a reading of the ground truth comes first (1) if
+    # it makes the objects more plausible, and last (-1) if not.
+    precedence: int = 0
 
     def message(self, given: Tally) -> Message:
         own, given = self.tally, given.scaled_to(self.tally.objects)

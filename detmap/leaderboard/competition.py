@@ -33,7 +33,7 @@ class Limits(NamedTuple):
 _RULE_KEYS = ("protocol", "geometry", "iou", "max_dets")
 _NUMBERS = (int, float, list, str)
 _KEYS: dict[str, dict[str, Any]] = {
-    "truth": {"path": str, "split": str, "image_labels": str, "hierarchy": str, "fields": list},
+    "truth": {"path": str, "split": str, "image_labels": str, "hierarchy": str, "fields": list, "box_format": str},
     "scoring": {
         "protocol": str,
         "geometry": str,

@@ -24,7 +24,9 @@ class OrganiserError(InputError):
 
 
 def _as_setting(remedy: Remedy) -> str:
-    return f"the setting {remedy.option}" + ("" if remedy.value is None else f" = {json.dumps(remedy.value)}")
+    return f"the setting {remedy.option.removeprefix('truth_')}" + (
+        "" if remedy.value is None else f" = {json.dumps(remedy.value)}"
+    )
 
 
 @contextlib.contextmanager

@@ -133,7 +133,10 @@ def load_labels(competition: Competition, truth_path: Any = None) -> Labels:
     if truth_path is None and "path" not in settings:
         raise InputError("[truth] needs a path.")
     extras = {key: competition.path(settings.get(key)) for key in ("image_labels", "hierarchy")}
-    truth = read_truth(truth_path or competition.path(settings["path"]), TruthLayout(settings.get("split"), **extras))
+    truth = read_truth(
+        truth_path or competition.path(settings["path"]),
+        TruthLayout(settings.get("split"), box_format=settings.get("box_format"), **extras),
+    )
     _check_public_lists(competition, truth)
     return labels_from(competition, truth)
 

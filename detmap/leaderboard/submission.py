@@ -139,7 +139,7 @@ def _row_faults(submitted: Submitted, known: Catalog, competition: Competition) 
 
 def _convention_remark(found: Detections, competition: Competition, frames: Callable[[slice], Any]) -> Message | None:
     """Refuse what the boxes show by themselves and by the image sizes, without the labels."""
-    if len(found) < FEWEST_BOXES or not (suspicion := own_suspicion(found, frames)):
+    if len(found) < FEWEST_BOXES or not (suspicion := own_suspicion(found, frames, lambda: True)):
         return None
     unit = "fractions of the image" if found.normalised else "pixels"
     asked = f"This competition takes {competition.box_format.removesuffix('n')} in {unit}."

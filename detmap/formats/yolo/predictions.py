@@ -57,14 +57,6 @@ def _has_score_second(rows: Rows) -> bool:
     )
 
 
-def _was_saved_twice(rows: Rows) -> bool:
-    firsts = np.flatnonzero(np.diff(rows.file, prepend=-1))
-    first = firsts.repeat(np.diff(firsts, append=len(rows.file)))
-    alike = np.flatnonzero(rows.last == rows.last[first])
-    alike = alike[(rows.head[alike, :5] == rows.head[first[alike], :5]).all(axis=1) & (alike != first[alike])]
-    return 2 * len(np.unique(rows.file[alike])) > len(firsts)
-
-
 def detections(
     name: str, files: dict[str, str], layout: RunLayout, keypoint_values: int | None, class_list: Catalog | None
 ) -> Detections:
@@ -95,8 +87,6 @@ def detections(
         notes.append(
             f"Scored {counted(int(is_polygon.sum()), 'predicted polygon')} by the enclosing box, not by the outline."
         )
-    if _was_saved_twice(rows):
-        notes.append("Most files repeat their first row exactly. save_txt appends: use a new folder for each run.")
     boxes = centred_boxes(rows, is_polygon, 2 if score_column == "first" else 1)
     if layout.box_format is None and not is_polygon.any():
         refuse_pixels(boxes, origin)
