@@ -14,7 +14,8 @@ from detmap.base.messages import as_argument, spelled
 from detmap.base.progress import reporting
 from detmap.cli.eval import eval_command
 from detmap.cli.explain import explain_command
-from detmap.cli.leaderboard import rank_command, score_command, validate_command
+from detmap.cli.leaderboard import score_command, validate_command
+from detmap.cli.rank import rank_command
 from detmap.cli.shared import show_progress
 
 

@@ -1,12 +1,8 @@
-"""`detmap score`, `detmap validate` and `detmap rank`."""
-
-import sys
-from typing import Any
+"""`detmap score` and `detmap validate`."""
 
 import click
 
-import detmap
-from detmap.cli.shared import json_option, protocol_options, reading_options, report_option, show
+from detmap.cli.shared import json_option, show
 
 
 @click.command("score")
@@ -38,43 +34,3 @@ def validate_command(competition: str, submission: str | None) -> None:
     from detmap.leaderboard import validate
 
     click.echo(validate(competition, submission))
-
-
-@click.command("rank")
-@click.argument("truth", metavar="GT")
-@click.argument("entries", metavar="PRED...", nargs=-1, required=True)
-@click.option("--metric", default="map", show_default=True, help="map, or mAP at one threshold, such as map50.")
-@click.option("--level", default=0.95, show_default=True, help="Of the intervals and the tests.")
-@click.option("--resamples", default=1000, show_default=True, help="Bootstrap draws.")
-@click.option("--seed", default=0, show_default=True, help="For the draws.")
-@json_option
-@click.option("--markdown", is_flag=True, help="Print a Markdown table.")
-@click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
-@report_option
-@protocol_options
-@reading_options
-def rank_command(
-    truth: str,
-    entries: tuple[str, ...],
-    as_json: bool,
-    markdown: bool,
-    as_csv: bool,
-    report: str | None,
-    **options: Any,
-) -> None:
-    """Rank several predictions, with intervals and significant gaps."""
-    if as_json + markdown + as_csv > 1:
-        raise click.UsageError("Choose one of --json, --markdown and --csv.")
-    if report is not None:
-        from detmap.report import check_destination, write_report
-
-        check_destination(report)
-    ranking = detmap.rank(truth, entries, **options)
-    if report is not None:
-        write_report(ranking, report)
-    if markdown or as_csv:
-        click.echo(ranking.to_markdown() if markdown else ranking.to_csv(), nl=markdown)
-    else:
-        show(ranking, as_json)
-    if not ranking.entries:
-        sys.exit(2)
