@@ -4,8 +4,8 @@ from hypothesis import given, settings
 
 import detmap
 from detmap import InputError
-from detmap.metrics.bootstrap import Resampler
-from detmap.metrics.intervals import Sampled, p_values
+from detmap.metrics.bootstrap import Draws
+from detmap.metrics.intervals import Evidence, Sampled, p_values
 from support import scenes
 
 
@@ -22,23 +22,43 @@ def repeated(truth, found, weights):
     }, copies(found, "image_id")
 
 
+class Fixed(Draws):
+    """One draw, with weights that the test chooses."""
+
+    def run(self, score, threads):
+        return score(self.weights[None])
+
+
+def under(weights, result):
+    draws = Fixed(**vars(result.draws()))
+    vars(draws)["weights"] = np.array(weights, np.int32)
+    return result.samples(draws)
+
+
 @given(seed=scenes.seeds)
-@settings(max_examples=30)
-def test_a_weighted_resample_equals_the_repeated_images(seed):
+@settings(max_examples=20)
+def test_every_figure_of_a_draw_equals_that_of_the_repeated_images(seed):
     truth, found = scenes.awkward(seed)
-    weights = np.random.default_rng(seed).integers(0, 4, len(truth["images"]), np.int32)
+    truth, found = repeated(truth, found, [2] * len(truth["images"]))  # so that no class is in one image only
+    weights = np.random.default_rng(seed).integers(0, 4, len(truth["images"]))
     for options in (
         {},
         {"protocol": "voc12"},
         {"protocol": "ultralytics-8.3"},
         {"protocol": "openimages"},
-        {"iou": "0.1:0.9:0.05"},
+        {"iou": "0.1:0.9:0.05", "max_dets": [1, 2, 5]},
     ):
-        weighted = Resampler(detmap.evaluate(truth, found, box_format="xywh", **options).matches).weighted(
-            weights[None]
+        options |= {"box_format": "xywh", "conf": 0.3, "as_given": True}
+        samples = under(weights, detmap.evaluate(truth, found, **options))
+        physical = detmap.evaluate(*repeated(truth, found, weights), **options)
+        expected = physical.stats | {"map": physical.map, "map50": physical.map50} | physical.point.averages()
+        if not physical.matches.object_counts.any():
+            continue
+        drawn = {name: sampled.draws[0] for name, sampled in samples.figures.items()}
+        assert drawn == pytest.approx(expected, abs=1e-12, nan_ok=True)
+        assert [sampled.draws[0] for sampled in samples.per_class.values()] == pytest.approx(
+            [row.ap for row in physical.per_class.values()], abs=1e-12, nan_ok=True
         )
-        physical = detmap.evaluate(*repeated(truth, found, weights), box_format="xywh", **options)
-        assert weighted.mean() == pytest.approx(physical.map, abs=1e-12, nan_ok=True)
 
 
 def test_intervals_are_seeded_and_do_not_depend_on_threads(thread_count):
@@ -61,7 +81,8 @@ def test_pairing_sees_a_gap_that_overlapping_intervals_hide():
     comparison = detmap.compare(better, worse)
     assert worse.interval().high > better.interval().low
     assert comparison.difference == better.map - worse.map and comparison.low > 0 and comparison.p_value < 0.05
-    assert detmap.compare(better, better) == (0, 0, 0, 1)
+    gap, low, high, p_value = detmap.compare(better, better)
+    assert (gap, p_value) == (0, 1) and 0 < high == -low < 0.001
 
 
 def test_only_results_for_one_task_are_paired():
@@ -78,7 +99,12 @@ def test_only_results_for_one_task_are_paired():
 def test_equal_entries_are_rarely_told_apart_however_many_pairs_there_are():
     random = np.random.default_rng(0)
     tables = [
-        p_values([Sampled(value, random.normal(value, size=400)) for value in random.normal(size=8)])
+        p_values(
+            [
+                Sampled(value, random.normal(value, size=400), Evidence(5000, 5000, 4999, 0, 0))
+                for value in random.normal(size=8)
+            ]
+        )
         for _ in range(1000)
     ]
     assert 0.03 < np.mean([table.min() <= 0.05 for table in tables]) < 0.08

@@ -5,8 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from detmap.base.errors import InputError
-from detmap.metrics.intervals import p_values
-from detmap.results.result import Result
+from detmap.base.hints import Grouping, Id
+from detmap.base.messages import Remedy
+from detmap.metrics.summary import metric_named
+from detmap.results.result import Result, checked_conf
 
 
 class Comparison(NamedTuple):
@@ -31,9 +33,20 @@ def _same_task(first: Result, second: Result) -> bool:
 
 
 def compare(
-    first: Result, second: Result, metric: str = "map", *, level: float = 0.95, resamples: int = 1000, seed: int = 0
+    first: Result,
+    second: Result,
+    metric: str = "map",
+    *,
+    class_id: Id | None = None,
+    conf: float | None = None,
+    groups: Grouping | None = None,
+    level: float = 0.95,
+    resamples: int = 1000,
+    seed: int = 0,
 ) -> Comparison:
-    """The difference in a metric with its confidence interval. Both results are scored on the same draws of images.
+    """The difference in a metric with its confidence interval. Both results are scored on the same draws.
+
+    The arguments are `Result.interval`'s. Groups that only one of the results was given hold for both.
 
     Raises:
         InputError: unless both are for the same ground truth, images and protocol.
@@ -42,5 +55,13 @@ def compare(
         raise InputError("compare takes two results of evaluate.")
     if first.matches.protocol != second.matches.protocol or not _same_task(first, second):
         raise InputError("These results differ in ground truth, images, classes or protocol, so they cannot be paired.")
-    figures = [result.sampled(metric, resamples, seed) for result in (first, second)]
-    return Comparison(*(figures[0] - figures[1]).interval(level, least=-1), float(p_values(figures)[0, 1]))
+    plans = {result.draws(groups, resamples, seed) for result in (first, second)}
+    grouped = {draws for draws in plans if draws.unit == "group"}
+    if len(grouped) > 1:
+        raise InputError("These results group their images differently.", Remedy("groups", None, "for both"))
+    chosen = {metric_named(first.matches.protocol, metric, checked_conf(conf), one.conf) for one in (first, second)}
+    if len(chosen) > 1:
+        raise InputError("These results were given different confidences.", Remedy("conf", None, "for both"))
+    draws = (grouped or plans).pop()
+    gap = first.sampled(draws, metric, class_id, conf) - second.sampled(draws, metric, class_id, conf)
+    return Comparison(*gap.interval(level), gap.p_value)

@@ -5,7 +5,17 @@ import os
 from detmap.api import pipeline
 from detmap.api.options import Options
 from detmap.api.sources import PredictionSource, TruthSource
-from detmap.base.hints import BoxFormat, ClassMap, FilePath, GeometryName, IdList, Numbers, ScoreColumn, SizeRanges
+from detmap.base.hints import (
+    BoxFormat,
+    ClassMap,
+    FilePath,
+    GeometryName,
+    Grouping,
+    IdList,
+    Numbers,
+    ScoreColumn,
+    SizeRanges,
+)
 from detmap.data.ground_truth import GroundTruth
 from detmap.formats.layouts import TruthLayout
 from detmap.formats.recognise import read_truth
@@ -63,6 +73,7 @@ def evaluate(
     confusion: bool = False,
     errors: bool = False,
     ci: bool = False,
+    groups: Grouping | None = None,
     check: bool = False,
     report: FilePath | None = None,
     image_folder: FilePath | None = None,
@@ -98,7 +109,9 @@ def evaluate(
         confusion: add the confusion matrix to what is printed and to `to_dict`.
         errors: likewise, the error breakdown.
         ci: likewise, 95% confidence intervals.
-        check: likewise, the largest difference from pycocotools, which is run on the same boxes.
+        groups: images that intervals draw together, such as the frames of a clip: a file with an image and its group
+            on each row, a mapping from image to group, or a regular expression whose match in a file name is the group.
+        check: add the largest difference from pycocotools, which is run on the same boxes.
         report: write an HTML report to this path.
         image_folder: where the report finds the image files, if not beside the ground truth.
         threads: at most this many; by default this process's share of the CPUs. No result depends on it.
@@ -131,7 +144,12 @@ def evaluate(
         threads=threads,
     )
     matches, notes = pipeline.match(pipeline.read(truth, predictions, options), options)
-    result = Result(matches, notes, Display(conf, confusion, errors, ci, check))
+    numbers = None
+    if groups is not None:
+        from detmap.metrics.groups import image_groups
+
+        numbers = image_groups(matches.scene.truth, groups, images=matches.scene.scored_images)
+    result = Result(matches, notes, Display(conf, confusion, errors, ci, check), numbers)
     if report is not None:
         names = (
             os.path.basename(os.path.abspath(side))

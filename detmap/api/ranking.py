@@ -7,20 +7,26 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import takewhile
 from typing import Any, NamedTuple, Unpack
 
+import numpy as np
+
 from detmap.api import pipeline
 from detmap.api.options import Options, ScoringKeywords
 from detmap.api.sources import LoadedTruth, PredictionSource, TruthSource
 from detmap.base.errors import InputError, shown
+from detmap.base.hints import Grouping
 from detmap.base.messages import Remedy
 from detmap.base.progress import tracked
 from detmap.data.ground_truth import GroundTruth
 from detmap.joining.class_names import chosen_classes
 from detmap.joining.classes import has_yolo_numbering, yolo_numbering
 from detmap.joining.images import chosen_images
-from detmap.metrics.bootstrap import check_draws
+from detmap.metrics.bootstrap import Draws
+from detmap.metrics.groups import image_groups
 from detmap.metrics.intervals import Sampled, check_level, p_values
-from detmap.metrics.summary import metric_threshold
-from detmap.results.result import Result
+from detmap.metrics.summary import MAP, Metric, PointFigure, metric_named, point_threshold
+from detmap.protocols.figures import iou_label
+from detmap.protocols.rules import Protocol
+from detmap.results.result import Result, checked_conf
 from detmap.results.standings import Entry, Ranking
 
 
@@ -94,11 +100,22 @@ def _score_entries(
     return scored, {name: invalid[name] for name in entries if name in invalid}
 
 
+def _heading(metric: Metric, rules: Protocol) -> tuple[str, tuple[float, ...]]:
+    """A metric's title, and its IoU thresholds."""
+    if isinstance(metric, PointFigure):
+        return f"{metric.average} {metric.score} at {metric.confidence:g}", (point_threshold(rules),)
+    thresholds = rules.thresholds if metric.iou is None else (metric.iou,)
+    is_map = metric == MAP._replace(name=metric.name, iou=metric.iou)
+    return f"mAP@{iou_label(thresholds)}" if is_map else metric.name, thresholds
+
+
 def rank(
     truth: TruthSource,
     entries: Sequence[PredictionSource] | Mapping[str, PredictionSource],
     *,
     metric: str = "map",
+    conf: float | None = None,
+    groups: Grouping | None = None,
     level: float = 0.95,
     resamples: int = 1000,
     seed: int = 0,
@@ -108,7 +125,7 @@ def rank(
 
     Args:
         entries: a list of predictions, or a mapping from names to them. One at a time is in memory.
-        metric: `map`, or mAP at one threshold, such as `map50`.
+        metric: `map`, `map50`, a key of `stats`, or with `conf` one of `precision`, `recall` and `f1`.
         level: of the intervals. Gaps are tested at 1 - level, over all pairs together.
 
     The other arguments are `evaluate`'s and `Result.interval`'s, and hold for all entries alike.
@@ -118,16 +135,21 @@ def rank(
     truth, choices = loaded.truth, options.choices
     rules = options.rules.applied(truth.protocol)
     # A wrong option is no entry's fault.
-    threshold = metric_threshold(rules, metric)
+    title, thresholds = _heading(metric_named(rules, metric, checked_conf(conf)), rules)
     check_level(level)
-    check_draws(resamples, seed, len(truth.images if choices.images is None else chosen_images(truth, choices.images)))
+    images = np.arange(len(truth.images)) if choices.images is None else chosen_images(truth, choices.images)
+    numbers = None if groups is None else image_groups(truth, groups, images=images)
+    draws = Draws.of(len(truth.images), images, numbers, resamples, seed)
     if 1 / (resamples + 1) > 1 - level:
         raise InputError(f"{resamples:,} resamples cannot show a gap at the level {level:g}. Draw more.")
     if choices.classes is not None and truth.lists_classes:
         chosen_classes(truth.classes, choices.classes, truth.placeholder)
 
     def keep(result: Result) -> _Scored:
-        return _Scored(result.sampled(metric, resamples, seed), result.stats, result.notes)
+        figure = result.sampled(draws, metric, conf=conf)
+        if math.isnan(figure.estimate) and conf is not None and result.matches.object_counts.any():
+            raise InputError(f"It has no detection of confidence {conf:g} or more, so it has no precision.")
+        return _Scored(figure, result.stats, result.notes)
 
     scored, reasons = _score_entries(loaded, _named(entries), keep)
     order = sorted(scored, key=lambda name: -scored[name].figure.estimate)
@@ -136,7 +158,7 @@ def rank(
         p_values([scored[name].figure for name in order]),
     )
     if any(map(math.isnan, values)):
-        raise InputError(f"{truth.name} has no objects to find, so there is nothing to rank by.")
+        raise InputError(f"{title} is undefined: {truth.name} has no objects to find for it, or it is not scored.")
     ranked = [
         Entry(
             values.index(values[place]) + 1,
@@ -146,16 +168,20 @@ def rank(
             p_values={order[other]: float(chances[place, other]) for other in range(len(order)) if other != place},
             stats=scored[name].stats,
             notes=scored[name].notes,
+            approximate=scored[name].figure.is_approximate,
         )
         for place, name in enumerate(order)
     ]
     return Ranking(
         rules.name,
         rules.geometry,
-        rules.thresholds if threshold is None else (threshold,),
+        title,
+        thresholds,
         level,
         resamples,
         seed,
+        draws.unit,
+        draws.units,
         ranked,
         reasons,
     )

@@ -1,6 +1,7 @@
 """The types of what users pass."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
@@ -20,6 +21,7 @@ ImageSizes: TypeAlias = ArrayLike | Mapping[int, Sequence[float]] | Mapping[str,
 Numbers: TypeAlias = float | str | Sequence[float] | np.ndarray
 SizeRanges: TypeAlias = str | Mapping[str, Sequence[float]]
 ClassMap: TypeAlias = FilePath | int | Sequence[Id] | Mapping[int, Id] | Mapping[str, Id] | Mapping[Id, Id]
+Grouping: TypeAlias = FilePath | re.Pattern[str] | Mapping[int, Id] | Mapping[str, Id] | Mapping[Id, Id]
 JsonObject: TypeAlias = Mapping[str, object]
 
 BoxFormat: TypeAlias = Literal["xywh", "xyxy", "cxcywh", "yxyx", "xywhn", "xyxyn", "cxcywhn", "yxyxn"]

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import detmap
-from detmap.cli.shared import json_option, protocol_options, reading_options, report_option, show
+from detmap.cli.shared import groups_option, json_option, protocol_options, reading_options, report_option, show
 
 
 @click.command("eval")
@@ -20,7 +20,8 @@ from detmap.cli.shared import json_option, protocol_options, reading_options, re
 )
 @click.option("--confusion", is_flag=True, help="Also print the confusion matrix.")
 @click.option("--errors", is_flag=True, help="Also print the errors by kind, with the mAP that fixing each would gain.")
-@click.option("--ci", is_flag=True, help="Also print 95% confidence intervals.")
+@click.option("--ci", is_flag=True, help="Also print 95% confidence intervals, for every figure and class.")
+@groups_option
 @report_option
 @click.option("--image-folder", metavar="DIR", help="Where the report finds the image files.")
 @click.option("--check", is_flag=True, help="Also run pycocotools; exit with status 1 if it differs.")

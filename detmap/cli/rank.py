@@ -6,13 +6,20 @@ from typing import Any
 import click
 
 import detmap
-from detmap.cli.shared import json_option, protocol_options, reading_options, report_option, show
+from detmap.cli.shared import groups_option, json_option, protocol_options, reading_options, report_option, show
 
 
 @click.command("rank")
 @click.argument("truth", metavar="GT")
 @click.argument("entries", metavar="PRED...", nargs=-1, required=True)
-@click.option("--metric", default="map", show_default=True, help="map, or mAP at one threshold, such as map50.")
+@click.option(
+    "--metric",
+    default="map",
+    show_default=True,
+    help="map, map50, any figure that eval prints, or precision, recall or f1.",
+)
+@click.option("--conf", type=float, help="The confidence for precision, recall or f1.")
+@groups_option
 @click.option("--level", default=0.95, show_default=True, help="Of the intervals and the tests.")
 @click.option("--resamples", default=1000, show_default=True, help="Bootstrap draws.")
 @click.option("--seed", default=0, show_default=True, help="For the draws.")

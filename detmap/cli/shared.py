@@ -23,6 +23,12 @@ def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Com
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 report_option = click.option("--report", metavar="FILE.html", help="Write a self-contained report.")
+groups_option = click.option(
+    "--groups",
+    metavar="FILE|PATTERN",
+    help="Images that intervals draw together, such as a clip's frames: rows of image and group, "
+    "or a regular expression on file names.",
+)
 protocol_options = _together(
     click.option(
         "--protocol", metavar="NAME", help="coco, ultralytics, ultralytics-VERSION, voc07, voc12, lvis or openimages."

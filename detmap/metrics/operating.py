@@ -12,12 +12,14 @@ import numpy as np
 from detmap.base import memory
 from detmap.base.errors import InputError
 from detmap.base.hints import Id
-from detmap.kernels.score.sweep import Positives, add_f1_gains, list_positives
+from detmap.kernels.score.sweep import Positives, add_f1_gains, list_positives, trace_confidences
 from detmap.matching.matches import Matches
 from detmap.metrics.accumulate import objects_by_class, ranking_of
 from detmap.metrics.confusion import Confusion, confusion_of, found_objects
 from detmap.metrics.counts import Counts
 from detmap.metrics.curves import Curve
+
+_NEGATED_CONFIDENCES = -np.linspace(0, 1, 1000)
 
 
 class KeptRows(NamedTuple):
@@ -60,6 +62,14 @@ class OperatingPoint(Counts):
     def confusion(self) -> np.ndarray:
         """[true class, predicted class], with background last. Rows sum to TP + FN, and columns to TP + FP."""
         return self.confusion_cells.matrix()
+
+
+def peak_of_f1(curves: np.ndarray, shares: np.ndarray) -> int:
+    """Where Ultralytics' smoothed mean F1 is highest. `shares` says how often each class counts."""
+    precision, recall = curves
+    f1 = 2 * precision * recall / (precision + recall + 1e-16)
+    mean_f1 = (f1 * shares[:, None]).sum(axis=0) / max(shares.sum(), 1)
+    return int(np.convolve(np.pad(mean_f1, 50, mode="edge"), np.ones(101) / 101, mode="valid").argmax())
 
 
 class Sweep:
@@ -117,20 +127,21 @@ class Sweep:
         return float(-candidates[(totals >= totals.max() * (1 - 1e-12)).argmax()])
 
     @cached_property
+    def _images(self) -> np.ndarray:
+        return self.matches.image[self.rows]
+
+    def over_confidence(self, weights: np.ndarray, labels: np.ndarray, objects: np.ndarray) -> np.ndarray:
+        """[precision or recall, label, confidence] as Ultralytics interpolates them, with a weight for each image."""
+        curves = np.empty((2, len(labels), len(_NEGATED_CONFIDENCES)))
+        trace_confidences(self.positives, self._images, weights, labels, objects, _NEGATED_CONFIDENCES, curves)
+        return curves
+
+    @cached_property
     def ultralytics_figures(self) -> dict[str, float]:
         """P and R as Ultralytics reports them: interpolated over confidence, where smoothed mean F1 peaks."""
-        grid = -np.linspace(0, 1, 1000)
-        scored = [
-            (rows, objects) for rows, objects in zip(self.classes(), self.objects.tolist(), strict=True) if objects
-        ]
-        if not scored:
+        labels = np.flatnonzero(self.all_objects)
+        if not len(labels):
             return {"P": math.nan, "R": math.nan}
-        precision, recall = np.zeros((2, len(scored), len(grid)))
-        for label, (rows, objects) in enumerate(scored):
-            if rows.stop > rows.start:
-                negated_scores, tp = self.negated_scores[rows], self.hit[rows].cumsum(dtype=np.float64)
-                recall[label] = np.interp(grid, negated_scores, tp, left=0) / objects
-                precision[label] = np.interp(grid, negated_scores, tp / np.arange(1.0, len(tp) + 1), left=1)
-        mean_f1 = (2 * precision * recall / (precision + recall + 1e-16)).mean(axis=0)
-        best = np.convolve(np.pad(mean_f1, 50, mode="edge"), np.ones(101) / 101, mode="valid").argmax()
-        return {"P": float(precision[:, best].mean()), "R": float(recall[:, best].mean())}
+        curves = self.over_confidence(np.ones(len(self.matches.scene.truth.images), np.int32), labels, self.all_objects)
+        precision, recall = curves[..., peak_of_f1(curves, np.ones(len(labels)))]
+        return {"P": float(precision.mean()), "R": float(recall.mean())}

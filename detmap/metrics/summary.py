@@ -1,22 +1,73 @@
 """The headline figures of each protocol."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from detmap.base.errors import InputError, shown, some
+from detmap.base.messages import Remedy
 from detmap.metrics.accumulate import Accumulated
+from detmap.metrics.operating import Sweep
 from detmap.protocols.figures import Figure, percent
 from detmap.protocols.rules import Protocol
 
+MAP = Figure("AP", "AP")
+POINT_SCORES = {"precision": "p", "recall": "r", "f1": "f1"}  # and their short names
 
-def metric_threshold(protocol: Protocol, metric: str) -> float | None:
-    """The threshold that `map50` or `AP75` stands for; None for `map` or `AP`, which are over all of them."""
-    thresholds = {"AP": None} | {f"AP{percent(iou)}": iou for iou in protocol.thresholds}
-    if (key := str(metric).upper().removeprefix("M")) not in thresholds:
-        raise InputError(f"The metric {shown(metric)} is not one of {some(thresholds, 11)}.")
-    return thresholds[key]
+
+class PointFigure(NamedTuple):
+    """P, R or F1 at a fixed confidence."""
+
+    average: str  # macro or micro
+    score: str
+    confidence: float
+
+    @property
+    def name(self) -> str:
+        return f"{self.average}_{self.score}"
+
+
+Metric: TypeAlias = Figure | PointFigure
+
+
+def point_threshold(protocol: Protocol) -> float:
+    """The IoU of an operating point, unless another is asked for."""
+    return 0.5 if protocol.threshold_index(0.5) is not None else protocol.thresholds[0]
+
+
+def metric_named(protocol: Protocol, name: str, conf: float | None = None, usual_conf: float | None = None) -> Metric:
+    """A key of `stats`, mAP as `map` or `map50`, or an average at a confidence, as `f1` or `micro_recall`."""
+    listed, key = protocol.listed_figures(), str(name).casefold()
+    overall = [MAP, *(Figure(f"AP{percent(iou)}", "AP", iou) for iou in protocol.thresholds)]
+    figures = {figure.name.casefold(): figure for figure in (*overall, *listed.values())}
+    figure = listed.get(str(name)) or figures.get(key) or figures.get(key.removeprefix("m"))
+    if figure is not None and conf is None:
+        return figure
+    average = "micro" if key.startswith("micro_") else "macro"
+    score = next((score for score, short in POINT_SCORES.items() if key in (score, short, f"{average}_{score}")), None)
+    if score is not None:
+        if (confidence := usual_conf if conf is None else conf) is None:
+            raise InputError(f"The metric {shown(name)} needs a fixed confidence.", Remedy("conf", None, "to set one"))
+        return PointFigure(average, score, confidence)
+    if figure is not None:
+        raise InputError(f"conf is for precision, recall and f1. It does not apply to {shown(name)}.")
+    raise InputError(f"The metric {shown(name)} is not one of {some(['map', *listed, *POINT_SCORES], 30)}.")
+
+
+def metric_value(
+    metric: Metric,
+    protocol: Protocol,
+    table: Accumulated,
+    frequencies: Sequence[str | None] | None,
+    sweep: Callable[[float | None], Sweep],
+) -> float:
+    if isinstance(metric, PointFigure):
+        return float(getattr(sweep(None).at(metric.confidence), metric.name))
+    if metric.measure in ("P", "R"):
+        return sweep(metric.iou).ultralytics_figures[metric.measure]
+    return figure_value(metric, protocol, table, frequencies)
 
 
 def figure_value(

@@ -22,6 +22,35 @@ def intervals(content: Content) -> dict[str, tuple[float, float]]:
     return {title: (found[key]["low"], found[key]["high"]) for key, title in titles.items() if key in found}
 
 
+def _interval_blocks(content: Content) -> Iterator[str | Table]:
+    from detmap.results.error_bars import APPROXIMATE, purpose
+
+    titles = {"map50": "mAP@.5", "map": [*headline(content)][-1]}
+    found = {name: ends for name, ends in content["ci"].items() if name not in (*titles, "AP", "AP50")}
+    found |= {title: content["ci"][name] for name, title in titles.items() if name in content["ci"]}
+    rows = [[name, ends["estimate"], *_ends(ends)] for name, ends in found.items()]
+    yield Table(["95% interval", "value", "low", "high", ""], rows)
+    sentences = [purpose(0.95, **content["ci_draws"])]
+    if any(ends["approximate"] for ends in (*found.values(), *content["ci_per_class"])):
+        sentences.append(APPROXIMATE.format(unit=content["ci_draws"]["unit"]))
+    yield " ".join(sentences)
+
+
+def _ends(interval: Content) -> list[Any]:
+    return [interval["low"], interval["high"], "approximate" if interval["approximate"] else ""]
+
+
+def _with_intervals(classes: Table, content: Content) -> Table:
+    pairs = zip(content["per_class"], content["ci_per_class"], strict=True)
+    ends = [_ends(interval) for row, interval in pairs if _is_listed(row)]
+    rows = [[*row, *more] for row, more in zip(classes.rows, ends, strict=True)]
+    return Table([*classes.header, "AP low", "AP high", ""], rows)
+
+
+def _is_listed(row: Content) -> bool:
+    return bool(row["objects"] or row["detections"])
+
+
 def description(content: Content) -> str:
     objects, detections = (sum(row[key] for row in content["per_class"]) for key in ("objects", "detections"))
     parts = counted(content["images"], "image"), counted(objects, "object"), counted(detections, "detection")
@@ -35,7 +64,7 @@ def class_table(content: Content) -> Table:
     columns |= {"AP" if len(thresholds) > 1 else f"AP{thresholds[0] * 100:.4g}": "ap"}
     columns |= {title: key for title, key in (("AP50", "ap50"), ("AP75", "ap75")) if content[f"m{key}"] is not None}
     columns |= {"P": "precision", "R": "recall", "F1": "f1"}
-    rows = [row for row in content["per_class"] if row["objects"] or row["detections"]]
+    rows = [row for row in content["per_class"] if _is_listed(row)]
     return Table(list(columns), [[row[key] for key in columns.values()] for row in rows])
 
 
@@ -62,7 +91,7 @@ def _blocks(content: Content) -> Iterator[str | Table]:
     """The headline comes last, where a terminal leaves it in view."""
     point, stats = content["point"], list(content["stats"].items())
     if (classes := class_table(content)).rows:
-        yield classes
+        yield _with_intervals(classes, content) if "ci" in content else classes
     if "confusion_cells" in content:
         yield _confusion_table(content)
     if "errors" in content:
@@ -79,8 +108,8 @@ def _blocks(content: Content) -> Iterator[str | Table]:
     yield Table([point_title(point), "P", "R", "F1"], averages)
     figures = headline(content)
     yield Table([*figures], [[*figures.values()]])
-    if ends := intervals(content):
-        yield Table(["95% interval", "low", "high"], [[title, *pair] for title, pair in ends.items()])
+    if "ci" in content:
+        yield from _interval_blocks(content)
     if check := content.get("check"):
         yield (
             f"pycocotools {check['pycocotools']} on the same boxes: mAP {check['map']!r} against {content['map']!r} "

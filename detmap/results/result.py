@@ -10,7 +10,7 @@ import numpy as np
 import detmap
 from detmap.base.errors import InputError, shown
 from detmap.base.extras import require
-from detmap.base.hints import ArrayLike, Average, Id, IdList
+from detmap.base.hints import ArrayLike, Average, Grouping, Id, IdList
 from detmap.base.messages import Note
 from detmap.base.tables import strict_json
 from detmap.data.arrays import as_numbers
@@ -24,17 +24,18 @@ from detmap.metrics.accumulate import accumulate, full_arrays
 from detmap.metrics.curves import Curve
 from detmap.metrics.intervals import Interval, Sampled
 from detmap.metrics.operating import OperatingPoint, Sweep
-from detmap.metrics.summary import figure_value, mean_ap, metric_threshold
+from detmap.metrics.summary import PointFigure, mean_ap, metric_named, metric_value, point_threshold
 from detmap.protocols.adjustments import iou_thresholds
-from detmap.protocols.figures import Figure
 from detmap.results.layout import as_html, as_text
 
 if TYPE_CHECKING:
     import pandas
 
+    from detmap.metrics.bootstrap import Draws
     from detmap.metrics.breakdown import Breakdown
     from detmap.metrics.calibration import Calibration
     from detmap.metrics.listings import ImageCounts
+    from detmap.results.error_bars import ErrorBars, Samples
 
 MOST_CLASSES_IN_A_MATRIX = 1500
 _POINT_COLUMNS = ("tp", "fp", "fn", "precision", "recall", "f1")
@@ -75,29 +76,36 @@ def _one_number(given: Any, name: str) -> float:
     return value
 
 
+def checked_conf(conf: float | None) -> float | None:
+    return None if conf is None else _one_number(conf, "conf")
+
+
 class Result:
     """The figures of one evaluation. Whatever is not a headline figure is worked out when first asked for.
 
     Attributes:
         stats: the protocol's figures by name, NaN where undefined.
         protocol, geometry: the names of the rules and of the kind of shape.
+        groups: each image's group number, by position, if intervals draw groups.
         extras: what the options `check`, `ci`, `confusion` and `errors` added, under those names.
     """
 
-    def __init__(self, matches: Matches, notes: Sequence[Note] = (), display: Display | None = None) -> None:
+    def __init__(
+        self,
+        matches: Matches,
+        notes: Sequence[Note] = (),
+        display: Display | None = None,
+        groups: np.ndarray | None = None,
+    ) -> None:
         display, rules = display or Display(), matches.protocol
         self.matches, self.protocol, self.geometry = matches, rules.name, rules.geometry
-        self.conf = None if display.conf is None else _one_number(display.conf, "conf")
+        self.conf, self.groups = checked_conf(display.conf), groups
         self._table, self._reading_notes = accumulate(matches), notes
         self._sweeps: dict[float, Sweep] = {}
-        self._draws: dict[tuple[int, int], np.ndarray] = {}
-        self.stats = {name: self._value(figure) for name, figure in rules.listed_figures().items()}
+        self._drawn: dict[Any, Sampled] = {}
+        known = rules, self._table, matches.scene.truth.frequencies, self._sweep
+        self.stats = {name: metric_value(figure, *known) for name, figure in rules.listed_figures().items()}
         self.extras = self._extras(display)
-
-    def _value(self, figure: Figure) -> float:
-        if figure.measure in ("P", "R"):
-            return self._sweep(figure.iou).ultralytics_figures[figure.measure]
-        return figure_value(figure, self.matches.protocol, self._table, self.matches.scene.truth.frequencies)
 
     def _extras(self, display: Display) -> dict[str, Any]:
         extras: dict[str, Any] = {}
@@ -109,8 +117,7 @@ class Result:
         if display.errors:
             extras["errors"] = self.errors().to_dict()
         if display.ci:
-            metrics = ["map"] if self.matches.protocol.threshold_index(0.5) is None else ["map", "map50"]
-            extras["ci"] = {metric: self.interval(metric)._asdict() for metric in metrics}
+            extras |= self.samples(self.draws()).to_extras()
         if display.check:
             from detmap.metrics.crosscheck import against_pycocotools
 
@@ -183,7 +190,7 @@ class Result:
 
     def _sweep(self, iou: float | None) -> Sweep:
         if iou is None:
-            iou = 0.5 if self.matches.protocol.threshold_index(0.5) is not None else self.iou_thresholds[0]
+            iou = point_threshold(self.matches.protocol)
         if len(thresholds := iou_thresholds(iou)) > 1:
             raise InputError(f"An operating point has one IoU threshold, not {shown(iou)}.")
         if thresholds[0] not in self._sweeps:
@@ -201,8 +208,10 @@ class Result:
         """The P-R curve of a class, given by id or name, or of all classes pooled."""
         if class_id is None:
             return self._sweep(iou).curve(None)
-        position = chosen_classes(Catalog(self.class_ids, self.class_names), [required_id(class_id, "class_id")])[0]
-        return self._sweep(iou).curve(position)
+        return self._sweep(iou).curve(self._place(class_id))
+
+    def _place(self, class_id: Id) -> int:
+        return chosen_classes(Catalog(self.class_ids, self.class_names), [required_id(class_id, "class_id")])[0]
 
     def best_f1(
         self, class_id: Id | None = None, iou: float | None = None, average: Average = "macro"
@@ -262,20 +271,54 @@ class Result:
         }
         return {key: value if key == "confusion" else strict_json(value) for key, value in content.items()}
 
-    def sampled(self, metric: str = "map", resamples: int = 1000, seed: int = 0) -> Sampled:
-        """A metric in each bootstrap draw of images: `map`, or one threshold's, such as `map50` or `AP75`."""
-        from detmap.metrics.bootstrap import Resampler
+    def draws(self, groups: Grouping | None = None, resamples: int = 1000, seed: int = 0) -> "Draws":
+        """The bootstrap's draws of images or groups, for `sampled` and `samples`."""
+        from detmap.metrics.bootstrap import Draws
+        from detmap.metrics.groups import image_groups
 
-        iou = metric_threshold(self.matches.protocol, metric)
-        if (resamples, seed) not in self._draws:
-            self._draws[resamples, seed] = Resampler(self.matches).drawn(resamples, seed)
-        draws = self._draws[resamples, seed]
-        draws = draws.mean(axis=1) if iou is None else draws[:, self.iou_thresholds.index(iou)]
-        return Sampled(mean_ap(self.matches.protocol, self._table, iou), draws)
+        truth, scored = self.matches.scene.truth, self.matches.scene.scored_images
+        numbers = self.groups if groups is None else image_groups(truth, groups, images=scored)
+        return Draws.of(len(truth.images), scored, numbers, resamples, seed)
 
-    def interval(self, metric: str = "map", *, level: float = 0.95, resamples: int = 1000, seed: int = 0) -> Interval:
-        """A confidence interval for the metric on all images like these, by a seeded bootstrap over images."""
-        return self.sampled(metric, resamples, seed).interval(level)
+    def sampled(self, draws: "Draws", metric: str, class_id: Id | None = None, conf: float | None = None) -> Sampled:
+        """One figure in each draw. The arguments are `interval`'s."""
+        chosen = metric_named(self.matches.protocol, metric, checked_conf(conf), self.conf)
+        if class_id is not None and isinstance(chosen, PointFigure) and chosen.average == "micro":
+            raise InputError(f"{shown(metric)} pools all classes. For one class, ask for {chosen.score}.")
+        label = None if class_id is None else int(self.matches.scene.scored_classes[self._place(class_id)])
+        return self._error_bars().one(chosen, label, draws)
+
+    def samples(self, draws: "Draws") -> "Samples":
+        """Every figure and each class's AP in each draw, in one pass."""
+        labels = dict(zip(self.class_ids, self.matches.scene.scored_classes.tolist(), strict=True))
+        return self._error_bars().every(labels, self.conf, draws)
+
+    def _error_bars(self) -> "ErrorBars":
+        from detmap.metrics.sampler import Resampler
+        from detmap.results.error_bars import ErrorBars
+
+        sampler = Resampler(self.matches, self._table, self.matches.scene.truth.frequencies, self._sweep)
+        return ErrorBars(sampler, self._drawn)
+
+    def interval(
+        self,
+        metric: str = "map",
+        *,
+        class_id: Id | None = None,
+        conf: float | None = None,
+        groups: Grouping | None = None,
+        level: float = 0.95,
+        resamples: int = 1000,
+        seed: int = 0,
+    ) -> Interval:
+        """A confidence interval for the figure's mean over test sets of this size, by a seeded bootstrap.
+
+        Args:
+            metric: `map`, `map50`, a key of `stats`, or at `conf` one of `precision`, `recall`, `f1` and `micro_f1`.
+            class_id: one class, by id or name, in place of the mean over classes.
+            conf, groups: as for `evaluate`, and by default what it was given.
+        """
+        return self.sampled(self.draws(groups, resamples, seed), metric, class_id, conf).interval(level)
 
     def errors(self, iou: float | None = None, background_iou: float | None = None) -> "Breakdown":
         """The false positives and misses by kind, with the mAP that fixing each kind would gain."""
@@ -312,7 +355,7 @@ class Result:
         positions = chosen_images(scene.truth, listed_ids(images, "images") or [])
         if not np.isin(positions, scene.scored_images).all():
             raise InputError("Some of these images were left out of this result. Evaluate with them first.")
-        return Result(self.matches.of_images(positions), self._reading_notes, Display(self.conf))
+        return Result(self.matches.of_images(positions), self._reading_notes, Display(self.conf), self.groups)
 
     def subsets(self, named: Mapping[str, IdList]) -> "dict[str, Result]":
         """`subset` for each named group of images."""

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import detmap
 from detmap.base.errors import printable
 from detmap.base.tables import Cell, Table, cell_text, strict_json
-from detmap.protocols.figures import iou_label
+from detmap.results.error_bars import APPROXIMATE, purpose
 
 
 class Entry(NamedTuple):
@@ -22,6 +22,7 @@ class Entry(NamedTuple):
     p_values: dict[str, float]  # against each other entry, corrected for testing every pair
     stats: dict[str, float]
     notes: list[str]
+    approximate: bool  # its interval
 
 
 def _spans(numbers: list[int]) -> str:
@@ -45,25 +46,27 @@ def _spreadsheet_cell(cell: Cell) -> Cell:
 class Ranking:
     protocol: str
     geometry: str
+    metric: str  # as it is printed
     iou: tuple[float, ...]
     level: float
     resamples: int
     seed: int
+    unit: str  # what is drawn: image or group
+    units: int
     entries: list[Entry]  # best first
     invalid: dict[str, str]  # name and reason
 
     @property
-    def metric(self) -> str:
-        return f"mAP@{iou_label(self.iou)}"
-
-    @property
     def legend(self) -> str:
-        return (
+        legend = (
             f"Protocol {self.protocol}, geometry {self.geometry}. "
-            f"{self.level * 100:g}% intervals from {self.resamples:,} draws of images. "
+            f"{purpose(self.level, self.resamples, self.unit, self.units)} "
             f"'Ahead of' lists the places that an entry beats by a significant gap (p <= {1 - self.level:.3g}, "
             "corrected for testing every pair)."
         )
+        if places := _spans([entry.rank for entry in self.entries if entry.approximate]):
+            legend += f" The interval is approximate for {places}. {APPROXIMATE.format(unit=self.unit)}"
+        return legend
 
     def table(self) -> Table:
         ranks = {entry.name: entry.rank for entry in self.entries}
@@ -87,7 +90,7 @@ class Ranking:
     def to_dict(self) -> dict[str, Any]:
         settings = {
             name: getattr(self, name)
-            for name in ("protocol", "geometry", "metric", "iou", "level", "resamples", "seed")
+            for name in ("protocol", "geometry", "metric", "iou", "level", "resamples", "seed", "unit", "units")
         }
         invalid = [{"name": name, "reason": reason} for name, reason in self.invalid.items()]
         return strict_json(
@@ -101,6 +104,7 @@ class Ranking:
 
     def to_markdown(self) -> str:
         header, rows, _ = self.table()
+        header = [title.replace("|", r"\|").replace("<", r"\<").replace("[", r"\[") for title in map(printable, header)]
         lines = [header, ["--:", ":--", "--:", "--:", "--:", ":--"], *(map(_markdown_cell, row) for row in rows)]
         table = "\n".join(f"| {' | '.join(line)} |" for line in lines)
         return "\n\n".join([table, *map(_markdown_cell, self._remarks())])

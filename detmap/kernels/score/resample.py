@@ -1,12 +1,10 @@
-"""mAP with each image counted a given number of times, from the matches already made."""
+"""Counts and AP with each image counted a given number of times, from the matches already made."""
 
 from typing import NamedTuple
 
-import numpy as np
-
 from detmap.kernels.compiling.runtime import (
+    DoubleCube,
     Doubles,
-    DoubleTable,
     Indexes,
     IndexTable,
     Integers,
@@ -21,7 +19,7 @@ RUN_START, RUN_COUNTED, SEEN_IN_RUN, COUNTS, HIT, ABSORBED, ENDS_RUN = range(7)
 
 
 class Weighable(NamedTuple):
-    """The ranking over all sizes. Each `*_starts` gives the classes' shares of the array beside it.
+    """The ranking in one size range. Each `*_starts` gives the classes' shares of the array beside it.
 
     A run is a stretch of rows with one image and one score. The copies of an image follow each other
     whole, so a run is repeated as a block.
@@ -32,8 +30,6 @@ class Weighable(NamedTuple):
     event_starts: Integers
     event_image: Indexes
     events: IntegerTable
-    object_starts: Integers
-    object_image: Indexes
 
 
 @inlined
@@ -53,22 +49,31 @@ def _repeat_events(weighable: Weighable, label: int, weights: Indexes, before: I
 
 
 @kernel
+def add_weights(starts: Integers, image: Indexes, amounts: Integers, weights: IndexTable, totals: IntegerTable) -> None:
+    """For each row of image weights, the weighted sum of each class's amounts."""
+    for draw in range(len(weights)):
+        for label in range(len(starts) - 1):
+            total = 0
+            for row in range(starts[label], starts[label + 1]):
+                total += amounts[row] * weights[draw, image[row]]
+            totals[draw, label] = total
+
+
+@kernel
 def resample_ap(
     weighable: Weighable,
     weights: IndexTable,
+    class_objects: IntegerTable,
     sampling: Sampling,
-    means: DoubleTable,
+    ap: DoubleCube,
     before: Indexes,
     events: Events,
     sampled: Doubles,
 ) -> None:
-    """For each row of image weights, mAP at each threshold. `means` starts as zeros."""
-    for draw in range(len(weights)):
-        weight, classes = weights[draw], 0
-        for label in range(len(weighable.row_starts) - 1):
-            objects = 0
-            for image in weighable.object_image[weighable.object_starts[label] : weighable.object_starts[label + 1]]:
-                objects += weight[image]
+    """For each row of image weights, AP by threshold and class, wherever a class has objects."""
+    for label in range(len(weighable.row_starts) - 1):
+        for draw in range(len(weights)):
+            weight, objects = weights[draw], class_objects[draw, label]
             if objects == 0:
                 continue
             images = weighable.row_image[weighable.row_starts[label] : weighable.row_starts[label + 1]]
@@ -79,9 +84,6 @@ def resample_ap(
             before[len(images)] = seen
             count = _repeat_events(weighable, label, weight, before, events)
             fill_needed(objects, sampling, events.needed)
-            for threshold in range(means.shape[1]):
+            for threshold in range(ap.shape[1]):
                 hits, moved = trace(count, threshold, sampling.epsilon, events)
-                means[draw, threshold] += average_precision(hits, seen + moved, objects, sampling, events, sampled)
-            classes += 1
-        for threshold in range(means.shape[1]):
-            means[draw, threshold] = means[draw, threshold] / classes if classes else np.nan
+                ap[draw, threshold, label] = average_precision(hits, seen + moved, objects, sampling, events, sampled)

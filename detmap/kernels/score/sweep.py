@@ -2,7 +2,16 @@
 
 from typing import NamedTuple
 
-from detmap.kernels.compiling.runtime import Bytes, Doubles, Indexes, Integers, IntegerTable, inlined, kernel
+from detmap.kernels.compiling.runtime import (
+    Bytes,
+    DoubleCube,
+    Doubles,
+    Indexes,
+    Integers,
+    IntegerTable,
+    inlined,
+    kernel,
+)
 from detmap.kernels.score.match import ABSORBED, HIT, MATCHED
 from detmap.kernels.score.precision import RankedLanes
 
@@ -45,6 +54,37 @@ def list_positives(ranking: RankedLanes, lane: int, positives: Positives) -> Non
     positives.starts[len(ranking.starts) - 1] = count
     for place in range(count):
         positives.negated_scores[place] = -ranking.scores[positives.rows[place]]
+
+
+@kernel
+def trace_confidences(
+    positives: Positives,
+    image: Indexes,
+    weights: Indexes,
+    labels: Integers,
+    objects: Integers,
+    grid: Doubles,
+    curves: DoubleCube,
+) -> None:
+    """Precision and recall of some classes at falling negated confidences, in straight lines between detections.
+
+    Each positive counts as often as the weight of its image says.
+    """
+    for line in range(len(labels)):
+        label = labels[line]
+        place, stop, hits, kept, last = positives.starts[label], positives.starts[label + 1], 0, 0, 0.0
+        for point in range(len(grid) - 1, -1, -1):
+            while place < stop and (positives.negated_scores[place] <= grid[point] or weights[image[place]] == 0):
+                weight = weights[image[place]]
+                hits, kept = hits + weight * positives.hit[place], kept + weight
+                last = positives.negated_scores[place] if weight else last
+                place += 1
+            precision, found = hits / kept if kept else 1.0 * (place < stop), 1.0 * hits
+            if kept and place < stop:
+                width, step = positives.negated_scores[place] - last, grid[point] - last
+                precision += ((hits + positives.hit[place]) / (kept + 1) - precision) / width * step
+                found += positives.hit[place] / width * step
+            curves[0, line, point], curves[1, line, point] = precision, found / max(objects[label], 1)
 
 
 @inlined
