@@ -1,5 +1,6 @@
 """The pipeline's step that decides whether a score can be trusted."""
 
+from detmap.diagnosis.notes import unverified
 import warnings
 
 from detmap.api.options import Options
@@ -49,6 +50,14 @@ def check(sides: Sides, placement: Placement, options: Options, matches: Matches
     """Refuse or warn of input that was misread. Returns notes on what looks wrong without being sure."""
     if options.on_suspicion == "skip":
         return []
+    if matches.protocol.federated and not sides.truth.has_verified_labels:
+        raise InputError(
+            unverified(matches.protocol),
+            Remedy("image_labels", None, "with Open Images' verified labels"),
+            Remedy("protocol", "coco", "if every object is labelled"),
+            Remedy("as_given", True, "if each image is labelled only for the classes that have a box in it"),
+            where=sides.truth.name,
+        )
     uses_sizes = sides.found.normalised or options.choices.frame is not None
     own = list(filter(None, suspicions(sides.truth, sides.found, placement.image, uses_sizes)))
     sure = [suspicion.message for suspicion in own if suspicion.is_sure]

@@ -18,8 +18,10 @@ def score_command(competition: str, submission: str, out: str | None, splits: tu
 
     The exit status is 2 for a participant's mistake and 3 for an organiser's.
     """
-    from detmap.leaderboard import score
+    from detmap.leaderboard.scoring import clear_outputs, score
 
+    if out is not None:
+        clear_outputs(out, keep=(competition, submission))
     scores = score(competition, submission, splits=splits)
     if out is not None:
         scores.write(out)

@@ -56,7 +56,7 @@ class DatasetFacts(NamedTuple):
     protocol: str = "coco"  # the default
     verified: tuple[Ids, Ids, np.ndarray] | None = None  # images, classes and verdicts
     image_paths: Mapping[Any, str | None] | None = None  # by id
-    frequencies: Mapping[Any, str] | None = None  # LVIS's r, c or f, by id
+    frequencies: Mapping[Any, str | None] | None = None  # LVIS's r, c or f, by id
     placeholder: Id | None = None  # a class that models leave out, if no object has it
     keypoint_values: int | None = None  # after the box in a YOLO row; 0 where rows are polygons
     format_stated: bool = False
@@ -134,6 +134,30 @@ class GroundTruth:
         self.frequencies = None if facts.frequencies is None else list(map(facts.frequencies.get, self.classes.ids))
         placeholder = None if facts.placeholder is None else self.classes.position(facts.placeholder)
         self.placeholder = None if placeholder is None or (label == placeholder).any() else placeholder
+        self.has_verified_labels, self._placeholder_id = facts.verified is not None, facts.placeholder
+
+    def with_labels_of(self, images: np.ndarray) -> "GroundTruth":
+        """Built again with the labels of some images alone, by position. Every image stays listed."""
+        objects, labels = (
+            type(table)._make(column[np.isin(table.image, images)] for column in table)
+            for table in (self.objects, self.image_labels)
+        )
+        ids, classes = self.images.ids, self.classes.ids
+        class_ids = read_ids([classes[label] for label in objects.label.tolist()], "id", len(objects.label), Origin(""))
+        box_format = "xywhn" if self.normalised else "xywh"
+        verified = Ids(labels.image, ids), Ids(labels.label, classes), labels.verdicts
+        return ground_truth_from(
+            Origin(self.name, self.kind),
+            ObjectColumns(Ids(objects.image, ids), class_ids, objects.boxes, box_format, objects.areas, objects.flags),
+            DatasetFacts(
+                images=self.images,
+                classes=self.classes if self.lists_classes else None,
+                image_sizes=self.image_sizes,
+                verified=verified if self.has_verified_labels else None,
+                frequencies=None if self.frequencies is None else dict(zip(classes, self.frequencies, strict=True)),
+                placeholder=self._placeholder_id,
+            ),
+        )
 
     def _located(self, images: Ids, classes: Ids, verdicts: np.ndarray) -> ImageLabels:
         image, label = self.images.locate(images), self.classes.locate(classes)

@@ -1,5 +1,6 @@
 """What lowers a fair score, and what a protocol did that its figures do not show."""
 
+from detmap.protocols.rules import Protocol
 import math
 
 import numpy as np
@@ -88,6 +89,13 @@ def detector_notes(matches: Matches) -> list[Note]:
     return [note for note in notes if note is not None]
 
 
+def unverified(protocol: Protocol) -> str:
+    return (
+        f"The {protocol.name} protocol scores a class only in the images that verify it, and this ground truth has no "
+        "verified labels beside its boxes. So a detection of a class that is not in its image costs nothing."
+    )
+
+
 def protocol_notes(matches: Matches) -> list[Note]:
     protocol, scene, notes = matches.protocol, matches.scene, list[Note]()
     if matches.crowded_images:
@@ -101,13 +109,8 @@ def protocol_notes(matches: Matches) -> list[Note]:
         notes.append(f"Marked difficult, and so not counted as missed: {counted(difficult, 'object')}.")
     if scene.truth.normalised and len(protocol.sizes) > 1:
         notes.append("The image sizes are unknown, so the figures by object size are undefined.")
-    if protocol.federated and not len(scene.image_labels.image):
-        cause = (
-            f"No image has verified labels beside its boxes, so {protocol.name} drops every detection of a class that "
-            "has no box in its image."
-        )
-        remedies = Remedy("image_labels", None, "with Open Images' labels"), Remedy("protocol", "coco")
-        notes.append(Message(cause, remedies))
+    if protocol.federated and not scene.truth.has_verified_labels:
+        notes.append(unverified(protocol))
     if not matches.object_counts.any():
         notes.append("There are no objects to find, so mAP is undefined.")
     return notes

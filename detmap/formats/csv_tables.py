@@ -1,5 +1,6 @@
 """Read CSV by column name, as spreadsheets save it."""
 
+from detmap.formats.lines import Lines
 import csv
 import re
 from collections.abc import Iterator, Sequence
@@ -8,44 +9,31 @@ from itertools import islice
 from detmap.base.errors import InputError, shown
 
 _LINES_ABOVE_HEADER, _MOST_SEPARATORS, LARGEST_CELL = 20, 1_000_000, 32 << 20
+_MOST_FILLERS = 10_000  # rows of empty quoted cells, or headers, beside two for each real row
 _SEPARATORS = ",;\t|"
-_NEXT_LINE = re.compile(r"(?:[\s,;|]*[\r\n])?([^\r\n]+)")  # past any empty rows
+_NEXT_LINE = re.compile(r"(?:[\s,;|]*[\r\n])?+([^\r\n]+)")  # past any empty rows
 
 
 def column_key(name: str) -> str:
     return re.sub(r"[\s_\ufeff-]", "", name).casefold()
 
 
-class _Lines:
-    """The lines that hold something. A StringIO would hold the text again, at four bytes a character."""
-
-    def __init__(self, text: str) -> None:
-        self.text, self.number, self.at = text, 1, 0
-        self.line_end = "\n" if "\n" in text else "\r"
-
-    def __iter__(self) -> Iterator[str]:
-        while match := _NEXT_LINE.match(self.text, self.at):
-            self.number += self.text.count(self.line_end, self.at, match.start(1))
-            self.at = match.end()
-            yield match[1] + "\n"
-
-
-def _header(lines: _Lines, required: Sequence[str], name: str) -> tuple[str, list[str]]:
+def _header(lines: Lines, required: Sequence[str], name: str) -> tuple[str, list[str]]:
     """The separator and the columns of the first line that has the wanted ones."""
     for line in islice(lines, _LINES_ABOVE_HEADER):
         for separator in _SEPARATORS:
             keys = list(map(column_key, next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True))))
             if {*map(column_key, required)} <= {*keys}:
                 return separator, keys
-    first = shown(next(iter(_Lines(lines.text)), "").strip())
+    first = shown(next(iter(Lines(lines.text, _NEXT_LINE)), "").strip())
     raise InputError(f"{name} needs a header with the columns {', '.join(required)}, but it starts with {first}.")
 
 
-def _records(lines: _Lines, separator: str, name: str) -> Iterator[list[str]]:
+def _records(lines: Lines, separator: str, name: str) -> Iterator[list[str]]:
     def bounded(line: str) -> str:
         if line.count(separator) > _MOST_SEPARATORS:
             raise csv.Error(f"over {_MOST_SEPARATORS:,} cells")
-        return line
+        return line + "\n"
 
     csv.field_size_limit(max(csv.field_size_limit(), LARGEST_CELL))  # a cell may hold all of an image's boxes
     try:
@@ -60,12 +48,13 @@ def table_rows(
     text: str, name: str, required: Sequence[str], optional: Sequence[str] = ()
 ) -> Iterator[tuple[int, list[str]]]:
     """Each row's line number and its cells for the columns named. A cell that is absent is empty."""
-    lines = _Lines(text)
+    lines = Lines(text, _NEXT_LINE)
     separator, keys = _header(lines, required, name)
     wanted = [column_key(column) for column in (*required, *optional)]
     if repeated := [key for key in wanted if keys.count(key) > 1]:
         raise InputError(f"{name} has the column {shown(repeated[0])} twice. Remove one.")
     places = [keys.index(key) if key in keys else len(keys) for key in wanted]
+    spare = _MOST_FILLERS
     for cells in _records(lines, separator, name):
         if any(cell.strip() for cell in cells[len(keys) :]):
             raise InputError(
@@ -75,4 +64,7 @@ def table_rows(
         cells += [""] * (len(keys) + 1 - len(cells))
         row = [cells[place].strip() for place in places]
         if any(row) and column_key(row[0]) != wanted[0]:  # files that were joined repeat their header
+            spare += 2
             yield lines.number, row
+        elif (spare := spare - 1) < 0:
+            raise InputError(f"{name} has over {_MOST_FILLERS:,} rows that hold nothing. Remove them.")

@@ -1,5 +1,6 @@
 """Split rows of text the way people save them."""
 
+from detmap.formats.lines import Lines
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -14,6 +15,8 @@ _TEXT = re.compile(r"^[^#\w\n]*\w", re.MULTILINE)
 _HEADER = re.compile(
     r'^[ \t"]*(class|cls|label|category|id|name|image)\w*([ \t,;"]+\w+){4}', re.IGNORECASE | re.MULTILINE
 )
+_NEXT_ROW = re.compile(r'(?:[\s,;|\ufeff\x1a]++|"(?=[\s,;|"])|"?#[^\r\n]*+)*+([^\r\n]+)')  # past empty rows and comments
+_LONGEST_TITLE = 200  # lines
 _SEPARATORS = str.maketrans(dict.fromkeys(';|"\ufeff\x1a', " ") | {"\u2212": "-"})
 
 
@@ -45,17 +48,17 @@ def split_fields(line: str) -> list[str]:
 
 def data_rows(text: str) -> Iterator[tuple[int, list[str]]]:
     """Each row's line number and fields, less blank rows, comments, and a title or header above the first row."""
-    in_title = True
-    for line_number, line in enumerate(text.splitlines(), 1):
+    in_title, lines = True, Lines(text, _NEXT_ROW)
+    for count, line in enumerate(lines):
         fields = split_fields(line.partition(" #")[0])
         if not fields or fields[0].startswith("#"):
             continue
         in_title = (
-            in_title and as_number(fields[0]) is None and sum(bool(_FIGURE.search(part)) for part in fields[-4:]) < 3
+            in_title and count < _LONGEST_TITLE and as_number(fields[0]) is None and sum(bool(_FIGURE.search(part)) for part in fields[-4:]) < 3
         )
         in_title = in_title and sum(as_number(part) is not None for part in fields[-4:]) < 2
         if not in_title:
-            yield line_number, fields
+            yield lines.number, fields
 
 
 def checked_rows(text: str, path: str) -> list[tuple[int, list[str]]]:

@@ -1,5 +1,6 @@
 """A competition's rules, from its TOML file."""
 
+from detmap.base.hints import Id
 import difflib
 import hashlib
 import os
@@ -44,6 +45,7 @@ _KEYS: dict[str, dict[str, Any]] = {
         "metric": str,
         "also": list,
         "intervals": bool,
+        "groups": (str, dict),
     },
     "splits": {"public": (str, list), "private": (str, list)},
     "submission": {
@@ -78,6 +80,7 @@ class Competition:
     class_agnostic: bool
     metrics: tuple[str, ...]  # the first one ranks
     intervals: bool
+    groups: str | dict[str, Id] | None
     format: str
     box_format: str
     score_first: bool
@@ -156,7 +159,11 @@ def parse_competition(text: str, folder: str = "", name: str = "competition.toml
             raise InputError(
                 f"this protocol has no metric {some(unknown)}. See `stats` in docs/protocols.md.", where=name
             )
-        class_map = submission.get("class_map")
+        class_map, groups = submission.get("class_map"), scoring.get("groups")
+        if groups is not None and not scoring.get("intervals"):
+            raise InputError("groups are for intervals. Set intervals = true, or leave them out.", where=name)
+        if isinstance(groups, str) and os.path.isfile(os.path.join(folder, groups)):
+            groups = os.path.join(folder, groups)
         return Competition(
             folder=folder,
             digest=hashlib.sha256(text.encode()).hexdigest(),
@@ -166,6 +173,7 @@ def parse_competition(text: str, folder: str = "", name: str = "competition.toml
             class_agnostic=scoring.get("class_agnostic", False),
             metrics=metrics,
             intervals=scoring.get("intervals", False),
+            groups=groups,
             format=kind,
             box_format=checked_format(box_format),
             score_first=_choice(submission, "score_column", ("first", "last"), "last") == "first",

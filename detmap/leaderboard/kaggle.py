@@ -55,11 +55,12 @@ def score(solution: "pandas.DataFrame", submission: "pandas.DataFrame", row_id_c
         if (layout := competition.layout) is None:
             raise InputError('A Kaggle metric needs format = "kaggle" in [submission].')
         labels = labels_from(competition, _solution(solution, row_id_column_name, layout, competition))
+        splits = {WHOLE: labels.split(WHOLE, competition)}
     try:
         with participants_fault():
             submitted = from_cells(
                 _cells(submission, row_id_column_name, layout.prediction_column), "The submission", competition
             )
-        return score_submitted(competition, labels, submitted, [WHOLE])[WHOLE].stats[competition.metrics[0]]
+        return score_submitted(competition, splits, submitted)[WHOLE].stats[competition.metrics[0]]
     except SubmissionError as error:
         raise ParticipantVisibleError(str(error)) from None

@@ -1,5 +1,13 @@
 """The organiser's side of a competition: its ground truth and splits, and what participants may know of them."""
 
+from collections import Counter
+from collections.abc import Mapping
+from detmap.base.messages import Remedy
+from detmap.data.file_names import stem
+from detmap.data.ids import Ids, in_order
+from detmap.diagnosis.notes import unverified
+from detmap.joining.classes import locate_classes
+from detmap.joining.placement import Placement
 import hashlib
 import os
 from typing import Any, NamedTuple
@@ -27,18 +35,35 @@ from detmap.joining.images import chosen_images
 from detmap.leaderboard.competition import Competition
 from detmap.results.result import Result
 
+_BY_ID = Remedy("image_key", "id")
 WHOLE = "all"  # the one split of a competition that has none
+
+
+class Split(NamedTuple):
+    """All that scoring a split can see. Its ground truth lists every image, but holds no other split's labels."""
+
+    truth: GroundTruth
+    images: np.ndarray  # positions
+    reading: ClassReading | None
 
 
 class Labels(NamedTuple):
     truth: GroundTruth
     splits: dict[str, np.ndarray]  # image positions
-    reading: ClassReading | None
 
-    def digest(self) -> str:
-        """Of the labels as loaded, whatever files they lie in."""
+    def split(self, name: str, competition: Competition) -> Split:
+        """Checked, so that the organiser's mistakes show before any participant's file is opened."""
+        truth = self.truth if name == WHOLE else self.truth.with_labels_of(self.splits[name])
+        split = Split(truth, self.splits[name], class_reading(competition, truth))
+        _check_scorable(competition, name, split)
+        return split
+
+    def digest(self, competition: Competition) -> str:
+        """Of all that moves a score and is not in the TOML text, as loaded, whatever files it lies in."""
         truth, digest = self.truth, hashlib.sha256()
-        digest.update(ascii((truth.images.ids, truth.classes.ids)).encode())
+        catalogs = truth.images.ids, truth.images.names, truth.classes.ids, truth.classes.names, truth.frequencies
+        groups = None if competition.groups is None else group_numbers(truth, competition.groups).tolist()
+        digest.update(ascii((catalogs, truth.placeholder, competition.class_map, groups)).encode())
         for column in (*truth.objects, *truth.image_labels, truth.image_sizes, *self.splits.values()):
             digest.update(column.tobytes())
         return digest.hexdigest()
@@ -98,34 +123,67 @@ def _splits(competition: Competition, truth: GroundTruth) -> dict[str, np.ndarra
     return {"public": splits["public"], "private": private}
 
 
-def _check_scorable(competition: Competition, labels: Labels) -> None:
-    """Score no detections, so that the organiser's mistakes show before any participant's file is opened."""
-    truth = labels.truth
+def _check_images(competition: Competition, truth: GroundTruth) -> None:
     if truth.normalised != is_normalised(competition.box_format) and np.isnan(truth.image_sizes).any():
         raise InputError(
             "Of the ground truth and the submissions one is normalised and one in pixels, but some image sizes are "
             "unknown."
         )
+    if not competition.by_file_name:
+        return
+    if None in truth.images.names:
+        raise InputError("Submissions name images by file, but the ground truth lacks file names.", _BY_ID)
+    names = [stem(name) if competition.format == "yolo" else name for name in filter(None, truth.images.names)]
+    if shared := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"Submissions name images by file, but several images are called {some(shared)}.", _BY_ID)
+
+
+def _check_classes(competition: Competition, split: Split) -> None:
+    """A class map has to lead to every class that has objects."""
+    truth, class_map = split.truth, competition.class_map
+    if split.reading is None or class_map in (None, "names"):
+        return
+    if isinstance(class_map, Mapping | list):
+        values = list(class_map) if isinstance(class_map, Mapping) else list(range(len(class_map)))
+    else:
+        numbers = [number for label in truth.classes.ids if isinstance(number := loosely(label), int)]
+        offset = number if isinstance(number := loosely(str(class_map)), int) else 0
+        values = [*range(max(len(truth.classes), 90) + 1), *(number - offset for number in numbers)]
+    if competition.format == "yolo":
+        values = [value for value in values if isinstance(number := loosely(value), int) and number >= 0]
+    classes, reached, _ = locate_classes(truth, Ids(np.arange(len(values)), values), split.reading)
+    with_objects = {truth.classes.ids[label] for label in np.unique(truth.objects.label).tolist()}
+    if lost := with_objects - {classes.ids[label] for label in reached.tolist() if label >= 0}:
+        raise InputError(f"No predicted class stands for {some(in_order(lost))} under this class_map. Correct it.")
+
+
+def _check_scorable(competition: Competition, name: str, split: Split) -> None:
+    """Go the whole way with no detections."""
+    truth, metric = split.truth, competition.metrics[0]
+    if competition.protocol.federated and not truth.has_verified_labels:
+        raise InputError(
+            unverified(competition.protocol),
+            Remedy("image_labels", None, "with the verified labels"),
+            Remedy("protocol", "coco", "if every object is labelled"),
+        )
     if not truth.normalised and not look_like_pixels(truth.objects.boxes) and len(truth):
         raise InputError("Most objects are within a few pixels of the origin. Give the ground truth in pixels.")
-    if competition.by_file_name and None in truth.images.names:
-        raise InputError(
-            'Submissions name images by file, but the ground truth lacks file names. Set image_key = "id".'
-        )
-    nothing = Detections(image_ids=[], class_ids=[], boxes=[], scores=[])
-    matches, _ = pipeline.match(Sides(truth, nothing), competition.options)
-    for name, images in labels.splits.items():
-        stats = Result(matches.of_images(images)).stats
-        if np.isnan(stats[competition.metrics[0]]):
-            raise InputError(
-                f"{competition.metrics[0]} is undefined on the split {name}: it has no such objects or threshold."
-            )
+    _check_classes(competition, split)
+    result = score_split(competition, split, Detections(image_ids=[], class_ids=[], boxes=[], scores=[]), None)
+    if np.isnan(result.stats[metric]):
+        raise InputError(f"{metric} is undefined on the split {name}: it has no such objects or threshold.")
+    if competition.intervals:
+        result.interval(metric, resamples=20, groups=competition.groups)
+
+
+def score_split(competition: Competition, split: Split, found: Detections, placement: Placement | None) -> Result:
+    matches, _ = pipeline.match(Sides(split.truth, found, placement), competition.options)
+    return Result(matches if len(split.images) == len(split.truth.images) else matches.of_images(split.images))
 
 
 def labels_from(competition: Competition, truth: GroundTruth) -> Labels:
-    labels = Labels(truth, _splits(competition, truth), class_reading(competition, truth))
-    _check_scorable(competition, labels)
-    return labels
+    _check_images(competition, truth)
+    return Labels(truth, _splits(competition, truth))
 
 
 def load_labels(competition: Competition, truth_path: Any = None) -> Labels:

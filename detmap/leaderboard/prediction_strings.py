@@ -39,6 +39,8 @@ def layout_of(settings: dict[str, Any], scored: bool = True) -> CellLayout:
     empty = settings.get("empty", "").split()
     if empty and len(empty) != len(fields):
         raise InputError(f"empty must have one value for each of the {len(fields)} fields.")
+    if any(as_number(value) is None for value, part in zip(empty, fields, strict=False) if part != "class"):
+        raise InputError("empty must have a number for each field but the class.")
     return CellLayout(
         settings.get("id_column", "image_id"),
         settings.get("prediction_column", "PredictionString"),

@@ -1,5 +1,9 @@
 """Score one submission, and write the files that platforms read."""
 
+import re
+from detmap.base.errors import reading
+from detmap.formats.files import read_text
+from detmap.leaderboard.organiser import Split, score_split
 import json
 import math
 import os
@@ -22,6 +26,13 @@ from detmap.leaderboard.submission import Submitted, checked, read_submission
 from detmap.metrics.intervals import Interval
 from detmap.protocols.figures import percent
 from detmap.results.result import Result
+
+_LARGEST_OUTPUT = 1 << 20
+_OUTPUTS = {
+    "scores.json": re.compile(r'\s*\{(\s*"[^"]*"\s*:\s*[-+\d.eE]+\s*,?)*\}\s*'),
+    "scores.txt": re.compile(r"([^\s:]+: *[-+\d.eE]+\s*)*"),
+    "provenance.json": re.compile(r'\s*\{\s*"detmap":.*', re.DOTALL),
+}
 
 
 @dataclass(frozen=True)
@@ -52,7 +63,7 @@ class Scores:
     def __str__(self) -> str:
         return self.table().text()
 
-    def write(self, folder: str | os.PathLike[str]) -> None:
+    def write(self, folder: FilePath) -> None:
         """scores.json comes last, since a platform takes it as the sign that all is done."""
         columns = self.columns()
         files = {
@@ -61,20 +72,34 @@ class Scores:
             "scores.txt": "".join(f"{name}: {value:.10f}\n" for name, value in columns.items()),
             "scores.json": json.dumps(columns, allow_nan=False) + "\n",
         }
+        clear_outputs(folder)
         with organisers_fault():
             for name, text in files.items():
                 write_atomically(os.path.join(folder, name), text)
 
 
-def score_submitted(
-    competition: Competition, labels: Labels, submitted: Submitted, splits: Sequence[str]
-) -> dict[str, Result]:
+def clear_outputs(folder: FilePath, keep: Sequence[FilePath] = ()) -> None:
+    """Remove the last run's files, so that a failed run leaves no score. Any other file in their place is refused."""
+    paths = {path: shape for name, shape in _OUTPUTS.items() if os.path.isfile(path := os.path.join(folder, name))}
+    with organisers_fault():
+        for path, shape in paths.items():
+            is_input = any(os.path.exists(other) and os.path.samefile(path, other) for other in keep)
+            if is_input or os.path.getsize(path) > _LARGEST_OUTPUT or not shape.fullmatch(read_text(path)):
+                raise InputError(f"{path} is no earlier output, and would be overwritten. Choose another folder.")
+        for path in paths:
+            with reading(path):
+                os.remove(path)
+
+
+def score_submitted(competition: Competition, splits: dict[str, Split], submitted: Submitted) -> dict[str, Result]:
     """Every row is checked, whatever its split, so that no message tells which split an image is in."""
-    truth = labels.truth
-    with participants_fault():
-        found, placement, _ = checked(submitted, competition, truth, labels.reading)
-    matches, _ = pipeline.match(Sides(truth, found, placement), competition.options)
-    return {split: Result(matches if split == WHOLE else matches.of_images(labels.splits[split])) for split in splits}
+    results, columns = {}, submitted.columns
+    for name, split in splits.items():
+        own = submitted._replace(columns=columns._replace(boxes=columns.boxes.copy())) if len(splits) > 1 else submitted
+        with participants_fault():
+            found, placement, _ = checked(own, competition, split.truth, split.reading)
+        results[name] = score_split(competition, split, found, placement)
+    return results
 
 
 def _chosen_splits(competition: Competition, splits: Sequence[str] | None) -> Sequence[str]:
@@ -107,20 +132,22 @@ def score(
         splits = _chosen_splits(competition, splits)
     with organisers_fault(secret=True):
         labels = load_labels(competition, truth)
+        chosen = {name: labels.split(name, competition) for name in splits}
+        labels_digest = labels.digest(competition)
     with participants_fault():
         members, digest = open_submission(os.fspath(submission), competition.limits)
         submitted = read_submission(members, competition)
-    results, protocol = score_submitted(competition, labels, submitted, splits), competition.protocol
+    results, protocol = score_submitted(competition, chosen, submitted), competition.protocol
     figures = {
         split: {metric: result.stats[metric] for metric in competition.metrics if not math.isnan(result.stats[metric])}
         for split, result in results.items()
     }
-    resampled = {"AP", *(f"AP{percent(iou)}" for iou in protocol.thresholds)} if competition.intervals else set()
-    with organisers_fault():
-        intervals = {
-            split: {metric: results[split].interval(metric) for metric in figures[split] if metric in resampled}
-            for split in splits
-        }
+    intervals = {
+        split: {metric: result.interval(metric, groups=competition.groups) for metric in figures[split]}
+        if competition.intervals
+        else {}
+        for split, result in results.items()
+    }
     provenance = {
         "detmap": detmap.__version__,
         "protocol": protocol.name,
@@ -128,7 +155,7 @@ def score(
         "iou": list(protocol.thresholds),
         "equal_iou_counts": protocol.equal_counts,
         "max_dets": list(protocol.caps),
-        "sha256": {"competition": competition.digest, "labels": labels.digest(), "submission": digest()},
+        "sha256": {"competition": competition.digest, "labels": labels_digest, "submission": digest()},
     }
     return Scores(competition.metrics[0], figures, intervals, provenance)
 
@@ -143,6 +170,8 @@ def validate(competition: FilePath | Competition, submission: FilePath | None = 
         known, reading = public_lists(competition)
         if submission is None:
             labels = load_labels(competition)
+            if len({labels.split(name, competition).truth.placeholder for name in labels.splits}) > 1:
+                raise InputError("The background category has objects in one split only. Rename it, or remove those.")
             sizes = ", ".join(f"{split}: {counted(len(images), 'image')}" for split, images in labels.splits.items())
             return f"The competition is sound ({sizes})."
     with participants_fault():

@@ -19,6 +19,7 @@ class Matches(Outcomes):
     scene: Scene
     starts: np.ndarray  # where each image's detections start in `order`
     object_starts: np.ndarray  # likewise, the objects in the images before it
+    before_growing: Protocol | None  # if its cap grew to suit these images
     crowded_images: int  # with more objects than the cap let their detections find
 
     def at_threshold(self, threshold: float) -> "Matches":
@@ -29,7 +30,9 @@ class Matches(Outcomes):
         return matches if len(images) == len(self.scene.truth.images) else matches.of_images(images)
 
     def of_images(self, images: np.ndarray) -> "Matches":
-        """These matches with only some images counted. Matching is by image, so nothing is matched again."""
+        """These matches with only some images counted. Matching is by image, so they serve unless the cap grew."""
+        if self.before_growing is not None:
+            return match_scene(self.scene.narrowed(images, None), self.before_growing, self.most_threads)
         kept = np.zeros(len(self.scene.truth.images), bool)
         kept[images] = True
         found, objects = kept.take(self.image), kept.take(self.object_image)
@@ -52,6 +55,7 @@ def match_scene(scene: Scene, protocol: Protocol, threads: int | None = None, *,
     """With `partners`, each outcome also says which object a detection matched, and how well."""
     most_threads, threads = threads, thread_count(threads, len(scene.found.scores))
     inputs = matching_inputs(scene, protocol)
+    asked = protocol
     if protocol.cap_grows:
         present = scene.objects.image[inputs.roles & match.ABSENT == 0]
         protocol = replace(protocol, caps=(int(np.bincount(present).max(initial=protocol.caps[-1])),), cap_grows=False)
@@ -81,6 +85,7 @@ def match_scene(scene: Scene, protocol: Protocol, threads: int | None = None, *,
         order=inputs.found.order,
         most_threads=most_threads,
         scene=scene,
+        before_growing=None if protocol.caps == asked.caps else asked,
         starts=inputs.found.starts,
         object_starts=inputs.objects.starts,
         crowded_images=crowded[0],
