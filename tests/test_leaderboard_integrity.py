@@ -83,7 +83,7 @@ def test_federated_rules_need_verified_labels(protocol, tmp_path):
     flood = results((image, label, BOX, 0.9) for image in (1, 2) for label in (1, 2))
     with pytest.raises(OrganiserError, match="verified"):
         leaderboard.validate(contest(tmp_path, truth, f'protocol = "{protocol}"\nmetric = "AP50"'))
-    with pytest.raises(InputError, match="verified.*as_given"):
+    with pytest.raises(InputError, match=r"verified.*as_given"):
         detmap.evaluate(truth, flood, protocol=protocol)
     assert detmap.evaluate(truth, flood, protocol=protocol, as_given=True).map50 == pytest.approx(1)
 
@@ -97,7 +97,10 @@ def test_federated_rules_need_verified_labels(protocol, tmp_path):
         ({"more": "[splits]\npublic = [1, 2, 3]"}, "undefined on the split private"),
         ({"submission": f'{SUBMISSION}\nclass_map = ["kind 1x", "dog"]'}, "No predicted class stands for 2"),
         ({"submission": 'format = "yolo"\nclass_map = "position"'}, "several images are called 'a'"),
-        ({"submission": 'format = "kaggle"\nfields = ["score", "x", "y", "width", "height"]\nempty = "a b c d e"'}, "empty"),
+        (
+            {"submission": 'format = "kaggle"\nfields = ["score", "x", "y", "width", "height"]\nempty = "a b c d e"'},
+            "empty",
+        ),
     ],
 )
 def test_a_competition_that_cannot_be_scored_does_not_validate(settings, words, tmp_path):
@@ -111,11 +114,15 @@ def test_a_competition_that_cannot_be_scored_does_not_validate(settings, words, 
 def test_groups_widen_a_competitions_intervals(tmp_path):
     clips = [(image, image // 10 % 2) for image in range(80)]
     truth = dataset([(image, 1, BOX) for image, _ in clips], images=range(80))
-    submission = put(tmp_path / "s.json", json.dumps(results((image, 1, BOX, 1) for image, is_easy in clips if is_easy)))
+    submission = put(
+        tmp_path / "s.json", json.dumps(results((image, 1, BOX, 1) for image, is_easy in clips if is_easy))
+    )
     put(tmp_path / "clips.txt", "".join(f"im.{image}.jpg {image // 10}\n" for image in range(80)))
     widths = []
     for groups in ("", 'groups = "clips.txt"'):
-        scores = leaderboard.score(contest(tmp_path, truth, f'{COCO}\nalso = ["AR1"]\nintervals = true\n{groups}'), submission)
+        scores = leaderboard.score(
+            contest(tmp_path, truth, f'{COCO}\nalso = ["AR1"]\nintervals = true\n{groups}'), submission
+        )
         widths.append(scores.columns()["AR1_high"] - scores.columns()["AR1_low"])
     assert widths[1] > 2 * widths[0]
 
@@ -130,7 +137,9 @@ def test_the_hashes_cover_all_that_moves_a_score(change, tmp_path):
             for entry, value in zip(truth["categories"], values[::order] if key == change else values, strict=True):
                 entry[key] = value
         put(tmp_path / "names.txt", "a\nb"[:: order if change == "names file" else 1])
-        competition = contest(tmp_path, truth, 'protocol = "lvis"\nmetric = "APr"', submission=f'{SUBMISSION}\nclass_map = "names.txt"')
+        competition = contest(
+            tmp_path, truth, 'protocol = "lvis"\nmetric = "APr"', submission=f'{SUBMISSION}\nclass_map = "names.txt"'
+        )
         scores = leaderboard.score(competition, put(tmp_path / "s.json", json.dumps(results([(1, 0, BOX, 1)]))))
         hashes.append((scores.provenance["sha256"], scores.columns()["APr"]))
     assert hashes[0][0] != hashes[1][0] and hashes[0][1] != hashes[1][1]
@@ -142,7 +151,9 @@ def test_out_overwrites_only_earlier_outputs_and_a_failed_run_leaves_none(tmp_pa
     for given_as in (submission, submission.parent):
         assert run("score", competition, given_as, "--out", submission.parent).returncode == 3
     assert submission.read_text() == found
-    statuses = [run("score", competition, path, "--out", tmp_path / "out").returncode for path in (submission, submission)]
+    statuses = [
+        run("score", competition, path, "--out", tmp_path / "out").returncode for path in (submission, submission)
+    ]
     assert statuses == [0, 0] and len(list((tmp_path / "out").iterdir())) == 3
     assert run("score", competition, put(tmp_path / "bad.json", "["), "--out", tmp_path / "out").returncode == 2
     assert list((tmp_path / "out").iterdir()) == []

@@ -1,13 +1,13 @@
 """The pipeline's step that decides whether a score can be trusted."""
 
-from detmap.diagnosis.notes import unverified
 import warnings
 
 from detmap.api.options import Options
 from detmap.api.sources import Sides
 from detmap.base.errors import InputError
-from detmap.base.messages import Message, Note
+from detmap.base.messages import Message, Note, Remedy
 from detmap.diagnosis.conventions import suspicions
+from detmap.diagnosis.notes import unverified
 from detmap.joining.placement import Placement
 from detmap.kernels.overlap.trial import TIGHT, count_leading_hits
 from detmap.matching.matches import Matches

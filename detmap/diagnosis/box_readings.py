@@ -1,5 +1,6 @@
 """Other readings of the boxes: another layout, scale, score column or frame, on either side."""
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import NamedTuple
@@ -21,6 +22,7 @@ _LAYOUT_WORDS = {
     "yxyx": "two corners with y first (yxyx)",
 }
 _SQUARES = [(side, side) for side in (640, 1000, 100, 300, 500, 600, *range(128, 1280, 32), *range(1280, 2049, 128))]
+_COMMONEST_SIDES = (320, 416, 512, 640, 800, 1000, 1024, 1280)
 _OBLONGS = [
     (640, 384),
     (640, 480),
@@ -111,6 +113,11 @@ def _merits(trial: TrialSet, layout: Layout, kind: FrameKind, sizes: Sequence[tu
     return merits
 
 
+def _margin(trial: TrialSet) -> float:
+    """By how much a frame's neighbour can fit better through the noise in the boxes."""
+    return 1 + 0.25 / math.sqrt(trial.given.objects)
+
+
 def _refined(trial: TrialSet, layout: Layout, frame: Frame, merit: float) -> Frame:
     """A size near this one, if that fits clearly better. Following the advice has to give the right score."""
 
@@ -124,24 +131,28 @@ def _refined(trial: TrialSet, layout: Layout, frame: Frame, merit: float) -> Fra
     else:
         sizes = list(product(near(frame.width), near(frame.height)))
     merits = _merits(trial, layout, frame.kind, sizes)
-    return Frame(frame.kind, *sizes[merits.argmax()]) if merits.max() > 1.02 * merit else frame
+    return Frame(frame.kind, *sizes[merits.argmax()]) if merits.max() > _margin(trial) ** 2 * merit else frame
 
 
 def _best_frame(trial: TrialSet, layout: Layout) -> Frame | None:
     if not trial.has_sizes:
         return None
     reach = (layout.found.boxes[:, :2] + layout.found.boxes[:, 2:] / 2).max(axis=0)
-    best, highest = None, trial.given.objects / 6
+    tried: list[tuple[Frame, float]] = []
     for kind, sizes in _USUAL_FRAMES.items():
         if layout.normalised:
             sizes = _SQUARES[:1] + _OBLONGS if kind in ("letterbox", "padded") else []
         elif kind != "shorter":  # a frame holds the boxes' centres, and they reach some way into it
             sizes = [size for size in sizes if reach[0] < 1.2 * size[0] and reach[1] < 1.2 * size[1]]
             sizes = [size for size in sizes if max(size) < 4 * max(reach)]
-        if sizes and (merits := _merits(trial, layout, kind, sizes)).max() > highest + 1e-6:
-            first = int((merits > merits.max() - 1e-6).argmax())
-            best, highest = Frame(kind, *sizes[first]), merits[first]
-    return best if best is None or layout.normalised else _refined(trial, layout, best, highest)
+        merits = _merits(trial, layout, kind, sizes) if sizes else np.empty(0)
+        tried += [(Frame(kind, *sizes[at]), merits[at]) for at in np.flatnonzero(merits > trial.given.objects / 6)]
+    if not tried:
+        return None
+    highest = max(merit for _, merit in tried)
+    alike = [entry for entry in tried if entry[1] * _margin(trial) >= highest]
+    best, merit = max(alike, key=lambda entry: (entry[0].width in _COMMONEST_SIDES, round(entry[1], 6)))
+    return best if layout.normalised else _refined(trial, layout, best, merit)
 
 
 def _moves_boxes_into_place(trial: TrialSet, layout: Layout, placing: np.ndarray) -> bool:

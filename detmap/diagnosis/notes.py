@@ -1,6 +1,5 @@
 """What lowers a fair score, and what a protocol did that its figures do not show."""
 
-from detmap.protocols.rules import Protocol
 import math
 
 import numpy as np
@@ -10,6 +9,7 @@ from detmap.base.messages import Message, Note, Remedy
 from detmap.diagnosis.conventions import FEWEST_BOXES
 from detmap.kernels.flags import DIFFICULT
 from detmap.matching.matches import Matches
+from detmap.protocols.rules import Protocol
 
 _WELL_FILLED = 20  # objects of a class
 _USUAL_CUTOFF = 0.1  # published figures keep scores down to 0.001 or 0.05

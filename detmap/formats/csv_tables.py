@@ -1,12 +1,12 @@
 """Read CSV by column name, as spreadsheets save it."""
 
-from detmap.formats.lines import Lines
 import csv
 import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from detmap.base.errors import InputError, shown
+from detmap.formats.lines import Lines
 
 _LINES_ABOVE_HEADER, _MOST_SEPARATORS, LARGEST_CELL = 20, 1_000_000, 32 << 20
 _MOST_FILLERS = 10_000  # rows of empty quoted cells, or headers, beside two for each real row

@@ -1,12 +1,12 @@
 """Split rows of text the way people save them."""
 
-from detmap.formats.lines import Lines
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from detmap.base.errors import InputError, shown
 from detmap.data.origin import Origin
+from detmap.formats.lines import Lines
 
 _QUOTED_DECIMAL_COMMA = re.compile(r'"(-?\d+),(\d[\dEe+-]*)"')
 _DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+(?:[Ee][+-]?\d+)?")
@@ -15,7 +15,9 @@ _TEXT = re.compile(r"^[^#\w\n]*\w", re.MULTILINE)
 _HEADER = re.compile(
     r'^[ \t"]*(class|cls|label|category|id|name|image)\w*([ \t,;"]+\w+){4}', re.IGNORECASE | re.MULTILINE
 )
-_NEXT_ROW = re.compile(r'(?:[\s,;|\ufeff\x1a]++|"(?=[\s,;|"])|"?#[^\r\n]*+)*+([^\r\n]+)')  # past empty rows and comments
+_NEXT_ROW = re.compile(
+    r'(?:[\s,;|\ufeff\x1a]++|"(?=[\s,;|"])|"?#[^\r\n]*+)*+([^\r\n]+)'
+)  # past empty rows and comments
 _LONGEST_TITLE = 200  # lines
 _SEPARATORS = str.maketrans(dict.fromkeys(';|"\ufeff\x1a', " ") | {"\u2212": "-"})
 
@@ -54,7 +56,10 @@ def data_rows(text: str) -> Iterator[tuple[int, list[str]]]:
         if not fields or fields[0].startswith("#"):
             continue
         in_title = (
-            in_title and count < _LONGEST_TITLE and as_number(fields[0]) is None and sum(bool(_FIGURE.search(part)) for part in fields[-4:]) < 3
+            in_title
+            and count < _LONGEST_TITLE
+            and as_number(fields[0]) is None
+            and sum(bool(_FIGURE.search(part)) for part in fields[-4:]) < 3
         )
         in_title = in_title and sum(as_number(part) is not None for part in fields[-4:]) < 2
         if not in_title:

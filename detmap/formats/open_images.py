@@ -99,7 +99,9 @@ def ground_truth(path: str, image_labels: str | None, hierarchy: str | None) -> 
     facts = DatasetFacts(
         images={image: image for image in (*boxes.images, *images, *background)},
         protocol="openimages",
-        verified=None if image_labels is None else (verified_images, verified_classes, np.full(len(labels), VERIFIED, np.uint8)),
+        verified=None
+        if image_labels is None
+        else (verified_images, verified_classes, np.full(len(labels), VERIFIED, np.uint8)),
     )
     return boxes.ground_truth(facts, "xyxyn")
 

@@ -1,6 +1,5 @@
 """A competition's rules, from its TOML file."""
 
-from detmap.base.hints import Id
 import difflib
 import hashlib
 import os
@@ -10,7 +9,7 @@ from typing import Any, NamedTuple
 
 from detmap.api.options import Options, RuleChoices
 from detmap.base.errors import InputError, shown, some
-from detmap.base.hints import ClassMap
+from detmap.base.hints import ClassMap, Id
 from detmap.data.box_formats import checked_format
 from detmap.formats.class_map_text import resolved_class_map
 from detmap.formats.files import read_text

@@ -1,15 +1,9 @@
 """The organiser's side of a competition: its ground truth and splits, and what participants may know of them."""
 
-from collections import Counter
-from collections.abc import Mapping
-from detmap.base.messages import Remedy
-from detmap.data.file_names import stem
-from detmap.data.ids import Ids, in_order
-from detmap.diagnosis.notes import unverified
-from detmap.joining.classes import locate_classes
-from detmap.joining.placement import Placement
 import hashlib
 import os
+from collections import Counter
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,11 +12,14 @@ from detmap.api import pipeline
 from detmap.api.sources import Sides
 from detmap.base.errors import InputError, some
 from detmap.base.hints import Id
+from detmap.base.messages import Remedy
 from detmap.data.box_formats import is_normalised
 from detmap.data.detections import Detections
+from detmap.data.file_names import stem
 from detmap.data.ground_truth import GroundTruth
-from detmap.data.ids import loosely
+from detmap.data.ids import Ids, in_order, loosely
 from detmap.diagnosis.conventions import look_like_pixels
+from detmap.diagnosis.notes import unverified
 from detmap.formats.coco import dataset as coco
 from detmap.formats.fields import as_number
 from detmap.formats.json_document import Document
@@ -31,7 +28,9 @@ from detmap.formats.lists import listed_ids, read_lines
 from detmap.formats.recognise import read_truth
 from detmap.joining.class_maps import AS_WRITTEN, BY_NAME, ClassReading, is_numbered, stated_reading
 from detmap.joining.class_names import NameIndex
+from detmap.joining.classes import locate_classes
 from detmap.joining.images import chosen_images
+from detmap.joining.placement import Placement
 from detmap.leaderboard.competition import Competition
 from detmap.results.result import Result
 

@@ -1,30 +1,25 @@
 """Score one submission, and write the files that platforms read."""
 
-import re
-from detmap.base.errors import reading
-from detmap.formats.files import read_text
-from detmap.leaderboard.organiser import Split, score_split
 import json
 import math
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import detmap
-from detmap.api import pipeline
-from detmap.api.sources import Sides
-from detmap.base.errors import InputError, counted, printable, shown, some
+from detmap.base.errors import InputError, counted, printable, reading, shown, some
 from detmap.base.hints import FilePath
 from detmap.base.output import write_atomically
 from detmap.base.tables import Table, strict_json
+from detmap.formats.files import read_text
 from detmap.leaderboard.archives import open_submission
 from detmap.leaderboard.competition import Competition, load_competition
 from detmap.leaderboard.faults import organisers_fault, participants_fault
-from detmap.leaderboard.organiser import WHOLE, Labels, load_labels, public_lists
+from detmap.leaderboard.organiser import WHOLE, Split, load_labels, public_lists, score_split
 from detmap.leaderboard.submission import Submitted, checked, read_submission
 from detmap.metrics.intervals import Interval
-from detmap.protocols.figures import percent
 from detmap.results.result import Result
 
 _LARGEST_OUTPUT = 1 << 20

@@ -70,7 +70,9 @@ class _Collected:
             images=self.ids,
             classes=self._class_names(),
             image_sizes=space.image_sizes(self.size_table),
-            verified=(self.images_of(verified), Ids(verified.columns[0]), verified.columns[1]) if any(verified.counts) else None,
+            verified=(self.images_of(verified), Ids(verified.columns[0]), verified.columns[1])
+            if any(verified.counts)
+            else None,
             frequencies={label: str(entry.get("frequency")) for label, entry in self.categories.items()},
             converted_from=None if is_restored else self.batch.formats[1],
             format_stated=True,
