@@ -34,7 +34,7 @@ def test_counts_equal_those_in_pycocotools_matches(seed):
 def test_the_confusion_matrix_agrees_with_precision_and_recall(seed):
     truth, found = scenes.awkward(seed)
     for protocol in [*PROTOCOLS, "ultralytics-8.3"]:
-        point = detmap.evaluate(truth, found, protocol=protocol, box_format="xywh").at(found[0]["score"])
+        point = detmap.evaluate(truth, found, protocol=protocol, as_given=True).at(found[0]["score"])
         matrix = point.confusion
         assert matrix.min() >= 0 and matrix.diagonal().tolist() == [*point.tp, 0]
         assert np.array_equal(matrix.sum(axis=0)[:-1], point.tp + point.fp)

@@ -103,8 +103,8 @@ def test_open_images_files_with_labels_and_hierarchy(tmp_path):
 def test_explain_leads_from_any_protocol_to_any_other(start):
     truth, found = scenes.natural(7, crowds=0.2)
     for end in PROTOCOLS:
-        explanation = detmap.explain(truth, found, start, end)
-        ends = [detmap.evaluate(truth, found, protocol=protocol).map for protocol in (start, end)]
+        explanation = detmap.explain(truth, found, start, end, as_given=True)
+        ends = [detmap.evaluate(truth, found, protocol=protocol, as_given=True).map for protocol in (start, end)]
         assert [explanation.from_map, explanation.to_map] == ends
         assert sum(step.change for step in explanation.steps) == pytest.approx(ends[1] - ends[0], abs=1e-12)
         assert "order" in str(explanation)

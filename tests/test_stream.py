@@ -30,12 +30,12 @@ def test_any_batching_order_or_split_gives_the_same_bits(seed):
     truth, found = scenes.awkward(seed)
     random, (predictions, targets) = np.random.default_rng(seed), per_image(truth, found)
     protocol = list(PROTOCOLS)[seed % len(PROTOCOLS)]
-    shards = [detmap.Evaluator("xywh", protocol=protocol) for _ in range(3)]
+    shards = [detmap.Evaluator("xywh", protocol=protocol, as_given=True) for _ in range(3)]
     padded = random.permutation([*range(len(targets)), *random.integers(len(targets), size=2)])
     for batch in np.array_split(padded, random.integers(1, 6)):
         shards[random.integers(3)].update([predictions[at] for at in batch], [targets[at] for at in batch])
     result = shards[0].merge(pickle.loads(pickle.dumps(shards[1]))).merge(shards[2]).compute()
-    expected = detmap.evaluate(truth, found, protocol=protocol, box_format="xywh")
+    expected = detmap.evaluate(truth, found, protocol=protocol, as_given=True)
     assert same_figures(result, expected) and "2 repeats" in result.notes[0]
     assert all(repr(row[1:]) == repr(expected.per_class[label][1:]) for label, row in result.per_class.items())
 

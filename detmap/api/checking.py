@@ -53,7 +53,11 @@ def check(sides: Sides, placement: Placement, options: Options, matches: Matches
     if matches.protocol.federated and not sides.truth.has_verified_labels:
         raise InputError(
             unverified(matches.protocol),
-            Remedy("image_labels", None, "with Open Images' verified labels"),
+            *(
+                [Remedy("image_labels", None, "with its verified labels")]
+                if sides.truth.protocol == "openimages"
+                else []
+            ),
             Remedy("protocol", "coco", "if every object is labelled"),
             Remedy("as_given", True, "if each image is labelled only for the classes that have a box in it"),
             where=sides.truth.name,

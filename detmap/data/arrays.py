@@ -1,10 +1,12 @@
 """Take arrays, lists and tensors from callers."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from detmap.base.errors import InputError, shown
+
+RowTable = TypeVar("RowTable", bound=tuple[Any, ...])
 
 
 def as_array(values: Any, field: str) -> np.ndarray:
@@ -53,3 +55,8 @@ def native(array: np.ndarray, dtype: Any) -> np.ndarray:
 def frozen(array: np.ndarray) -> np.ndarray:
     array.flags.writeable = False
     return array
+
+
+def take(table: RowTable, rows: np.ndarray) -> RowTable:
+    """Some rows of a named tuple of columns."""
+    return type(table)(*(None if column is None else column.take(rows, axis=0) for column in table))

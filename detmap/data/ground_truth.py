@@ -10,7 +10,7 @@ import numpy as np
 from detmap.base.errors import InputError, counted, shown
 from detmap.base.hints import ArrayLike, BoxFormat, Id, IdColumn, ImageSizes, Listing
 from detmap.base.messages import Note, Remedy
-from detmap.data.arrays import as_array, as_column, as_numbers, frozen
+from detmap.data.arrays import as_array, as_column, as_numbers, frozen, take
 from detmap.data.box_formats import box_rows, is_normalised, scaled, to_xywh
 from detmap.data.ids import Catalog, Ids, in_order, read_ids
 from detmap.data.origin import Origin
@@ -138,10 +138,8 @@ class GroundTruth:
 
     def with_labels_of(self, images: np.ndarray) -> "GroundTruth":
         """Built again with the labels of some images alone, by position. Every image stays listed."""
-        objects, labels = (
-            type(table)._make(column[np.isin(table.image, images)] for column in table)
-            for table in (self.objects, self.image_labels)
-        )
+        objects = take(self.objects, np.flatnonzero(np.isin(self.objects.image, images)))
+        labels = take(self.image_labels, np.flatnonzero(np.isin(self.image_labels.image, images)))
         ids, classes = self.images.ids, self.classes.ids
         class_ids = read_ids([classes[label] for label in objects.label.tolist()], "id", len(objects.label), Origin(""))
         box_format = "xywhn" if self.normalised else "xywh"

@@ -1,10 +1,11 @@
 """Ground truth and detections in one frame: the same images, classes and units."""
 
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from detmap.base.hints import Id
+from detmap.data.arrays import take
 from detmap.data.ground_truth import NO_IMAGE_LABELS, GroundTruth, ImageLabels, Objects
 from detmap.data.ids import Catalog
 
@@ -15,14 +16,6 @@ class Found(NamedTuple):
     boxes: np.ndarray
     scores: np.ndarray
     areas: np.ndarray | None = None
-
-
-RowTable = TypeVar("RowTable", Found, Objects, ImageLabels)
-
-
-def take(table: RowTable, rows: np.ndarray) -> RowTable:
-    columns: list[Any] = [None if column is None else column.take(rows, axis=0) for column in table]
-    return type(table)(*columns)
 
 
 class Scene(NamedTuple):

@@ -32,6 +32,7 @@ from detmap.joining.classes import locate_classes
 from detmap.joining.images import chosen_images
 from detmap.joining.placement import Placement
 from detmap.leaderboard.competition import Competition
+from detmap.metrics.groups import image_groups
 from detmap.results.result import Result
 
 _BY_ID = Remedy("image_key", "id")
@@ -61,7 +62,8 @@ class Labels(NamedTuple):
         """Of all that moves a score and is not in the TOML text, as loaded, whatever files it lies in."""
         truth, digest = self.truth, hashlib.sha256()
         catalogs = truth.images.ids, truth.images.names, truth.classes.ids, truth.classes.names, truth.frequencies
-        groups = None if competition.groups is None else group_numbers(truth, competition.groups).tolist()
+        scored = np.concatenate(list(self.splits.values()))
+        groups = None if competition.groups is None else image_groups(truth, competition.groups, images=scored).tolist()
         digest.update(ascii((catalogs, truth.placeholder, competition.class_map, groups)).encode())
         for column in (*truth.objects, *truth.image_labels, truth.image_sizes, *self.splits.values()):
             digest.update(column.tobytes())

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from detmap.base.hints import Id
-from detmap.data.scene import take
+from detmap.data.arrays import take
 from detmap.geometry import geometry_named
 from detmap.matching.matches import Matches
 from detmap.metrics.breakdown import FALSE_KINDS
