@@ -14,6 +14,7 @@ from detmap.base.messages import as_argument, spelled
 from detmap.base.progress import reporting
 from detmap.cli.eval import eval_command
 from detmap.cli.explain import explain_command
+from detmap.cli.init_competition import init_competition_command
 from detmap.cli.leaderboard import score_command, validate_command
 from detmap.cli.rank import rank_command
 from detmap.cli.shared import show_progress
@@ -43,7 +44,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[eval_command, explain_command, rank_command, score_command, validate_command],
+    commands=[eval_command, explain_command, init_competition_command, rank_command, score_command, validate_command],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.option(

@@ -19,6 +19,7 @@ from detmap.leaderboard.competition import Limits
 _BLOCK = 1 << 20
 _ALWAYS_UNPACKED = 32 << 20  # a small file may compress as well as it likes
 _ZIP, _GZIP, _ZIP_ENTRY = (b"PK\x03\x04", b"PK\x05\x06"), b"\x1f\x8b", b"PK\x01\x02"
+_WORKER_FILE = "metadata"  # Codabench and CodaLab add it to the folder, with the time that a step took
 _ARCHIVE_SUFFIXES = (".zip", ".gz", ".tgz", ".tar", ".7z", ".rar", ".bz2", ".xz", ".zst")
 _DAMAGE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, NotImplementedError, ValueError, OverflowError)
 
@@ -172,6 +173,7 @@ def open_submission(path: str, limits: Limits) -> Opened:
     if not os.path.isdir(path):
         return _open_file(path, os.path.basename(path), limits)
     files = _folder_files(path, limits)
+    files.pop(_WORKER_FILE, None)
     if len(packed := [name for name in files if name.lower().endswith(_ARCHIVE_SUFFIXES)]) == 1:
         return _open_file(files[packed[0]][0], packed[0], limits)
     total = sum(size for _, size in files.values())

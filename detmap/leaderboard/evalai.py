@@ -4,7 +4,28 @@ from collections.abc import Mapping
 from typing import Any
 
 from detmap.base.hints import FilePath
-from detmap.leaderboard.scoring import score
+from detmap.leaderboard.competition import Competition, load_competition
+from detmap.leaderboard.crashes import crashes_hidden
+from detmap.leaderboard.scoring import Scores, score
+
+
+def leaderboard_columns(competition: Competition) -> list[str]:
+    """The first one ranks. Bounds are columns too, since a remote worker cannot send error bars."""
+    ends = ("_low", "_high") if competition.intervals else ()
+    return [*competition.metrics, *(metric + end for metric in competition.metrics for end in ends)]
+
+
+def leaderboard_row(scores: Scores, split: str) -> dict[str, float]:
+    row = dict(scores.figures[split])
+    for metric, (_, low, high) in scores.intervals[split].items():
+        row |= {f"{metric}_low": low, f"{metric}_high": high}
+    return row
+
+
+def _error_bars(competition: Competition, scores: Scores, split: str) -> dict[str, float]:
+    """The leaderboard's page fails if one column of one row has none. A bar has one length: the wider side's."""
+    lengths = {metric: max(value - low, high - value) for metric, (value, low, high) in scores.intervals[split].items()}
+    return {f"error_{column}": lengths.get(column, 0.0) for column in leaderboard_columns(competition)}
 
 
 def evaluate(
@@ -14,20 +35,15 @@ def evaluate(
 
     What the participant is shown, `submission_result`, never holds the private split.
     """
-    scores = score(competition, submission_path, splits=list(dict.fromkeys(splits.values())), truth=truth_path)
-    result = [{codename: scores.figures[split]} for codename, split in splits.items()]
-    visible = {codename: scores.figures[split] for codename, split in splits.items() if split != "private"}
-    answer: dict[str, Any] = {"result": result, "submission_result": {"scores": visible, **scores.provenance}}
-    if any(scores.intervals.values()):
-        # EvalAI draws one error bar for each column, so the wider side stands for both.
-        answer["error"] = [
-            {
-                codename: dict.fromkeys(scores.figures[split], 0.0)
-                | {
-                    metric: max(value - low, high - value)
-                    for metric, (value, low, high) in scores.intervals[split].items()
-                }
-            }
-            for codename, split in splits.items()
-        ]
+    with crashes_hidden():
+        rules = load_competition(competition)
+        scores = score(rules, submission_path, splits=list(dict.fromkeys(splits.values())), truth=truth_path)
+    rows = {codename: leaderboard_row(scores, split) for codename, split in splits.items()}
+    visible = {codename: row for codename, row in rows.items() if splits[codename] != "private"}
+    answer: dict[str, Any] = {
+        "result": [{codename: row} for codename, row in rows.items()],
+        "submission_result": {"scores": visible, **scores.provenance},
+    }
+    if rules.intervals:
+        answer["error"] = [{codename: _error_bars(rules, scores, split)} for codename, split in splits.items()]
     return answer

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from detmap.base.errors import InputError
 from detmap.data.ground_truth import DatasetFacts, GroundTruth, ObjectColumns, ground_truth_from
 from detmap.data.ids import Ids, as_id, loosely
@@ -20,6 +22,9 @@ if TYPE_CHECKING:
     import pandas
 
 
+MARKS_COLUMN, NO_MARKS = "AreasAndFlags", "none"  # of a solution: two numbers for each box
+
+
 class ParticipantVisibleError(Exception):
     """Kaggle shows a participant only the exceptions of this name."""
 
@@ -34,6 +39,16 @@ def _cells(frame: Any, id_column: str, column: str) -> Iterator[tuple[int, str, 
         yield line, str(image if as_id(image) is None else as_id(image)).strip(), "" if is_blank else str(text)
 
 
+def _marks(frame: Any, count: int) -> tuple[np.ndarray | None, np.ndarray | None]:
+    """Each object's area and flags, which a prediction string has no room for."""
+    if MARKS_COLUMN not in frame.columns:
+        return None, None
+    values = [value for cell in frame[MARKS_COLUMN] if cell != NO_MARKS for value in str(cell).split()]
+    if len(values) != 2 * count:
+        raise InputError(f"{MARKS_COLUMN} needs two numbers for each box. Correct or remove the column.")
+    return np.array(values[::2], np.float64), np.array(values[1::2], np.uint8)
+
+
 def _solution(frame: Any, id_column: str, layout: CellLayout, competition: Competition) -> GroundTruth:
     fields = competition.truth.get("fields", [part for part in layout.fields if part != "score"])
     own = layout_of({"fields": fields, "normalised": layout.box_format.endswith("n")}, scored=False)
@@ -44,7 +59,8 @@ def _solution(frame: Any, id_column: str, layout: CellLayout, competition: Compe
     if columns.faults:
         raise InputError.listing(columns.faults)
     codes, labels = columns.classes.coded()
-    objects = ObjectColumns(columns.images, Ids(codes, list(map(loosely, labels))), columns.boxes, own.box_format)
+    classes, marks = Ids(codes, list(map(loosely, labels))), _marks(frame, len(codes))
+    objects = ObjectColumns(columns.images, classes, columns.boxes, own.box_format, *marks)
     return ground_truth_from(Origin("the solution"), objects, DatasetFacts(images=list(lines)))
 
 

@@ -1,0 +1,1 @@
+command: python -m detmap.leaderboard.codabench $input $output
