@@ -1,5 +1,6 @@
 """Take arrays, lists and tensors from callers."""
 
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
@@ -59,4 +60,5 @@ def frozen(array: np.ndarray) -> np.ndarray:
 
 def take(table: RowTable, rows: np.ndarray) -> RowTable:
     """Some rows of a named tuple of columns."""
-    return type(table)(*(None if column is None else column.take(rows, axis=0) for column in table))
+    build: Callable[..., RowTable] = type(table)
+    return build(*(None if column is None else column.take(rows, axis=0) for column in table))
