@@ -108,3 +108,61 @@ def test_equal_entries_are_rarely_told_apart_however_many_pairs_there_are():
         for _ in range(1000)
     ]
     assert 0.03 < np.mean([table.min() <= 0.05 for table in tables]) < 0.08
+
+
+def test_a_class_in_one_image_keeps_its_ap_and_counts_as_often_as_it_is_drawn():
+    box, elsewhere = [0, 0, 10, 10], [50, 50, 10, 10]
+    truth = scenes.dataset([(1, 1, box, {}), (2, 2, box, {}), (3, 2, box, {})], [1, 2, 3], [1, 2])
+    result = detmap.evaluate(truth, scenes.results([(1, 1, box, 0.5), (2, 1, elsewhere, 0.9), (2, 2, box, 0.9)]))
+    assert under([2, 1, 0], result).figures["map"].draws[0] == pytest.approx((2 * 0.5 + 1) / 3)
+    assert result.interval(class_id=1) == pytest.approx((0.5, 0, 1))
+
+
+def test_the_margin_is_students_and_the_p_value_agrees_with_it():
+    draws = np.tile([-0.01, 0.01], 50_000)
+    evidence = Evidence.of(6, 6, np.array([6]), np.array([10**9]), 1)
+    margin = 2.5706 * 0.01 * (6 / 5) ** 0.5  # from a table of t, at five degrees of freedom
+    gap = Sampled(margin, draws, evidence) - Sampled(0, 0 * draws, evidence)
+    assert gap.interval(0.95).low == pytest.approx(0, abs=margin / 100) and gap.p_value == pytest.approx(
+        0.05, abs=0.002
+    )
+
+
+def test_a_perfect_score_leaves_room_for_errors_that_did_not_occur():
+    rows = [(image, 1, [0, 0, 10, 10]) for image in range(50)]
+    truth = scenes.dataset([(*row, {}) for row in rows], range(50), [1])
+    result = detmap.evaluate(truth, scenes.results((*row, 0.9) for row in rows), ci=True)
+    assert result.interval("AR1") == pytest.approx((1, 1 - np.log(40) / 50, 1))
+    assert result.extras["ci"]["map"]["approximate"] and result.to_dict()["ci"]["APl"]["low"] is None
+
+
+@pytest.mark.parametrize("protocol", ["coco", "lvis", "ultralytics", "voc07"])
+def test_every_figure_and_class_has_its_interval(protocol):
+    truth, found = scenes.natural(14, images=40)
+    truth["categories"] = [row | {"frequency": kind} for row, kind in zip(truth["categories"], "rcff", strict=True)]
+    truth["images"] = [row | {"neg_category_ids": [], "not_exhaustive_category_ids": []} for row in truth["images"]]
+    result = detmap.evaluate(truth, found, protocol=protocol, conf=0.4, ci=True)
+    plain = detmap.evaluate(truth, found, protocol=protocol)
+    for name, value in result.stats.items():
+        interval = plain.interval(name)
+        assert interval.low <= interval.estimate == value < interval.high
+        assert result.extras["ci"][name]["low"] == interval.low
+    for name, value in result.point.averages().items():
+        assert result.interval(name) == plain.interval(name, conf=0.4) and result.interval(name).estimate == value
+    for row in result.extras["ci_per_class"]:
+        assert row["estimate"] == pytest.approx(result.per_class[row["class_id"]].ap)
+        assert row["high"] == plain.interval(class_id=row["class_id"]).high
+    if protocol == "lvis":
+        assert result.interval("APr") == pytest.approx(result.interval(class_id=1))
+
+
+def test_a_metric_that_cannot_be_had_is_refused():
+    result = detmap.evaluate(*scenes.natural(15))
+    for options, cause in (
+        ({"metric": "f1"}, "fixed confidence"),
+        ({"metric": "map", "conf": 0.5}, "does not apply"),
+        ({"metric": "APx"}, "'ARl'"),
+        ({"metric": "micro_f1", "conf": 0.5, "class_id": 1}, "pools"),
+    ):
+        with pytest.raises(InputError, match=cause):
+            result.interval(**options)

@@ -90,3 +90,11 @@ def test_the_truth_is_read_once_and_entries_are_not_kept(tmp_path, monkeypatch):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert len(reads) == 3 and peaks[2] - peaks[1] < entry.stat().st_size
+
+
+def test_any_figure_ranks():
+    result = detmap.evaluate(TRUTH, FOUND, conf=0.5)
+    for metric, conf, title in (("APm", None, "APm"), ("ar10", None, "AR10"), ("F1", 0.5, "macro f1 at 0.5")):
+        ranking = detmap.rank(TRUTH, [[], FOUND], metric=metric, conf=conf, resamples=50)
+        assert ranking.metric == title and ranking.entries[0][2:5] == result.interval(metric, resamples=50)
+    assert list(detmap.rank(TRUTH, [[], FOUND], metric="micro_precision", conf=0.5).invalid) == ["entry 1"]
