@@ -103,7 +103,7 @@ def protocols(folder):
         ("arrays", lambda **options: from_arrays(folder, **options)),
     ):
         names = [*PROTOCOLS, "ultralytics-8.3"]
-        rounds = [{name: seconds(call(protocol=name), seconds=0.5) for name in names} for _ in range(3)]
+        rounds = [{name: seconds(call(protocol=name, as_given=True), seconds=0.5) for name in names} for _ in range(3)]
         times = {name: min(times[name] for times in rounds) for name in names}
         slowest = max(names[1:], key=times.get)
         yield f"slowest other protocol, {mode}", times[slowest], "the `coco` protocol", times["coco"]

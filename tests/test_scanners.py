@@ -7,6 +7,7 @@ import pytest
 
 from detmap import InputError
 from detmap.formats.coco import dataset as coco
+from detmap.formats.coco.records import Wanted
 from detmap.formats.files import padded
 from detmap.formats.json_document import Document
 from detmap.kernels.scan.json_syntax import DEEPEST, end_of_value
@@ -16,7 +17,7 @@ RECORD = '{"image_id": 1, "category_id": 2, "bbox": [1, 2.5, 3, 4], "score": 0.5
 
 
 def parse(text, threads=1):
-    return coco.parse(Document(padded(text.encode()), "p.json"), False, threads)
+    return coco.parse(Document(padded(text.encode()), "p.json"), Wanted(False), threads)
 
 
 @pytest.mark.parametrize("name", fuzzing.ROUNDS)

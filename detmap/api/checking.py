@@ -63,7 +63,8 @@ def check(sides: Sides, placement: Placement, options: Options, matches: Matches
             where=sides.truth.name,
         )
     uses_sizes = sides.found.normalised or options.choices.frame is not None
-    own = list(filter(None, suspicions(sides.truth, sides.found, placement.image, uses_sizes)))
+    are_boxes = sides.found.shapes is None
+    own = list(filter(None, suspicions(sides.truth, sides.found, placement.image, uses_sizes))) if are_boxes else []
     sure = [suspicion.message for suspicion in own if suspicion.is_sure]
     if refusal := _ask_the_labels(sides, placement, options, matches) or next(iter(sure), None):
         if options.on_suspicion == "refuse":

@@ -14,6 +14,7 @@ from detmap.base.hints import (
     IdList,
     Numbers,
     ScoreColumn,
+    SizeBy,
     SizeRanges,
 )
 from detmap.data.ground_truth import GroundTruth
@@ -30,6 +31,7 @@ def load_ground_truth(
     image_labels: FilePath | None = None,
     hierarchy: FilePath | None = None,
     truth_box_format: BoxFormat | None = None,
+    geometry: GeometryName = "box",
     threads: int | None = None,
 ) -> GroundTruth:
     """Read ground truth once, to score against many times.
@@ -41,11 +43,12 @@ def load_ground_truth(
         image_labels: Open Images' CSV of verified labels.
         hierarchy: Open Images' class hierarchy, as JSON.
         truth_box_format: how its boxes are written, if not as is usual for the format.
+        geometry: whose shapes are read now. From a path, others are read when they are first scored.
 
     Raises:
         InputError: if the input is broken or ambiguous.
     """
-    return read_truth(source, TruthLayout(split, image_labels, hierarchy, truth_box_format), threads)
+    return read_truth(source, TruthLayout(split, image_labels, hierarchy, truth_box_format, geometry), threads)
 
 
 def evaluate(
@@ -54,6 +57,7 @@ def evaluate(
     *,
     protocol: str | Protocol | None = None,
     geometry: GeometryName | None = None,
+    size_by: SizeBy | None = None,
     iou: Numbers | None = None,
     max_dets: Numbers | None = None,
     sizes: SizeRanges | None = None,
@@ -86,7 +90,9 @@ def evaluate(
         predictions: a path, a list of COCO result dicts, or `Detections`.
         protocol: `coco`, `ultralytics`, `ultralytics-<version>`, `voc07`, `voc12`, `lvis` or `openimages`.
             By default `lvis` for an LVIS file, `openimages` for its CSV, and else `coco`.
-        geometry: the kind of shape that is scored: `box`.
+        geometry: the kind of shape that is scored: `box`, `mask` or `boundary`. By default boxes, or the one
+            shape that the predictions hold if they have no boxes.
+        size_by: `box` or `mask`: what sizes a detection that has both. By default the box, as in pycocotools.
         iou: one IoU threshold or several, in place of the protocol's.
         max_dets: the caps on detections. AP uses the largest, and each gets a recall.
         sizes: size ranges, as a mapping from name to the least and most area.
@@ -126,6 +132,7 @@ def evaluate(
     options = Options.of(
         protocol=protocol,
         geometry=geometry,
+        size_by=size_by,
         iou=iou,
         max_dets=max_dets,
         sizes=sizes,

@@ -3,7 +3,19 @@
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple, Self, TypedDict, Unpack
 
-from detmap.base.hints import BoxFormat, ClassMap, FilePath, GeometryName, IdList, Numbers, ScoreColumn, SizeRanges
+from detmap.base.errors import InputError, shown
+from detmap.base.hints import (
+    BoxFormat,
+    ClassMap,
+    FilePath,
+    GeometryName,
+    IdList,
+    Numbers,
+    ScoreColumn,
+    SizeBy,
+    SizeRanges,
+)
+from detmap.base.messages import Remedy
 from detmap.data.box_formats import checked_format
 from detmap.data.frames import Frame
 from detmap.formats.class_map_text import resolved_class_map
@@ -20,6 +32,7 @@ class ReadingKeywords(TypedDict, total=False):
     """The keywords of `evaluate` that say how the input is read."""
 
     geometry: GeometryName | None
+    size_by: SizeBy | None
     split: str | None
     image_labels: FilePath | None
     hierarchy: FilePath | None
@@ -52,11 +65,20 @@ class RuleChoices(NamedTuple):
     thresholds: tuple[float, ...] | None = None
     caps: tuple[int, ...] | None = None
     sizes: tuple[SizeRange, ...] | None = None
+    size_by: SizeBy | None = None
 
-    def applied(self, default: str = "coco") -> Protocol:
+    def applied(self, default: str = "coco", held: str = "box") -> Protocol:
+        """`held` is the geometry that the predictions suggest."""
         protocol = self.protocol or named(default)
-        if self.geometry not in (None, protocol.geometry):
-            protocol = geometry_named(self.geometry).adapted(protocol)
+        geometry = geometry_named(self.geometry or (held if protocol.geometry == "box" else protocol.geometry))
+        if geometry.name != protocol.geometry:
+            protocol = geometry.adapted(protocol)
+        if self.size_by not in (None, "box", "mask"):
+            raise InputError(f"size_by is {shown(self.size_by)}, but it must be box or mask.")
+        if self.size_by == "mask":
+            if not geometry.record_keys:
+                raise InputError("Boxes are scored, so none can be sized by a mask.", Remedy("geometry", "mask"))
+            protocol = replace(protocol, size_by="mask")
         if self.thresholds is not None:
             protocol = replace(protocol, thresholds=self.thresholds)
         if self.caps is not None:
@@ -84,14 +106,16 @@ class Options(NamedTuple):
         def parsed(name: str, parse: Any) -> Any:
             return None if given.get(name) is None else parse(given[name])
 
+        geometry = parsed("geometry", lambda name: geometry_named(name).name)
         return cls(
             truth=TruthLayout(
                 given.get("split"),
                 given.get("image_labels"),
                 given.get("hierarchy"),
                 parsed("truth_box_format", checked_format),
+                geometry or "box",
             ),
-            run=RunLayout(given.get("box_format"), given.get("score_column")).checked(),
+            run=RunLayout(given.get("box_format"), given.get("score_column"), geometry).checked(),
             choices=Choices(
                 class_map=resolved_class_map(given.get("class_map")),
                 images=listed_ids(given.get("images"), "images"),
@@ -101,7 +125,8 @@ class Options(NamedTuple):
             ),
             rules=RuleChoices(
                 protocol=parsed("protocol", named),
-                geometry=parsed("geometry", lambda name: geometry_named(name).name),
+                geometry=geometry,
+                size_by=given.get("size_by"),
                 thresholds=parsed("iou", iou_thresholds),
                 caps=parsed("max_dets", caps),
                 sizes=parsed("sizes", size_ranges),

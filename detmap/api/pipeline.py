@@ -7,6 +7,8 @@ from detmap.api.checking import check
 from detmap.api.options import Options
 from detmap.api.sources import LoadedTruth, PredictionSource, Sides, TruthSource
 from detmap.base.messages import Note
+from detmap.diagnosis.notes import unscored_shape_notes
+from detmap.geometry import geometry_named
 from detmap.joining.placement import assemble, place
 from detmap.matching.matches import Matches, match_scene
 from detmap.results.result import Result
@@ -18,12 +20,19 @@ def read(truth: TruthSource, predictions: PredictionSource, options: Options) ->
 
 def match(sides: Sides, options: Options) -> tuple[Matches, list[Note]]:
     """The matches, and notes on how the input was read."""
-    truth, found = sides.truth, sides.found
-    placement = sides.placement or place(truth, found, options.choices, options.threads)
+    choices, threads = options.choices, options.threads
+    protocol = options.rules.applied(sides.truth.protocol, sides.found.geometry)
+    geometry = geometry_named(protocol.geometry)
+    truth = geometry.truth_for(sides.truth, protocol, threads)
+    placement = sides.placement or place(truth, sides.found, choices, threads)
+    found = geometry.detections_for(sides.found, truth, placement.image, choices.frame, protocol, threads)
+    if found.shapes is not None:  # they are in their images' own pixels now
+        options = options._replace(choices=choices._replace(frame=None))
     scene, subset_notes = assemble(truth, found, placement, options.choices)
-    matches = match_scene(scene, options.rules.applied(truth.protocol), options.threads)
-    doubts = check(sides, placement, options, matches)
-    return matches, [*truth.notes, *found.facts.notes, *doubts, *placement.notes, *subset_notes]
+    matches = match_scene(scene, protocol, threads)
+    doubts = check(sides._replace(truth=truth, found=found), placement, options, matches)
+    unscored = [] if options.rules.geometry else unscored_shape_notes(truth, found)
+    return matches, [*truth.notes, *found.facts.notes, *doubts, *placement.notes, *subset_notes, *unscored]
 
 
 def score(sides: Sides, options: Options) -> Result:

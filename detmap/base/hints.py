@@ -26,5 +26,6 @@ JsonObject: TypeAlias = Mapping[str, object]
 
 BoxFormat: TypeAlias = Literal["xywh", "xyxy", "cxcywh", "yxyx", "xywhn", "xyxyn", "cxcywhn", "yxyxn"]
 ScoreColumn: TypeAlias = Literal["first", "last"]
-GeometryName: TypeAlias = Literal["box"]
+GeometryName: TypeAlias = Literal["box", "mask", "boundary"]
+SizeBy: TypeAlias = Literal["box", "mask"]
 Average: TypeAlias = Literal["macro", "micro"]

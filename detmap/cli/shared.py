@@ -38,7 +38,8 @@ protocol_options = _together(
     click.option("--sizes", metavar="LIST", help="Size ranges by area, such as tiny=0:256,rest=256:inf."),
 )
 reading_options = _together(
-    click.option("--geometry", metavar="SHAPE", help="What is scored: box."),
+    click.option("--geometry", metavar="SHAPE", help="What is scored: box, mask or boundary.  [default: box]"),
+    click.option("--size-by", type=click.Choice(["box", "mask"]), help="What sizes a detection that has both."),
     click.option("--split", metavar="NAME", help="The split of a data.yaml or VOC folder.  [default: val]"),
     click.option(
         "--box-format", metavar="FORMAT", help="Of the predictions: xywh, xyxy, cxcywh or yxyx; add n for fractions."

@@ -15,7 +15,7 @@ from detmap.data.ground_truth import DatasetFacts, GroundTruth, ObjectColumns, c
 from detmap.data.ids import Catalog, Ids, in_order
 from detmap.data.origin import Origin
 from detmap.formats.coco import dataset as reader
-from detmap.formats.coco.records import columns_from_dicts
+from detmap.formats.coco.records import Wanted, columns_from_dicts
 from detmap.joining.placement import Placement
 from detmap.kernels.flags import CROWD
 
@@ -91,7 +91,7 @@ def _table(dataset: Any, images: list[Id], annotations: bool) -> Annotations:
         return table
     records = [record for image in images for record in dataset.imgToAnns.get(image, ())]
     if annotations:
-        columns = columns_from_dicts(records, True, "the ground truth")
+        columns = columns_from_dicts(records, Wanted(True), "the ground truth")
         known = (dataset.imgs.get(image, {}) for image in images)
         sizes = {
             image: (entry.get("width") or 0, entry.get("height") or 0)

@@ -15,6 +15,7 @@ from detmap.compat import mask
 from detmap.compat.annotations import Annotations, results_from_matrix, table_of_results, table_of_truth
 from detmap.data.ids import Catalog
 from detmap.formats.coco import dataset as reader
+from detmap.formats.coco.records import Wanted
 from detmap.formats.json_document import Document
 
 _INDEXES = ("anns", "imgs", "cats", "imgToAnns", "catToImgs")
@@ -78,7 +79,7 @@ class COCO:
             self._source = document = Document.read(path)
             # Captions and image lists load too; what keeps a file from being scored is said when it is.
             with contextlib.suppress(InputError):
-                self._table = table_of_truth(reader.ground_truth(reader.parse(document, True), path))
+                self._table = table_of_truth(reader.ground_truth(reader.parse(document, Wanted(True)), path))
         if annotation_file is not None and (self._table is None or type(self).createIndex is not COCO.createIndex):
             self.createIndex()
 
@@ -186,7 +187,7 @@ class COCO:
         elif isinstance(resFile, str | os.PathLike):
             path = os.fspath(resFile)
             source = Document.read(path)
-            found = reader.detections(reader.parse(source, False), path, None)
+            found = reader.detections(reader.parse(source, Wanted(False)), path, None)
         else:
             source = list(resFile)
             found = reader.detections(source, "the results", None)

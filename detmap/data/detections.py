@@ -1,5 +1,6 @@
 """A detector's output."""
 
+import copy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from detmap.data.arrays import as_column, as_numbers, frozen, native
 from detmap.data.box_formats import is_normalised, to_xywh
 from detmap.data.ids import Catalog, Ids, read_ids
 from detmap.data.origin import Origin
+from detmap.data.shapes import Shapes, Written
 
 
 def unrankable(score: float) -> str:
@@ -31,6 +33,7 @@ class DetectionColumns(NamedTuple):
     scores: Any
     box_format: str
     areas: np.ndarray | None = None  # for the size ranges, where they are not the boxes' own
+    written: Written | None = None
 
 
 class RunFacts(NamedTuple):
@@ -41,6 +44,7 @@ class RunFacts(NamedTuple):
     file_names: Ids | None = None  # of each row's image; empty text where a row has none
     image_list: Catalog | None = None
     class_list: Catalog | None = None
+    unscored_shapes: frozenset[str] = frozenset()  # the geometries that the source has beside its boxes
     notes: tuple[Note, ...] = ()
 
 
@@ -73,6 +77,8 @@ class Detections:
 
     def _fill(self, origin: Origin, columns: DetectionColumns, facts: RunFacts, owned: bool) -> None:
         self.origin, self.facts, self.areas = origin, facts, columns.areas
+        self.written: Written | None = columns.written
+        self.shapes: Shapes | None = None
         self.box_format = facts.converted_from or columns.box_format
         self.boxes = frozen(to_xywh(columns.boxes, columns.box_format, origin, owned=owned))
         self.images = read_ids(columns.images, "image_ids", len(self), origin)
@@ -81,6 +87,18 @@ class Detections:
         given = as_column(as_numbers(columns.scores, field), field, len(self))
         self.scores = frozen(native(given, np.float64) if owned else memory.copied(given, np.float64))
         check_scores(self.scores, origin)
+
+    def with_shapes(self, shapes: Shapes, areas: np.ndarray, notes: tuple[Note, ...] = ()) -> "Detections":
+        """A copy whose boxes are those that enclose the shapes, in pixels."""
+        shaped = copy.copy(self)
+        shaped.shapes, shaped.boxes, shaped.areas, shaped.box_format = shapes, shapes.boxes, areas, "xywh"
+        shaped.facts = self.facts._replace(format_stated=True, notes=(*self.facts.notes, *notes))
+        return shaped
+
+    @property
+    def geometry(self) -> str:
+        """What is scored by default: boxes, unless there are only other shapes."""
+        return "box" if self.written is None or self.written.has_boxes else self.written.kind
 
     @property
     def normalised(self) -> bool:

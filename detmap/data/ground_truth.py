@@ -1,7 +1,8 @@
 """The labelled objects of a dataset."""
 
+import copy
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from detmap.data.arrays import as_array, as_column, as_numbers, frozen, take
 from detmap.data.box_formats import box_rows, is_normalised, scaled, to_xywh
 from detmap.data.ids import Catalog, Ids, in_order, read_ids
 from detmap.data.origin import Origin
+from detmap.data.shapes import Shapes, Written
 from detmap.kernels.flags import CROWD, DIFFICULT
 
 
@@ -23,6 +25,7 @@ class Objects(NamedTuple):
     boxes: np.ndarray
     areas: np.ndarray
     flags: np.ndarray
+    shapes: Shapes | None = None
 
 
 class ImageLabels(NamedTuple):
@@ -45,6 +48,7 @@ class ObjectColumns(NamedTuple):
     box_format: str = "xywh"
     areas: Any = None
     flags: np.ndarray | None = None
+    written: Written | None = None
 
 
 class DatasetFacts(NamedTuple):
@@ -61,6 +65,7 @@ class DatasetFacts(NamedTuple):
     keypoint_values: int | None = None  # after the box in a YOLO row; 0 where rows are polygons
     format_stated: bool = False
     converted_from: str | None = None  # the format that the caller wrote, if the columns are no longer in it
+    unscored_shapes: frozenset[str] = frozenset()  # the geometries that the source has beside its boxes
     notes: tuple[Note, ...] = ()
     other_splits: tuple[str, ...] = ()  # that the same source offers
 
@@ -124,9 +129,13 @@ class GroundTruth:
         if self.from_fractions and not self.normalised:
             xywh = scaled(xywh, self.image_sizes, image)
         areas = checked_areas(_numbers(columns.areas, "areas", count, origin, np.nan), origin)
-        areas = np.where(np.isnan(areas), xywh[:, 2] * xywh[:, 3], areas)
+        self.lacks_area, self.written, self.unscored_shapes = np.isnan(areas), columns.written, facts.unscored_shapes
+        self.shaped_for: str | None = None  # the kind of `objects.shapes`
+        self.derived: dict[object, GroundTruth] = {}  # the same labels with other shapes, once they were needed
+        self.reread: Callable[[str], GroundTruth] | None = None  # from their file, for a kind of shape
+        areas = np.where(self.lacks_area, xywh[:, 2] * xywh[:, 3], areas)
         flags = np.zeros(count, np.uint8) if columns.flags is None else columns.flags
-        self.objects = Objects(*map(frozen, (image, label, xywh, areas, flags)))
+        self.objects = Objects(frozen(image), frozen(label), frozen(xywh), frozen(areas), frozen(flags))
 
         # From here on, everything goes by position.
         self.image_labels = NO_IMAGE_LABELS if facts.verified is None else self._located(*facts.verified)
@@ -136,6 +145,17 @@ class GroundTruth:
         self.placeholder = None if placeholder is None or (label == placeholder).any() else placeholder
         self.has_verified_labels, self._placeholder_id = facts.verified is not None, facts.placeholder
 
+    def with_shapes(self, kind: str | None, objects: Objects) -> "GroundTruth":
+        """A copy with these objects, which are the same ones, row for row."""
+        shaped = copy.copy(self)
+        shaped.objects, shaped.shaped_for, shaped.written, shaped.derived = objects, kind, None, {}
+        return shaped
+
+    def with_source(self, reread: "Callable[[str], GroundTruth]") -> "GroundTruth":
+        sourced = copy.copy(self)
+        sourced.reread = reread
+        return sourced
+
     def with_labels_of(self, images: np.ndarray) -> "GroundTruth":
         """Built again with the labels of some images alone, by position. Every image stays listed."""
         objects = take(self.objects, np.flatnonzero(np.isin(self.objects.image, images)))
@@ -144,7 +164,7 @@ class GroundTruth:
         class_ids = read_ids([classes[label] for label in objects.label.tolist()], "id", len(objects.label), Origin(""))
         box_format = "xywhn" if self.normalised else "xywh"
         verified = Ids(labels.image, ids), Ids(labels.label, classes), labels.verdicts
-        return ground_truth_from(
+        truth = ground_truth_from(
             Origin(self.name, self.kind),
             ObjectColumns(Ids(objects.image, ids), class_ids, objects.boxes, box_format, objects.areas, objects.flags),
             DatasetFacts(
@@ -156,6 +176,7 @@ class GroundTruth:
                 placeholder=self._placeholder_id,
             ),
         )
+        return truth.with_shapes(self.shaped_for, truth.objects._replace(shapes=objects.shapes))
 
     def _located(self, images: Ids, classes: Ids, verdicts: np.ndarray) -> ImageLabels:
         image, label = self.images.locate(images), self.classes.locate(classes)

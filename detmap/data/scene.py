@@ -8,6 +8,7 @@ from detmap.base.hints import Id
 from detmap.data.arrays import take
 from detmap.data.ground_truth import NO_IMAGE_LABELS, GroundTruth, ImageLabels, Objects
 from detmap.data.ids import Catalog
+from detmap.data.shapes import Shapes
 
 
 class Found(NamedTuple):
@@ -16,6 +17,7 @@ class Found(NamedTuple):
     boxes: np.ndarray
     scores: np.ndarray
     areas: np.ndarray | None = None
+    shapes: Shapes | None = None
 
 
 class Scene(NamedTuple):

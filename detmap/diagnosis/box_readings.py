@@ -90,6 +90,8 @@ def _with_other_score_column(trial: TrialSet, score_column: str) -> tuple[Picked
 def _layouts(trial: TrialSet, other_score_column: str | None) -> Iterator[Layout]:
     given, origin = trial.detections.box_format, trial.detections.origin
     yield Layout(trial.found, is_normalised(given), [], [])
+    if trial.detections.shapes is not None:  # these boxes were worked out, not read
+        return
     sources: list[tuple[Picked, np.ndarray, list[str], list[Remedy]]] = [
         (trial.picked, as_written(trial.found.boxes, given), [], [])
     ]
@@ -194,6 +196,8 @@ def prediction_opinions(trial: TrialSet, other_score_column: str | None) -> Iter
 
 def truth_opinions(trial: TrialSet) -> Iterator[Opinion]:
     truth, objects = trial.truth, trial.objects
+    if truth.shaped_for is not None:
+        return
     origin = Origin(truth.name, format_option=truth.format_option)
     scale = np.tile(trial.sizes, 2)[trial.object_rows.owner] if trial.has_sizes else 1
     numbers = as_written(objects.boxes / scale if truth.from_fractions else objects.boxes, truth.box_format)

@@ -6,6 +6,8 @@ import numpy as np
 
 from detmap.base.errors import counted, shown, some
 from detmap.base.messages import Message, Note, Remedy
+from detmap.data.detections import Detections
+from detmap.data.ground_truth import GroundTruth
 from detmap.diagnosis.conventions import FEWEST_BOXES
 from detmap.kernels.flags import DIFFICULT
 from detmap.matching.matches import Matches
@@ -114,3 +116,9 @@ def protocol_notes(matches: Matches) -> list[Note]:
     if not matches.object_counts.any():
         notes.append("There are no objects to find, so mAP is undefined.")
     return notes
+
+
+def unscored_shape_notes(truth: GroundTruth, found: Detections) -> list[Note]:
+    kinds = sorted(truth.unscored_shapes & found.facts.unscored_shapes) if found.shapes is None else []
+    remedies = tuple(Remedy("geometry", kind) for kind in kinds)
+    return [Message("Boxes were scored, but both sides hold other shapes too.", remedies)] if kinds else []

@@ -1,5 +1,6 @@
 """Walk a JSON file by byte position, and hand the small parts to Python's `json`."""
 
+import contextlib
 import json
 from collections.abc import Callable
 from typing import Any
@@ -66,6 +67,13 @@ class Document:
         """The value that starts here, and its end."""
         end = self.skip(at)
         return self.parse(self.text[at:end].tobytes()), end
+
+    def glance(self, at: int) -> Any:
+        """The value that starts here, or None if it is broken or too large to parse at no cost."""
+        with contextlib.suppress(InputError):
+            if (end := self.skip(at)) - at < 1 << 20:
+                return self.parse(self.text[at:end].tobytes())
+        return None
 
     def parse(self, valid: bytes) -> Any:
         try:

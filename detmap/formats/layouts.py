@@ -18,6 +18,7 @@ class TruthLayout(NamedTuple):
     image_labels: FilePath | None = None
     hierarchy: FilePath | None = None
     box_format: BoxFormat | None = None
+    geometry: str = "box"  # whose shapes are read
 
 
 class RunLayout(NamedTuple):
@@ -25,6 +26,7 @@ class RunLayout(NamedTuple):
 
     box_format: BoxFormat | None = None
     score_column: ScoreColumn | None = None
+    geometry: str | None = None
 
     def checked(self) -> "RunLayout":
         if self.score_column not in (None, "first", "last"):

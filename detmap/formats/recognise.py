@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from detmap.base.errors import InputError, reading, shown, some
@@ -9,6 +10,7 @@ from detmap.data.box_formats import checked_format
 from detmap.data.detections import Detections
 from detmap.data.ground_truth import GroundTruth
 from detmap.formats.coco import dataset as coco
+from detmap.formats.coco.records import Wanted
 from detmap.formats.json_document import Document
 from detmap.formats.layouts import RunLayout, TruthLayout, refuse_option
 
@@ -23,7 +25,19 @@ def _path(source: Any, expected: str) -> str:
     return path
 
 
+def _read_again(path: str, layout: TruthLayout, threads: int | None, geometry: str) -> GroundTruth:
+    return _read_truth(path, layout._replace(geometry=geometry), threads)
+
+
 def read_truth(source: Any, layout: TruthLayout, threads: int | None = None) -> GroundTruth:
+    """Shapes that are not asked for stay in their file, from which they can be read later."""
+    truth = _read_truth(source, layout, threads)
+    if not isinstance(source, str | os.PathLike) or not (os.path.isfile(source) or os.path.isdir(source)):
+        return truth
+    return truth.with_source(partial(_read_again, os.path.abspath(source), layout, threads))
+
+
+def _read_truth(source: Any, layout: TruthLayout, threads: int | None) -> GroundTruth:
     path = "" if isinstance(source, GroundTruth | Mapping) else _path(source, "a path, a COCO dict or a GroundTruth")
     suffix = "/" if os.path.isdir(path) else os.path.splitext(path)[1].lower()
     name = path or "the ground truth"
@@ -44,12 +58,13 @@ def read_truth(source: Any, layout: TruthLayout, threads: int | None = None) -> 
             refuse_option("box format", layout.box_format, f"it was already read as {source.box_format}", source.name)
         return source
     if not path:
-        return coco.ground_truth(source, name, layout.box_format)
+        return coco.ground_truth(source, name, layout.box_format, layout.geometry)
     if suffix in ("/", ".yaml", ".yml", ".xml", ".txt"):
         from detmap.formats import on_disk
 
         return on_disk.ground_truth(path, suffix, layout)
-    return coco.ground_truth(coco.parse(Document.read(path, threads), True, threads), path, layout.box_format)
+    content = coco.parse(Document.read(path, threads), Wanted(True, layout.geometry), threads)
+    return coco.ground_truth(content, path, layout.box_format, layout.geometry)
 
 
 def _results_in(path: str) -> str:
@@ -84,9 +99,10 @@ def read_predictions(source: Any, truth: GroundTruth, layout: RunLayout, threads
             )
         return source
     if is_object:
-        return coco.detections(source, "the predictions", layout.box_format)
+        return coco.detections(source, "the predictions", layout.box_format, layout.geometry)
     if path.lower().endswith(_TABLES):
         from detmap.formats import open_images
 
         return open_images.detections(path, layout)
-    return coco.detections(coco.parse(Document.read(path, threads), False, threads), path, layout.box_format)
+    content = coco.parse(Document.read(path, threads), Wanted(False, layout.geometry), threads)
+    return coco.detections(content, path, layout.box_format, layout.geometry)

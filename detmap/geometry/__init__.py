@@ -2,12 +2,22 @@
 
 import functools
 import importlib
+from collections.abc import Mapping, Sized
 
 from detmap.base.errors import InputError, shown
 from detmap.geometry.interface import Geometry
 
 # Each is imported when it is first used.
-_HOMES = {"box": ("boxes", "Boxes")}
+_HOMES = {"box": ("boxes", "Boxes"), "mask": ("masks", "Masks"), "boundary": ("boundaries", "Boundaries")}
+# The key of a COCO record that shows a kind of shape.
+_MARKS = {"segmentation": "mask"}
+
+
+def shapes_in(record: object) -> frozenset[str]:
+    """The kinds of shape that a record holds beside any box."""
+    if not isinstance(record, Mapping):
+        return frozenset()
+    return frozenset(kind for key, kind in _MARKS.items() if isinstance(value := record.get(key), Sized) and len(value))
 
 
 @functools.cache

@@ -12,16 +12,15 @@ from detmap.data.box_formats import to_xywh
 from detmap.data.ground_truth import Objects
 from detmap.data.origin import PREDICTION_FORMAT, Origin
 from detmap.data.scene import Found, Scene
-from detmap.geometry.interface import Candidates, Geometry
-from detmap.kernels.flags import CROWD
-from detmap.kernels.overlap.box_overlap import overlap_matrix
+from detmap.geometry.interface import Candidates, Geometry, PairRows
+from detmap.kernels.overlap.box_overlap import overlap_matrix, paired_overlaps
 from detmap.protocols.rules import Protocol
 
 _NOMINAL_SIDE = 640.0  # Ultralytics' IoU has an epsilon that is meant for pixels
 
 
 class Boxes(Geometry):
-    name, iou_type = "box", "bbox"
+    name, kind, iou_type = "box", "box", "bbox"
 
     def candidates(self, scene: Scene, protocol: Protocol) -> Candidates:
         if not scene.truth.normalised or protocol.pixels == "continuous":
@@ -34,8 +33,12 @@ class Boxes(Geometry):
             )
         return Candidates(scene.found.boxes * _NOMINAL_SIDE, scene.objects.boxes * _NOMINAL_SIDE)
 
-    def overlaps(self, found: Found, objects: Objects, protocol: Protocol) -> np.ndarray:
-        return box_iou(found.boxes, objects.boxes, box_format="xywh", crowd=objects.flags & CROWD)
+    def pair_overlaps(
+        self, found: Found, objects: Objects, pairs: PairRows, protocol: Protocol, least: float
+    ) -> np.ndarray:
+        overlaps = np.empty(len(pairs.found))
+        paired_overlaps(found.boxes[pairs.found], objects.boxes[pairs.objects], pairs.is_region, overlaps)
+        return overlaps
 
     def outline(self, table: Found | Objects, row: int) -> list[np.ndarray]:
         corner, size = table.boxes[row, :2], table.boxes[row, 2:]

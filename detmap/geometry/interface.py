@@ -1,38 +1,81 @@
 """What a geometry has to say, so that nothing else needs to ask which one it has."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from detmap.base.hints import GeometryName
-from detmap.data.ground_truth import Objects
+from detmap.data.detections import Detections
+from detmap.data.frames import Frame
+from detmap.data.ground_truth import GroundTruth, Objects
 from detmap.data.scene import Found, Scene
+from detmap.kernels.flags import CROWD
 from detmap.protocols.rules import Protocol
 
 
 class Candidates(NamedTuple):
-    """How the matcher finds the objects that a detection overlaps: from these boxes, in its own loop."""
+    """How the matcher finds the objects that a detection overlaps."""
 
     boxes: np.ndarray
     object_boxes: np.ndarray
+    are_listed: bool = False  # the boxes only suggest pairs, and `pair_overlaps` measures them
+    must_touch: bool = True  # shapes whose boxes lie apart have no overlap that matters
+    areas: tuple[np.ndarray, np.ndarray] | None = None  # of both sides' shapes, if overlap is IoU of those
+
+
+class PairRows(NamedTuple):
+    """A detection's pairs follow each other."""
+
+    found: np.ndarray
+    objects: np.ndarray
+    is_region: np.ndarray  # the overlap is the share of the detection that lies in the object
 
 
 class Geometry(ABC):
     name: GeometryName
+    kind: str  # the geometry whose shapes it scores: mostly its own name
     iou_type: str  # its name in pycocotools and torchmetrics
+    record_keys: tuple[str, ...] = ()  # where COCO's records hold its shapes
+    cost = 1  # of one detection, in boxes
 
     def adapted(self, protocol: Protocol) -> Protocol:
         """A named protocol with this geometry's default caps, sizes and figures."""
-        return protocol
+        return replace(protocol, geometry=self.name)
+
+    def truth_for(self, truth: GroundTruth, protocol: Protocol, threads: int | None) -> GroundTruth:
+        """The ground truth with its shapes, checked and in pixels."""
+        return truth
+
+    def detections_for(
+        self,
+        found: Detections,
+        truth: GroundTruth,
+        image: np.ndarray,
+        frame: Frame | None,
+        protocol: Protocol,
+        threads: int | None,
+    ) -> Detections:
+        """Likewise the detections, whose images are at these positions."""
+        return found
 
     @abstractmethod
     def candidates(self, scene: Scene, protocol: Protocol) -> Candidates: ...
 
     @abstractmethod
-    def overlaps(self, found: Found, objects: Objects, protocol: Protocol) -> np.ndarray:
-        """By [detection, object], for the rows of one image."""
+    def pair_overlaps(
+        self, found: Found, objects: Objects, pairs: PairRows, protocol: Protocol, least: float
+    ) -> np.ndarray:
+        """Each pair's overlap. One that is under `least` need only come out under it."""
 
     @abstractmethod
     def outline(self, table: Found | Objects, row: int) -> list[np.ndarray]:
         """Lines to draw, each as its points (n, 2)."""
+
+    def overlaps(self, found: Found, objects: Objects, protocol: Protocol) -> np.ndarray:
+        """By [detection, object], for the rows of one image. Crowds are regions."""
+        shape = len(found.boxes), len(objects.boxes)
+        rows, targets = np.indices(shape, np.int32).reshape(2, -1)
+        pairs = PairRows(rows, targets, objects.flags[targets] & CROWD)
+        return self.pair_overlaps(found, objects, pairs, protocol, 0.0).reshape(shape)

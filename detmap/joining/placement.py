@@ -77,7 +77,9 @@ def assemble(truth: GroundTruth, found: Detections, placement: Placement, choice
     scene = Scene.of(
         truth,
         classes,
-        Found(image, label, in_truth_units(truth, found, image, choices.frame), found.scores, found.areas),
+        Found(
+            image, label, in_truth_units(truth, found, image, choices.frame), found.scores, found.areas, found.shapes
+        ),
     )
     notes: list[Note] = []
     if choices.images is not None or choices.classes is not None:

@@ -32,7 +32,7 @@ def public_listing(truth: GroundTruth) -> dict[str, Records]:
 
 def _annotations(truth: GroundTruth, protocol: Protocol) -> Records:
     class_ids, records = _class_ids(truth), Records()
-    for image, label, box, area, flags in zip(*(column.tolist() for column in truth.objects), strict=True):
+    for image, label, box, area, flags in zip(*(column.tolist() for column in truth.objects[:-1]), strict=True):
         record = {"id": len(records) + 1, "image_id": truth.images.ids[image], "category_id": class_ids[label]}
         record |= {"bbox": box, "area": area, "iscrowd": int(bool(flags & CROWD))}
         if flags & IGNORE:

@@ -21,6 +21,7 @@ from detmap.data.ids import Ids, in_order, loosely
 from detmap.diagnosis.conventions import look_like_pixels
 from detmap.diagnosis.notes import unverified
 from detmap.formats.coco import dataset as coco
+from detmap.formats.coco.records import Wanted
 from detmap.formats.fields import as_number
 from detmap.formats.json_document import Document
 from detmap.formats.layouts import TruthLayout
@@ -65,7 +66,7 @@ class Labels(NamedTuple):
         scored = np.concatenate(list(self.splits.values()))
         groups = None if competition.groups is None else image_groups(truth, competition.groups, images=scored).tolist()
         digest.update(ascii((catalogs, truth.placeholder, competition.class_map, groups)).encode())
-        for column in (*truth.objects, *truth.image_labels, truth.image_sizes, *self.splits.values()):
+        for column in (*truth.objects[:-1], *truth.image_labels, truth.image_sizes, *self.splits.values()):
             digest.update(column.tobytes())
         return digest.hexdigest()
 
@@ -224,7 +225,7 @@ def public_lists(competition: Competition) -> tuple[GroundTruth | None, ClassRea
         return None, None
     if path.lower().endswith(".txt"):
         return GroundTruth(image_ids=[], class_ids=[], boxes=[], images={line: line for line in read_lines(path)}), None
-    content = coco.parse(Document.read(path), True)
+    content = coco.parse(Document.read(path), Wanted(True))
     known = coco.ground_truth(
         {**content, "annotations": []} if isinstance(content, dict) else content, os.path.basename(path)
     )

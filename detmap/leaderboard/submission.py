@@ -17,7 +17,7 @@ from detmap.data.ground_truth import GroundTruth
 from detmap.data.ids import Catalog, Ids
 from detmap.diagnosis.conventions import FEWEST_BOXES, own_suspicion
 from detmap.formats.coco import dataset as coco
-from detmap.formats.coco.records import Columns
+from detmap.formats.coco.records import Columns, Wanted
 from detmap.formats.csv_tables import table_rows
 from detmap.formats.files import decoded
 from detmap.formats.folders import row_files, with_suffix
@@ -57,7 +57,7 @@ def _read_coco(members: dict[str, Member], competition: Competition) -> Submitte
     name, data = _only_file(members, ".json")
     data += bytes(PADDING)
     content = coco.parse(
-        Document(np.frombuffer(data, np.uint8), name), False, most=competition.limits.detections, lists=False
+        Document(np.frombuffer(data, np.uint8), name), Wanted(False), most=competition.limits.detections, lists=False
     )
     return Submitted(coco.result_columns(content, name))
 

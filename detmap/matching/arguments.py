@@ -5,7 +5,7 @@ import numpy as np
 from detmap.base import memory
 from detmap.data.ground_truth import ImageLabels, Objects
 from detmap.data.scene import Found, Scene
-from detmap.geometry import geometry_named
+from detmap.geometry.interface import Candidates
 from detmap.kernels.columns import group_rows
 from detmap.kernels.flags import CROWD, DIFFICULT, IGNORE
 from detmap.kernels.overlap import box_overlap
@@ -18,6 +18,7 @@ _PIXEL_CONVENTIONS = {
     "whole pixels": box_overlap.WHOLE_PIXELS,
     "float32": box_overlap.SINGLE_PRECISION,
 }
+_NO_PAIRS = match.ListedPairs(np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0), np.empty(0, np.int32))
 _ROLES = {
     "plain": 0,
     "ignored": match.IGNORED,
@@ -50,7 +51,7 @@ def _objects_by_image(scene: Scene) -> match.Grouped:
     return objects
 
 
-def _roles(objects: Objects, protocol: Protocol) -> np.ndarray:
+def roles_of(objects: Objects, protocol: Protocol) -> np.ndarray:
     flags = np.arange(2 * DIFFICULT)
     roles = np.where(flags & CROWD, _ROLES[protocol.crowds], 0)
     roles |= np.where(flags & DIFFICULT, _ROLES[protocol.difficult], 0)
@@ -62,20 +63,20 @@ def _roles(objects: Objects, protocol: Protocol) -> np.ndarray:
     return by_object
 
 
-def matching_inputs(scene: Scene, protocol: Protocol) -> match.Inputs:
+def matching_inputs(scene: Scene, protocol: Protocol, candidates: Candidates) -> match.Inputs:
     found, objects = scene.found, scene.objects
-    boxes, object_boxes = geometry_named(protocol.geometry).candidates(scene, protocol)
     return match.Inputs(
         objects=_objects_by_image(scene),
-        object_boxes=object_boxes,
+        object_boxes=candidates.object_boxes,
         object_areas=objects.areas,
-        roles=_roles(objects, protocol),
+        roles=roles_of(objects, protocol),
         found=by_image(found, scene),
-        boxes=boxes,
+        boxes=candidates.boxes,
         areas=np.empty(0) if found.areas is None else found.areas,
         scores=found.scores,
         listed=by_image(scene.image_labels, scene),
         verdicts=scene.image_labels.verdicts,
+        pairs=_NO_PAIRS,
     )
 
 

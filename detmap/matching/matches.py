@@ -6,9 +6,11 @@ import numpy as np
 
 from detmap.base.threads import balanced_slices, run_all, thread_count
 from detmap.data.scene import Scene
+from detmap.geometry import geometry_named
 from detmap.kernels.score import match
-from detmap.matching.arguments import empty_fates, matching_inputs, matching_rules, scratch_for
+from detmap.matching.arguments import empty_fates, matching_rules, roles_of, scratch_for
 from detmap.matching.outcomes import Block, Outcomes, Ranked, lane_blocks
+from detmap.matching.pairs import inputs_with_pairs
 from detmap.protocols.rules import Protocol
 
 
@@ -53,12 +55,13 @@ class Matches(Outcomes):
 
 def match_scene(scene: Scene, protocol: Protocol, threads: int | None = None, *, partners: bool = False) -> Matches:
     """With `partners`, each outcome also says which object a detection matched, and how well."""
-    most_threads, threads = threads, thread_count(threads, len(scene.found.scores))
-    inputs = matching_inputs(scene, protocol)
+    work = len(scene.found.scores) * geometry_named(protocol.geometry).cost
+    most_threads, threads = threads, thread_count(threads, work)
     asked = protocol
     if protocol.cap_grows:
-        present = scene.objects.image[inputs.roles & match.ABSENT == 0]
+        present = scene.objects.image[roles_of(scene.objects, protocol) & match.ABSENT == 0]
         protocol = replace(protocol, caps=(int(np.bincount(present).max(initial=protocol.caps[-1])),), cap_grows=False)
+    inputs = inputs_with_pairs(scene, protocol, min(protocol.thresholds), False, threads)
     parts = balanced_slices(inputs.found.starts + inputs.objects.starts, threads)
 
     def settle(thresholds: range, sizes: range) -> tuple[Block, int]:

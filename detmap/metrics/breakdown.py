@@ -11,8 +11,9 @@ from detmap.base.tables import Table, strict_json
 from detmap.base.threads import balanced_slices, run_all
 from detmap.kernels.score import blame as kernels
 from detmap.kernels.score.match import HIT, MATCHED
-from detmap.matching.arguments import empty_fates, matching_inputs, matching_rules, scratch_for
+from detmap.matching.arguments import empty_fates, matching_rules, scratch_for
 from detmap.matching.matches import Matches
+from detmap.matching.pairs import inputs_with_pairs
 from detmap.metrics.accumulate import accumulate
 from detmap.metrics.confusion import found_objects
 from detmap.metrics.counts import ratio
@@ -62,7 +63,8 @@ def error_table(errors: dict[str, Any]) -> Table:
 
 def _blame(partnered: Matches, is_false: np.ndarray, object_found: np.ndarray, background: float) -> kernels.Blame:
     scene, protocol = partnered.scene, partnered.protocol
-    inputs, rules = matching_inputs(scene, protocol), matching_rules(protocol, range(1), range(1))
+    inputs = inputs_with_pairs(scene, protocol, background, True, partnered.threads)
+    rules = matching_rules(protocol, range(1), range(1))
     inputs = inputs._replace(found=inputs.found._replace(order=partnered.order))
     kind, target = np.full(len(is_false), NO_ERROR, np.uint8), np.empty(len(is_false), np.int32)
     claimant = np.full(len(object_found), -1, np.int32)

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from detmap.base.hints import GeometryName
+from detmap.base.hints import GeometryName, SizeBy
 from detmap.protocols.figures import COCO_FIGURES, Figure, percent
 
 SizeRange = tuple[str, float, float]
@@ -34,6 +34,7 @@ class Protocol:
     interpolation: Literal["101-point", "11-point", "all-point", "trapezoid", "sloped trapezoid"] = "101-point"
     recalls: tuple[float, ...] | None = None  # in place of the 101 points
     sizes: tuple[SizeRange, ...] = (("", 0.0, 1e10), ("s", 0.0, 32.0**2), ("m", 32.0**2, 96.0**2), ("l", 96.0**2, 1e10))
+    size_by: SizeBy = "box"  # what sizes a detection that has both a box and a shape
     figures: tuple[Figure, ...] = COCO_FIGURES  # the keys of `stats`
 
     def threshold_index(self, iou: float) -> int | None:

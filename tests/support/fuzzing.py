@@ -18,7 +18,7 @@ import numpy as np
 from detmap import InputError
 from detmap.base import threads
 from detmap.formats.coco import dataset as coco
-from detmap.formats.coco.records import Columns, read_record
+from detmap.formats.coco.records import Columns, Wanted, read_record
 from detmap.formats.files import padded
 from detmap.formats.json_document import Document
 from detmap.formats.yolo.rows import read_rows
@@ -166,7 +166,7 @@ def _comparable(content, annotations):
         columns = records.images.to_array(), records.classes.to_array(), records.boxes, records.measures, records.flags
         records = list(zip(*(column.tolist() for column in columns), *names, strict=True))
     elif isinstance(records, list):
-        records = [read_record(record, annotations, coco.Origin(""), 0) for record in records]
+        records = [read_record(record, Wanted(annotations), coco.Origin(""), 0) for record in records]
     else:
         return "no list"
     rows = [
@@ -183,7 +183,7 @@ def check_json(data, annotations, thread_count, must_accept):
     except ValueError:
         expected = None
     try:
-        got = _comparable(coco.parse(Document(padded(data), "fuzz"), annotations, thread_count), annotations)
+        got = _comparable(coco.parse(Document(padded(data), "fuzz"), Wanted(annotations), thread_count), annotations)
     except InputError as error:
         assert not must_accept and (expected is None or "twice" in str(error) or "Unicode" in str(error)), (data, error)
         return False

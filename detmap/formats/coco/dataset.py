@@ -19,7 +19,7 @@ from detmap.data.ground_truth import (
 )
 from detmap.data.ids import Catalog, Ids, as_id, folded, read_ids
 from detmap.data.origin import PREDICTION_FORMAT, TRUTH_FORMAT, Origin
-from detmap.formats.coco.records import Columns, RecordOrigin, columns_from_dicts
+from detmap.formats.coco.records import Columns, RecordOrigin, Wanted, columns_from_dicts
 from detmap.formats.coco.scanning import read_records
 from detmap.formats.json_document import Document
 from detmap.kernels.flags import NOT_EXHAUSTIVE, VERIFIED
@@ -32,7 +32,7 @@ _BACKGROUND = frozenset(
 
 
 def parse(
-    document: Document, annotations: bool, threads: int | None = None, most: int | None = None, lists: bool = True
+    document: Document, wanted: Wanted, threads: int | None = None, most: int | None = None, lists: bool = True
 ) -> Any:
     """A file's content as `json.loads` gives it, but with records as columns and unwanted sections as None.
 
@@ -40,7 +40,7 @@ def parse(
     """
 
     def records(at: int) -> tuple[Any, int]:
-        return read_records(document, at, annotations, threads, most)
+        return read_records(document, at, wanted, threads, most)
 
     if document.text[document.start] == OPEN_OBJECT:
         others = {"images": document.value, "categories": document.value} if lists else {}
@@ -50,14 +50,15 @@ def parse(
     return content
 
 
-def _columns(records: Any, annotations: bool, name: str) -> Columns:
+def _columns(records: Any, wanted: Wanted, name: str) -> Columns:
     if isinstance(records, Columns):
         return records
     if not isinstance(records, list | tuple):
         raise InputError(
-            f"expected a list of {'annotations' if annotations else 'results'}, not {shown(records)}.", where=name
+            f"expected a list of {'annotations' if wanted.annotations else 'results'}, not {shown(records)}.",
+            where=name,
         )
-    return columns_from_dicts(records, annotations, name)
+    return columns_from_dicts(records, wanted, name)
 
 
 def _whole(columns: Columns) -> Columns:
@@ -134,7 +135,7 @@ def _placeholder(categories: Sequence[Mapping[str, Any]]) -> Id | None:
     return as_id(root["id"]) if parents.count(str(root.get("name"))) == len(parents) - 1 else None
 
 
-def ground_truth(dataset: Any, name: str, box_format: str | None = None) -> GroundTruth:
+def ground_truth(dataset: Any, name: str, box_format: str | None = None, geometry: str = "box") -> GroundTruth:
     if not isinstance(dataset, Mapping):
         raise InputError(
             f"{name} is not COCO ground truth, an object with images, annotations and categories. "
@@ -143,7 +144,7 @@ def ground_truth(dataset: Any, name: str, box_format: str | None = None) -> Grou
     images, categories = (_entries(dataset, section, name) for section in ("images", "categories"))
     if dataset.get("annotations") is None:
         raise InputError(f'{name} has no "annotations" list. A test set\'s image list cannot be scored against.')
-    columns = _whole(_columns(dataset["annotations"], True, name))
+    columns = _whole(_columns(dataset["annotations"], Wanted(True, geometry), name))
     if len(columns.boxes) and not categories:
         raise InputError(f'{name} has annotations, but its "categories" list is empty. List each class there.')
     facts = DatasetFacts(
@@ -152,24 +153,31 @@ def ground_truth(dataset: Any, name: str, box_format: str | None = None) -> Grou
         image_sizes=_image_sizes(images, name),
         format_stated=box_format is not None,
         placeholder=_placeholder(categories),
+        unscored_shapes=columns.held_shapes,
     )
     if images and "neg_category_ids" in images[0]:
         frequencies = {as_id(category["id"]): str(category.get("frequency")) for category in categories}
         facts = facts._replace(protocol="lvis", verified=_verified(images, name), frequencies=frequencies)
     objects = ObjectColumns(
-        columns.images, columns.classes, columns.boxes, box_format or "xywh", columns.measures, columns.flags
+        columns.images,
+        columns.classes,
+        columns.boxes,
+        box_format or "xywh",
+        columns.measures,
+        columns.flags,
+        columns.written,
     )
     return ground_truth_from(dataclasses.replace(columns.origin, format_option=TRUTH_FORMAT), objects, facts)
 
 
-def result_columns(content: Any, name: str) -> Columns:
+def result_columns(content: Any, name: str, geometry: str | None = "box") -> Columns:
     """From a list of results, or a dataset that has them under `annotations`."""
     if isinstance(content, Mapping) and "annotations" not in content:
         raise InputError(
             f"{name} must be a list of results, each with image_id, category_id, bbox and score, or hold one under "
             f'"annotations". It is an object with the keys {some(content)}.'
         )
-    return _columns(content["annotations"] if isinstance(content, Mapping) else content, False, name)
+    return _columns(content["annotations"] if isinstance(content, Mapping) else content, Wanted(False, geometry), name)
 
 
 def _classes_by_own_names(columns: Columns) -> tuple[Ids, Catalog | None]:
@@ -189,8 +197,8 @@ def _classes_by_own_names(columns: Columns) -> tuple[Ids, Catalog | None]:
     return columns.class_names, None
 
 
-def detections(content: Any, name: str, box_format: str | None) -> Detections:
-    columns, dataset = _whole(result_columns(content, name)), content if isinstance(content, Mapping) else {}
+def detections(content: Any, name: str, box_format: str | None, geometry: str | None = "box") -> Detections:
+    columns, dataset = _whole(result_columns(content, name, geometry)), content if isinstance(content, Mapping) else {}
 
     def own_list(section: str, key: str, noun: str) -> Catalog | None:
         if not dataset.get(section):
@@ -201,8 +209,11 @@ def detections(content: Any, name: str, box_format: str | None) -> Detections:
     facts = RunFacts(
         format_stated=box_format is not None,
         file_names=columns.files,
+        unscored_shapes=columns.held_shapes,
         image_list=own_list("images", "file_name", "image"),
         class_list=named_classes or own_list("categories", "name", "class"),
     )
-    rows = DetectionColumns(columns.images, classes, columns.boxes, columns.measures, box_format or "xywh")
+    rows = DetectionColumns(
+        columns.images, classes, columns.boxes, columns.measures, box_format or "xywh", written=columns.written
+    )
     return detections_from(RecordOrigin(name, "coco", format_option=PREDICTION_FORMAT), rows, facts)

@@ -2,7 +2,7 @@
 
 import math
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import dataclass, field
 from itertools import chain, repeat
 from operator import contains
@@ -13,11 +13,13 @@ import numpy as np
 from detmap.base import memory
 from detmap.base.errors import InputError, shown, some
 from detmap.base.hints import Id
-from detmap.base.messages import Fault
+from detmap.base.messages import Fault, Remedy
 from detmap.data.box_formats import box_fault
 from detmap.data.detections import unrankable
 from detmap.data.ids import Ids, read_ids, required_id
 from detmap.data.origin import Origin
+from detmap.data.shapes import Written, WrittenColumn, written_column
+from detmap.geometry import geometry_named, shapes_in
 from detmap.kernels.flags import CROWD, IGNORE
 
 _BATCH = 512  # dicts that stay in the CPU's cache while each field is fetched
@@ -43,6 +45,32 @@ class Columns(NamedTuple):
     files: Ids | None  # empty text for a row that names none
     faults: Sequence[Fault] = ()  # rows that could not be read, with their messages
     class_names: Ids | None = None  # as `files`
+    written: Written | None = None
+    held_shapes: frozenset[str] = frozenset()  # by the first record
+
+
+class Wanted(NamedTuple):
+    """What the records are, and which of their shapes are read."""
+
+    annotations: bool
+    geometry: str | None = "box"  # None for boxes, or for the one shape that they hold if they have no boxes
+
+    def settled(self, first: Any) -> "Wanted":
+        """By the first record."""
+        if self.geometry is not None:
+            return self
+        held = shapes_in(first)
+        is_boxless = len(held) == 1 and not _has_box(first)
+        return self._replace(geometry=min(held) if is_boxless else "box")
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        return geometry_named(self.geometry or "box").record_keys
+
+    def written(self, columns: dict[str, WrittenColumn], boxes: np.ndarray, origin: Origin) -> Written:
+        """Rows without a box get an empty one, in place."""
+        boxes[is_boxless := np.isnan(boxes[:, 0])] = 0
+        return Written(geometry_named(self.geometry or "box").kind, columns, origin, not is_boxless.any())
 
 
 @dataclass
@@ -57,32 +85,34 @@ class RecordOrigin(Origin):
         return f"{self.name}, record {row + 1}{own_id}"
 
 
-class _Fault(Exception):
-    """What is wrong with a record. The place is added later, since it is costly to describe."""
-
-
 def _number(value: Any, name: str) -> float:
     try:
         return float(value)
     except OverflowError:
         return math.inf
     except (TypeError, ValueError, RuntimeError):
-        raise _Fault(f"{name} must be a number, not {shown(value)}.") from None
+        raise InputError(f"{name} must be a number, not {shown(value)}.") from None
 
 
-def _box(record: Mapping[str, Any]) -> list[float]:
+def _has_box(record: Mapping[str, Any]) -> bool:
+    box = record.get("bbox")
+    return box is not None and not (isinstance(box, Sized) and len(box) == 0)
+
+
+def _box(record: Mapping[str, Any], is_needed: bool) -> list[float]:
+    if not _has_box(record):
+        if not is_needed:
+            return [math.nan] * 4
+        if held := sorted(shapes_in(record)):
+            raise InputError('it has no "bbox", but another shape.', *(Remedy("geometry", kind) for kind in held))
     box = record.get("bbox")
     box = box.tolist() if box is not None and hasattr(box, "tolist") else box
-    if box in (None, [], ()) and (shapes := [key for key in ("segmentation", "keypoints") if record.get(key)]):
-        raise _Fault(
-            f'it has "{shapes[0]}" but no "bbox". detmap scores boxes only: export each shape\'s box as "bbox".'
-        )
     _require(record, "bbox")
     if not isinstance(box, list | tuple) or len(box) != 4:
-        raise _Fault(f'"bbox" must be a list of four numbers, not {shown(box)}.')
+        raise InputError(f'"bbox" must be a list of four numbers, not {shown(box)}.')
     values = [_number(value, 'each part of "bbox"') for value in box]
     if not all(map(math.isfinite, values)):
-        raise _Fault(box_fault(values, ""))
+        raise InputError(box_fault(values, ""))
     return values
 
 
@@ -90,7 +120,7 @@ def _flag(record: Mapping[str, Any], key: str) -> bool:
     value = record.get(key)
     spelled = {"true": 1, "false": 0}.get(value.lower(), value) if isinstance(value, str) else value
     if (number := 0 if value is None else _number(spelled, f'"{key}"')) not in (0, 1):
-        raise _Fault(f'"{key}" must be 0 or 1, not {shown(value)}.')
+        raise InputError(f'"{key}" must be 0 or 1, not {shown(value)}.')
     return bool(number)
 
 
@@ -98,7 +128,7 @@ def _require(record: Mapping[str, Any], key: str) -> Any:
     if record.get(key) is None:
         remedy = "Detections are ranked by it: save each one's confidence" if key == "score" else "Add it"
         cause = "is null" if key in record else f"is missing from its keys ({some(record, 8)})"
-        raise _Fault(f'"{key}" {cause}. {remedy} under exactly that name.')
+        raise InputError(f'"{key}" {cause}. {remedy} under exactly that name.')
     return record[key]
 
 
@@ -106,23 +136,23 @@ def _text(record: Mapping[str, Any], key: str) -> str:
     return str(value) if isinstance(value := record.get(key), str) else ""
 
 
-def read_record(record: Any, annotations: bool, origin: Origin, row: int) -> Record:
+def read_record(record: Any, wanted: Wanted, origin: Origin, row: int) -> Record:
     try:
         if not isinstance(record, Mapping):
-            raise _Fault(f"expected an object with image_id, category_id and bbox, but found {shown(record)}.")
+            raise InputError(f"expected an object with image_id, category_id and bbox, but found {shown(record)}.")
         image = required_id(_require(record, "image_id"), '"image_id"')
         label = required_id(_require(record, "category_id"), '"category_id"')
-        box = _box(record)
-        if annotations:
+        box = _box(record, is_needed=not wanted.keys)
+        if wanted.annotations:
             area = math.nan if record.get("area") is None else _number(record["area"], '"area"')
             flags = (CROWD if _flag(record, "iscrowd") else 0) | (IGNORE if _flag(record, "ignore") else 0)
             return Record(image, label, box, area, flags)
         score = _number(_require(record, "score"), '"score"')
         if not math.isfinite(score):
-            raise _Fault(unrankable(score))
+            raise InputError(unrankable(score))
         return Record(image, label, box, score, 0, _text(record, "file_name"), _text(record, "category_name"))
-    except (_Fault, InputError) as fault:
-        raise InputError(str(fault), where=origin.where(row)) from None
+    except InputError as fault:  # the place is added only now, since it is costly to describe
+        raise InputError(fault.cause, *fault.remedies, where=origin.where(row)) from None
 
 
 class _Batch(NamedTuple):
@@ -148,9 +178,13 @@ def _texts(records: Sequence[Any], key: str) -> list[str]:
     return [_text(record, key) for record in records] if any(map(contains, records, repeat(key))) else []
 
 
-def _plain_batch(records: Sequence[Any], annotations: bool) -> _Batch:
+def _plain_batch(records: Sequence[Any], wanted: Wanted) -> _Batch:
     """Fetch each field for many records at once. This raises on anything but the plainest of them."""
-    boxes = [record["bbox"] for record in records]
+    annotations, no_box = wanted.annotations, (math.nan,) * 4
+    if wanted.keys and not any(map(contains, records, repeat("bbox"))):
+        boxes = [no_box] * len(records)
+    else:
+        boxes = [record["bbox"] for record in records]
     if set(map(len, boxes)) != {4} or not set(map(type, boxes)) <= {list, tuple, np.ndarray}:
         raise TypeError
     values: list[Any] = []
@@ -191,22 +225,25 @@ def _name_column(parts: list[Sequence[str]], origin: Origin, length: int) -> Ids
     return read_ids(texts[:length], "name", length, origin)
 
 
-def columns_from_dicts(records: Sequence[Any], annotations: bool, name: str) -> Columns:
+def columns_from_dicts(records: Sequence[Any], wanted: Wanted, name: str) -> Columns:
+    first_record = records[0] if records else None
+    wanted = wanted.settled(first_record)
     origin, count = RecordOrigin(name, "coco", records), len(records)
     images, labels, files, class_names = [], [], [], []
     boxes, measures, flags = memory.empty((count, 4)), memory.empty(count), np.empty(count, np.uint8)
     for first in range(0, count, _BATCH):
         rows = slice(first, first + _BATCH)
         try:
-            batch = _plain_batch(records[rows], annotations)
+            batch = _plain_batch(records[rows], wanted)
         except (KeyError, IndexError, TypeError, ValueError, AttributeError, OverflowError, struct.error):
-            read = (read_record(record, annotations, origin, row) for row, record in enumerate(records[rows], first))
+            read = (read_record(record, wanted, origin, row) for row, record in enumerate(records[rows], first))
             batch = _Batch(*zip(*read, strict=True))
         images.append(batch.images)
         labels.append(batch.labels)
         files.append(batch.files)
         class_names.append(batch.class_names)
         boxes[rows], measures[rows], flags[rows] = batch.boxes, batch.measures, batch.flags
+    shapes = {key: written_column([record.get(key) for record in records], key, origin) for key in wanted.keys}
     return Columns(
         origin,
         _id_column(images, '"image_id"', origin, count),
@@ -216,4 +253,6 @@ def columns_from_dicts(records: Sequence[Any], annotations: bool, name: str) -> 
         flags,
         _name_column(files, origin, count),
         class_names=_name_column(class_names, origin, count),
+        written=wanted.written(shapes, boxes, origin) if shapes else None,
+        held_shapes=shapes_in(first_record),
     )

@@ -18,9 +18,11 @@ from detmap.base.messages import Fault
 from detmap.base.threads import even_slices, run_all, thread_count
 from detmap.data.ids import Ids, as_id, required_id
 from detmap.data.origin import Origin
-from detmap.formats.coco.records import Columns, Record, RecordOrigin, read_record
+from detmap.formats.coco.noted_values import key_table, noted_column
+from detmap.formats.coco.records import Columns, Record, RecordOrigin, Wanted, read_record
 from detmap.formats.files import BYTES_PER_ROW, check_count
 from detmap.formats.json_document import Document
+from detmap.geometry import shapes_in
 from detmap.kernels.flags import CROWD, IGNORE
 from detmap.kernels.scan import json_records as scanner
 from detmap.kernels.scan.json_syntax import CLOSE_ARRAY, OPEN_ARRAY, OPEN_OBJECT
@@ -41,16 +43,17 @@ def _rows(records: scanner.Records, rows: slice) -> scanner.Records:
 
 
 def _scan(
-    document: Document, first: int, annotations: bool, threads: int, most: int | None
+    document: Document, first: int, wanted: Wanted, threads: int, most: int | None
 ) -> tuple[scanner.Records, int, int, int]:
     """The records up to the array's end or its first fault; that position; why it stopped; and all marks."""
-    text, stop = document.text, document.size + 1
+    text, stop, schema = document.text, document.size + 1, scanner.Schema(wanted.annotations, key_table(wanted.keys))
+    shortest = scanner.SHORTEST_WITHOUT_BOX if wanted.keys else scanner.SHORTEST_RECORD
     parts = even_slices(stop - first, 1 if threads == 1 else 4 * threads)
     guesses = [scanner.guess_record_start(text, first + part.start, first + part.stop) for part in parts[1:]]
     pieces = list(pairwise([first, *guesses, stop]))
 
     def room_for(piece: tuple[int, int]) -> int:
-        room = (piece[1] - piece[0]) // scanner.SHORTEST_RECORD + 1
+        room = (piece[1] - piece[0]) // shortest + 1
         room = room if threads == 1 else min(room, scanner.count_byte(text[slice(*piece)], OPEN_OBJECT))
         return room if most is None else min(room, most + 1)
 
@@ -61,11 +64,12 @@ def _scan(
         memory.empty(offsets[-1]),
         memory.empty(offsets[-1], np.uint8),
     )
-    records = scanner.Records(image, label, boxes, measure, marks, file, class_name, start)
+    noted = memory.empty((offsets[-1], len(wanted.keys)), np.int64)
+    records = scanner.Records(image, label, boxes, measure, marks, file, class_name, start, noted)
 
     def scan(piece: int, at: int) -> tuple[int, int, int, int]:
         room = _rows(records, slice(offsets[piece], offsets[piece + 1]))
-        return scanner.scan_records(text, at, pieces[piece][1], annotations, room)
+        return scanner.scan_records(text, at, pieces[piece][1], schema, room)
 
     at, reason, total, all_marks = first, scanner.PAUSED, 0, 0
     for piece, answer in enumerate(run_all(lambda piece: scan(piece, pieces[piece][0]), range(len(pieces)), threads)):
@@ -125,13 +129,13 @@ def _id_column(
 
 
 def _read_unusual(
-    document: Document, records: scanner.Records, annotations: bool, origin: Origin
+    document: Document, records: scanner.Records, wanted: Wanted, origin: Origin
 ) -> tuple[dict[int, Record], list[Fault]]:
     """Fill in what the scanner left, until there are enough faults for a message. A faulty row holds zeros."""
     parsed, unusual, faults = _RecordsAt(document, records.start), {}, list[Fault]()
     for row in map(int, np.flatnonzero(records.marks == scanner.UNUSUAL)):
         try:
-            record = read_record(parsed[row], annotations, origin, row)
+            record = read_record(parsed[row], wanted, origin, row)
         except InputError as error:
             record = Record(0, 0, [0.0] * 4, 0.0, 0)
             faults.append((row, error.messages[0]))
@@ -143,19 +147,21 @@ def _read_unusual(
 
 
 def read_records(
-    document: Document, at: int, annotations: bool, threads: int | None = None, most: int | None = None
+    document: Document, at: int, wanted: Wanted, threads: int | None = None, most: int | None = None
 ) -> tuple[Any, int]:
     """The columns of the array that starts here, and its end. Any other value is returned as it is."""
     if document.text[at] != OPEN_ARRAY or document.text[first := document.skip_space(at + 1)] == CLOSE_ARRAY:
         return document.value(at)
     threads = thread_count(threads, (document.size - first) // BYTES_PER_ROW)
-    records, end, reason, all_marks = _scan(document, first, annotations, threads, most)
-    origin = RecordOrigin(document.name, "coco", _RecordsAt(document, records.start) if annotations else None)
+    first_record = document.glance(first)
+    wanted = wanted.settled(first_record)
+    records, end, reason, all_marks = _scan(document, first, wanted, threads, most)
+    origin = RecordOrigin(document.name, "coco", _RecordsAt(document, records.start) if wanted.annotations else None)
 
-    unusual, faults = _read_unusual(document, records, annotations, origin) if all_marks & scanner.UNUSUAL else ({}, [])
+    unusual, faults = _read_unusual(document, records, wanted, origin) if all_marks & scanner.UNUSUAL else ({}, [])
     if reason == scanner.STUCK and not faults:
         row, item = len(records.marks), document.value(end)[0]
-        read_record(item, annotations, RecordOrigin(document.name, "coco", {row: item}), row)
+        read_record(item, wanted, RecordOrigin(document.name, "coco", {row: item}), row)
     if reason != scanner.CLOSED:
         raise InputError.listing(faults) if faults else document.refusal(document.checked(end))
     if len(faults) == MOST_FAULTS:
@@ -173,6 +179,11 @@ def read_records(
         codes, texts = column(name, mark, field).coded()
         return Ids(codes, [text or "" for text in texts]) if any(texts) else None
 
+    record_starts = np.append(records.start, end) if wanted.keys else records.start
+    shapes = {
+        key: noted_column(document, records.noted[:, place], record_starts, key, origin, threads)
+        for place, key in enumerate(() if faults else wanted.keys)
+    }
     return Columns(
         origin,
         column("image", scanner.IMAGE_TOKEN, '"image_id"'),
@@ -183,4 +194,6 @@ def read_records(
         names("file", scanner.HAS_FILE, '"file_name"'),
         faults,
         names("class_name", scanner.HAS_NAME, '"category_name"'),
+        wanted.written(shapes, records.boxes, origin) if wanted.keys else None,
+        shapes_in(first_record),
     ), end

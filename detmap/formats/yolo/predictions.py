@@ -62,7 +62,9 @@ def detections(
 ) -> Detections:
     """`files` maps each path to the image that it names."""
     box_format, score_column = layout.box_format or "cxcywhn", layout.score_column
-    rows, origin = read_rows(name, list(files), read_bytes, layout != RunLayout(), format_option=PREDICTION_FORMAT)
+    rows, origin = read_rows(
+        name, list(files), read_bytes, bool(layout.box_format or score_column), format_option=PREDICTION_FORMAT
+    )
     is_polygon, scores = _shapes(rows, origin, layout.box_format is not None, keypoint_values)
     if score_column == "first":
         origin.refuse(rows.width != 6, "with the score first, a row has six values.")

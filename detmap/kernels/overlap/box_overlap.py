@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from detmap.kernels.compiling.runtime import Bytes, DoubleTable, IntegerTable, inlined, kernel
+from detmap.kernels.compiling.runtime import Bytes, Doubles, DoubleTable, IntegerTable, inlined, kernel
 
 CONTINUOUS, WHOLE_PIXELS, SINGLE_PRECISION = range(3)
 MOST_STRIPES = 64
@@ -66,6 +66,13 @@ def overlap_matrix(found: DoubleTable, targets: DoubleTable, is_region: Bytes, o
         for column in range(len(targets)):
             target = box_at(targets, column, CONTINUOUS)
             overlaps[row, column] = overlap(box, target, CONTINUOUS, is_region[column] != 0)
+
+
+@kernel
+def paired_overlaps(found: DoubleTable, targets: DoubleTable, is_region: Bytes, overlaps: Doubles) -> None:
+    for row in range(len(found)):
+        box, target = box_at(found, row, CONTINUOUS), box_at(targets, row, CONTINUOUS)
+        overlaps[row] = overlap(box, target, CONTINUOUS, is_region[row] != 0)
 
 
 class Stripes(NamedTuple):

@@ -9,7 +9,16 @@ from typing import NamedTuple
 import numpy as np
 
 from detmap.kernels.compiling.machine import byte_at, multiply_high, multiply_low, word_at
-from detmap.kernels.compiling.runtime import Bytes, Doubles, DoubleTable, Indexes, Integers, inlined, kernel
+from detmap.kernels.compiling.runtime import (
+    Bytes,
+    Doubles,
+    DoubleTable,
+    Indexes,
+    Integers,
+    IntegerTable,
+    inlined,
+    kernel,
+)
 from detmap.kernels.flags import CROWD, IGNORE
 from detmap.kernels.scan.json_syntax import (
     BACKSLASH,
@@ -40,6 +49,7 @@ _FILE_NAM, _E_END, _NULL, _TRUE, _FALSE = map(spelling, (b"file_nam", b'e"', b"n
 _NAME_END = spelling(b'_name"')
 LENGTH_BITS = 16  # a token is its position above its length
 SHORTEST_RECORD = len('{"image_id":1,"category_id":1,"bbox":[0,0,0,0]}')
+SHORTEST_WITHOUT_BOX = len('{"image_id":1,"category_id":1}')
 
 
 class Records(NamedTuple):
@@ -50,7 +60,21 @@ class Records(NamedTuple):
     marks: Bytes
     file: Integers  # a token where HAS_FILE is marked
     class_name: Integers  # a token where HAS_NAME is marked
-    start: Integers  # set for annotations and unusual records
+    start: Integers  # set for annotations, shapes and unusual records
+    noted: IntegerTable  # where the value of each of the schema's keys starts, or 0
+
+
+class Schema(NamedTuple):
+    annotations: bool
+    keys: IntegerTable  # of shapes, each as two `spelling`s. With any, a record need not have a box
+
+
+@inlined
+def _note_value(text: Bytes, key: int, value: int, keys: IntegerTable, records: Records, row: int) -> None:
+    for place in range(len(keys)):
+        head, tail = (keys[place, 0], keys[place, 1]), (keys[place, 2], keys[place, 3])
+        if spells(text, key, head) and (tail[1] == 0 or spells(text, key + 8, tail)):
+            records.noted[row, place] = value
 
 
 @inlined
@@ -152,21 +176,27 @@ def _read_field(text: Bytes, at: int, field: int, records: Records, row: int) ->
 
 
 @inlined
-def _read_record(text: Bytes, at: int, annotations: bool, records: Records, row: int) -> tuple[int, int]:
+def _read_record(text: Bytes, at: int, schema: Schema, records: Records, row: int) -> tuple[int, int]:
     """The end of the object at `at` or a fault, and its marks."""
-    required = 1 << _IMAGE | 1 << _CLASS | 1 << _BOX | (0 if annotations else 1 << _MEASURE)
+    annotations, keys = schema
+    required = 1 << _IMAGE | 1 << _CLASS | (0 if len(keys) else 1 << _BOX) | (0 if annotations else 1 << _MEASURE)
     seen, marks = 0, 0
-    records.measure[row] = np.nan
+    records.measure[row] = records.boxes[row, 0] = np.nan
+    for place in range(len(keys)):
+        records.noted[row, place] = 0
     at = skip_space(text, at + 1)
     if byte_at(text, at) == CLOSE_OBJECT:
         return at + 1, UNUSUAL
     while True:
         if byte_at(text, at) != QUOTE:
             return fault_at(at, False), marks
+        key = at + 1
         at, field = _read_key(text, at, annotations)
         at = skip_colon(text, at) if at >= 0 else at
         if at < 0:
             return at, marks
+        if field == _OTHER:
+            _note_value(text, key, at, keys, records, row)
         end, added = _read_field(text, at, field, records, row)
         if field != _OTHER and (end == at or seen >> field & 1):
             added = UNUSUAL
@@ -187,7 +217,7 @@ PAUSED, CLOSED, STUCK, BROKEN = range(4)
 
 
 @kernel
-def scan_records(text: Bytes, at: int, stop: int, annotations: bool, records: Records) -> tuple[int, int, int, int]:
+def scan_records(text: Bytes, at: int, stop: int, schema: Schema, records: Records) -> tuple[int, int, int, int]:
     """Read the items that start in at..stop, while `records` has room.
 
     Returns the position reached or a fault, the reason for stopping, the count and all marks together.
@@ -197,12 +227,12 @@ def scan_records(text: Bytes, at: int, stop: int, annotations: bool, records: Re
     while at < stop:
         if byte_at(text, at) != OPEN_OBJECT or row == len(records.marks):
             return at, STUCK, row, all_marks
-        end, marks = _read_record(text, at, annotations, records, row)
+        end, marks = _read_record(text, at, schema, records, row)
         if end < 0:
             return end, BROKEN, row, all_marks
         if marks & UNUSUAL:
             marks = UNUSUAL
-        if annotations or marks == UNUSUAL:
+        if schema.annotations or len(schema.keys) or marks == UNUSUAL:
             records.start[row] = at
         records.marks[row] = marks
         row, all_marks = row + 1, all_marks | marks

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from detmap.kernels.compiling.runtime import Bytes, Indexes, inlined, kernel
-from detmap.kernels.overlap.box_overlap import box_at, index_boxes
+from detmap.kernels.overlap.box_overlap import index_boxes
 from detmap.kernels.score.match import (
     FIRST,
     ROW,
@@ -12,8 +12,8 @@ from detmap.kernels.score.match import (
     Inputs,
     Rules,
     Scratch,
-    forget_classes,
-    list_candidates,
+    candidates_of,
+    forget_image,
     load_objects,
     span,
 )
@@ -64,11 +64,9 @@ def blame_images(
         stripes = index_boxes(scratch.boxes, objects, scratch.stripes)
         for row in inputs.found.order[span(inputs.found, image)]:
             if blame.is_false[row]:
-                box = box_at(inputs.boxes, row, rules.pixels)
-                count = list_candidates(box, 0, objects, stripes, blame.background, rules.pixels, scratch)
+                count = candidates_of(row, 0, objects, stripes, blame.background, inputs, rules, scratch)
                 kind, target = _diagnose(count, inputs.found.label[row], rules.thresholds[0], blame, fates, scratch)
                 blame.kind[row], blame.target[row] = kind, target
                 if target >= 0 and not blame.object_found[target] and blame.claimant[target] < 0:
                     blame.claimant[target] = row
-        forget_classes(inputs.objects, image, scratch.classes)
-        forget_classes(inputs.listed, image, scratch.classes)
+        forget_image(inputs, image, scratch.classes)

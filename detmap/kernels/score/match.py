@@ -57,6 +57,15 @@ class Grouped(NamedTuple):
     label: Indexes
 
 
+class ListedPairs(NamedTuple):
+    """Overlaps that were worked out beforehand: detection d has starts[d]..starts[d + 1]. Empty for boxes."""
+
+    starts: Integers
+    objects: Indexes
+    overlaps: Doubles
+    seats: Indexes  # working space: each object's place in the scratch
+
+
 class Inputs(NamedTuple):
     objects: Grouped
     object_boxes: DoubleTable
@@ -68,6 +77,7 @@ class Inputs(NamedTuple):
     scores: Doubles
     listed: Grouped
     verdicts: Bytes
+    pairs: ListedPairs
 
 
 class Rules(NamedTuple):
@@ -166,6 +176,8 @@ def load_objects(inputs: Inputs, image: int, rules: Rules, fates: Fates, scratch
         counted = 0 if role & IGNORED else _ranges_holding(inputs.object_areas[row], rules.ranges)
         fates.counted[row] = counted
         _seat(place, row, role, counted, rules, scratch)
+        if len(inputs.pairs.seats):
+            inputs.pairs.seats[row] = place
         store_box(box_at(inputs.object_boxes, row, rules.pixels), scratch.boxes, place)
     measure_slabs(scratch.boxes, count, scratch.slabs)
     for row in inputs.listed.order[span(inputs.listed, image)]:
@@ -174,10 +186,18 @@ def load_objects(inputs: Inputs, image: int, rules: Rules, fates: Fates, scratch
 
 
 @inlined
-def forget_classes(grouped: Grouped, image: int, classes: IndexTable) -> None:
+def _forget_classes(grouped: Grouped, image: int, classes: IndexTable) -> None:
     for row in grouped.order[span(grouped, image)]:
         for column in range(4):
             classes[grouped.label[row], column] = 0
+
+
+@inlined
+def forget_image(inputs: Inputs, image: int, classes: IndexTable) -> None:
+    _forget_classes(inputs.objects, image, classes)
+    _forget_classes(inputs.listed, image, classes)
+    for row in inputs.found.order[span(inputs.found, image)]:
+        classes[inputs.found.label[row], _SEEN] = 0
 
 
 @inlined
@@ -206,6 +226,23 @@ def list_candidates(
         word, wanted = word + 1, -1
         if word % (SLAB // 64) == 0 and least > 0:
             word = past_distant_slabs(box, word, stop, scratch.slabs)
+
+
+@inlined
+def candidates_of(
+    row: int, first: int, stop: int, stripes: Stripes, least: float, inputs: Inputs, rules: Rules, scratch: Scratch
+) -> int:
+    """As `list_candidates`, from the detection's box or from its listed pairs."""
+    pairs, count = inputs.pairs, 0
+    if len(pairs.starts) == 0:
+        return list_candidates(
+            box_at(inputs.boxes, row, rules.pixels), first, stop, stripes, least, rules.pixels, scratch
+        )
+    for pair in range(pairs.starts[row], pairs.starts[row + 1]):
+        if pairs.overlaps[pair] >= least:
+            scratch.candidates[count], scratch.overlaps[count] = pairs.seats[pairs.objects[pair]], pairs.overlaps[pair]
+            count += 1
+    return count
 
 
 @inlined
@@ -284,7 +321,7 @@ def _assign(row: int, score: float, count: int, every_range: int, rules: Rules, 
 
 
 @inlined
-def _admit(inputs: Inputs, rows: Indexes, rules: Rules, fates: Fates, classes: IndexTable) -> bool:
+def admit(inputs: Inputs, rows: Indexes, rules: Rules, fates: Fates, classes: IndexTable) -> bool:
     """Rank an image's detections and give each its state if unmatched. Returns whether a cap cut any."""
     capped, by_image = False, rules.image_cap < rules.class_cap
     for position in range(len(rows)):
@@ -322,23 +359,19 @@ def match_images(inputs: Inputs, first: int, stop: int, rules: Rules, fates: Fat
         stripes = index_boxes(scratch.boxes, objects, scratch.stripes)
         rows = inputs.found.order[span(inputs.found, image)]
         sort_by_score(rows, inputs.scores, scratch.spare)
-        capped = _admit(inputs, rows, rules, fates, scratch.classes)
+        capped = admit(inputs, rows, rules, fates, scratch.classes)
         crowded += capped and (most > rules.class_cap or objects > rules.image_cap)
         for start in range(0, len(rows), 64):
             hopeful = _with_objects(rows[start : start + 64], inputs.found.label, fates, scratch.classes)
             while hopeful:
                 row = rows[start + trailing_zeros(hopeful)]
                 hopeful &= wrapping_add(hopeful, -1)
-                box = box_at(inputs.boxes, row, rules.pixels)
                 label = inputs.found.label[row]
                 own_first, own_stop = scratch.classes[label, FIRST], scratch.classes[label, STOP]
-                count = list_candidates(box, own_first, own_stop, stripes, least, rules.pixels, scratch)
+                count = candidates_of(row, own_first, own_stop, stripes, least, inputs, rules, scratch)
                 if count and _assign(row, inputs.scores[row], count, every_range, rules, fates, scratch):
                     fates.state[row] |= MATCHED
-        forget_classes(inputs.objects, image, scratch.classes)
-        for row in rows:
-            scratch.classes[inputs.found.label[row], _SEEN] = 0
-        forget_classes(inputs.listed, image, scratch.classes)
+        forget_image(inputs, image, scratch.classes)
     return crowded
 
 

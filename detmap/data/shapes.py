@@ -1,0 +1,107 @@
+"""Shapes beside boxes: as a source writes them, and as a geometry keeps them."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from detmap.base.errors import InputError, shown
+from detmap.data.origin import Origin
+from detmap.kernels.flags import COUNTS, NOTHING, NUMBERS, PARTS, STRING
+
+
+class Shapes(NamedTuple):
+    """One ragged column: row i has values[spans[i, 0]:spans[i, 1]]. What they mean is up to the geometry."""
+
+    values: np.ndarray
+    spans: np.ndarray
+    boxes: np.ndarray  # that enclose them, as xywh
+    areas: np.ndarray
+    details: np.ndarray
+
+    def take(self, rows: np.ndarray, axis: int = 0) -> "Shapes":
+        """The values are shared."""
+        return Shapes(self.values, *(column.take(rows, axis) for column in self[1:]))
+
+
+class WrittenColumn(NamedTuple):
+    """One key's value in each row, in any of the forms of `kernels.flags`."""
+
+    forms: np.ndarray
+    spans: np.ndarray  # in `text` for a string, and else in `numbers`
+    sizes: np.ndarray  # the height and width that run lengths claim, or NaN
+    numbers: np.ndarray
+    text: np.ndarray
+
+    def with_rows(self, rows: np.ndarray, other: "WrittenColumn") -> "WrittenColumn":
+        """With these rows replaced by the other column's."""
+        forms, spans, sizes = (column.copy() for column in self[:3])
+        shifts = np.where(other.forms >= STRING, len(self.text), len(self.numbers))
+        forms[rows], spans[rows], sizes[rows] = other.forms, other.spans + shifts[:, None], other.sizes
+        used = int(self.spans[self.forms < STRING, 1].max(initial=0))
+        spans[rows[other.forms < STRING]] -= len(self.numbers) - used
+        text = np.concatenate([self.text, other.text]) if len(other.text) else self.text
+        return WrittenColumn(forms, spans, sizes, np.concatenate([self.numbers[:used], other.numbers]), text)
+
+
+class Written(NamedTuple):
+    """Shapes as they were read. A geometry makes sense of them once the images' sizes are known."""
+
+    kind: str  # the geometry that they were read for
+    columns: Mapping[str, WrittenColumn]  # by their keys in COCO's records
+    origin: Origin
+    has_boxes: bool = True  # every row has a box of its own too
+    normalised: bool = False  # points are fractions of the image
+
+
+def _numbers(values: Any) -> list[float]:
+    """Raises TypeError or ValueError for anything but finite numbers."""
+    numbers = list(map(float, values.tolist() if hasattr(values, "tolist") else values))
+    if not math.isfinite(sum(numbers)):
+        raise ValueError
+    return numbers
+
+
+def _form_of(value: Any) -> tuple[int, bytes | list[float]]:
+    if isinstance(value, Mapping):
+        if isinstance(counts := value["counts"], str | bytes):
+            return STRING, counts.encode() if isinstance(counts, str) else counts
+        return COUNTS, _numbers(counts)
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if not isinstance(value, list | tuple):
+        return (NOTHING, []) if value is None else (NUMBERS, _numbers([value]))
+    if not value or not hasattr(value[0], "__len__") or isinstance(value[0], str):
+        return NUMBERS if value else NOTHING, _numbers(value)
+    numbers: list[float] = []
+    for part in value:
+        numbers += _numbers(part)
+        numbers.append(math.nan)
+    return PARTS, numbers
+
+
+def written_column(values: Sequence[Any], key: str, origin: Origin, rows: Sequence[int] | None = None) -> WrittenColumn:
+    """From Python's values, as COCO's records hold them. `rows` says where each is in the origin."""
+    forms, spans, sizes, numbers, text = [], list[int](), list[float](), list[float](), bytearray()
+    for place, value in enumerate(values):
+        try:
+            form, content = _form_of(value)
+            height, width = map(float, value["size"]) if form >= COUNTS else (math.nan, math.nan)
+        except (KeyError, TypeError, ValueError, OverflowError):
+            raise InputError(
+                f'"{key}" must hold finite numbers, lists of them, or run lengths with "size" and "counts", not '
+                f"{shown(value)}.",
+                where=origin.where(place if rows is None else rows[place]),
+            ) from None
+        store: Any = text if form == STRING else numbers
+        spans += len(store), len(store) + len(content)
+        store += content
+        sizes += height, width
+        forms.append(form)
+    return WrittenColumn(
+        np.array(forms, np.uint8),
+        np.array(spans, np.int64).reshape(-1, 2),
+        np.array(sizes, np.float64).reshape(-1, 2),
+        np.array(numbers, np.float64),
+        np.frombuffer(text, np.uint8),
+    )

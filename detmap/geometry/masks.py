@@ -1,0 +1,112 @@
+"""Instance masks, kept as run lengths."""
+
+import numpy as np
+
+from detmap.base.errors import InputError
+from detmap.base.hints import GeometryName
+from detmap.base.messages import Note
+from detmap.data.detections import Detections
+from detmap.data.ground_truth import Objects
+from detmap.data.scene import Found, Scene
+from detmap.data.shapes import Shapes, Written, WrittenColumn
+from detmap.geometry.contours import contours
+from detmap.geometry.interface import Candidates, PairRows
+from detmap.geometry.run_lengths import MaskFault, as_column, edges_of, longest_string, masks_from, refuse_sizes
+from detmap.geometry.shaped import BOXES, Setting, ShapeGeometry
+from detmap.kernels.flags import COUNTS, NOTHING, NUMBERS
+from detmap.kernels.masks.intersect import BAND_EDGES_PER_COLUMN, MaskPairs, PairSpace, mask_overlaps
+from detmap.kernels.masks.strings import HEIGHT, WIDTH
+from detmap.protocols.rules import Protocol
+
+_POOL = 1 << 16  # edges of objects that stay decoded
+_ULTRALYTICS_NOTE = (
+    "Ultralytics scores masks at a quarter of its input size, from tensors that it does not save, so saved files "
+    "cannot give its printed mask figure exactly."
+)
+
+
+def _canvas_sizes(column: WrittenColumn, setting: Setting) -> np.ndarray:
+    """Each row's height and width: its image's, or else that of other run lengths in that image."""
+    sizes = np.vstack([setting.truth.image_sizes[:, ::-1], np.full((2, 2), np.nan)])
+    if np.isnan(sizes[:-2]).any():
+        objects = setting.truth.objects
+        others = np.full_like(sizes, np.nan)
+        has_size = (column.forms >= COUNTS) & (setting.image >= 0)
+        others[setting.image[has_size][::-1]] = column.sizes[has_size][::-1]
+        if objects.shapes is not None:
+            others[objects.image] = objects.shapes.details[:, [HEIGHT, WIDTH]]
+        sizes = np.where(np.isnan(sizes), others, sizes)
+    return sizes.take(setting.image, axis=0)
+
+
+def measure_pairs(found: Shapes, objects: Shapes, pairs: PairRows, bands: np.ndarray | None = None) -> np.ndarray:
+    """IoU of whole masks, or of their boundaries of these widths."""
+    sides = as_column(found), as_column(objects)
+    room = max(longest_string(sides[0], pairs.found), longest_string(sides[1], pairs.objects)) + 2
+    if bands is not None:
+        room += BAND_EDGES_PER_COLUMN * int(found.details[pairs.found, WIDTH].max(initial=0))
+    first, last = pairs.objects.min(initial=len(objects.areas)), pairs.objects.max(initial=0)
+    pooled = np.empty((last + 1, 4), np.int64)
+    pooled[pairs.objects if last - first > 8 * len(pairs.objects) else slice(first, None)] = 0
+    own, whole, core, spare = np.empty((4, room), np.int32)
+    space = PairSpace(own, whole, core, spare, np.empty(8 * room + _POOL, np.int32), pooled)
+    overlaps = np.empty(len(pairs.found))
+    mask_overlaps(*sides, MaskPairs(*pairs, np.empty(0, np.int64) if bands is None else bands, overlaps), space)
+    return overlaps
+
+
+class Masks(ShapeGeometry):
+    name: GeometryName = "mask"
+    kind, iou_type, noun = "mask", "segm", "masks"
+    record_keys = ("segmentation",)
+    cost = 8
+
+    def shapes(self, written: Written, setting: Setting, protocol: Protocol) -> Shapes:
+        column, origin, is_kept = written.columns["segmentation"], written.origin, setting.image >= 0
+        is_box = (column.forms == NOTHING) | ((column.forms == NUMBERS) & (np.diff(column.spans)[:, 0] < 6))
+        if len(is_box) and is_box.all():
+            raise InputError('it holds no masks: no record has a "segmentation", only boxes.', BOXES, where=origin.name)
+        origin.refuse(is_box, 'it has no mask: its "segmentation" is missing or empty. Add it, or remove the record.')
+        sizes, is_encoded = _canvas_sizes(column, setting), column.forms >= COUNTS
+        if setting.frame is not None:
+            origin.refuse(is_encoded, "a frame moves polygons, but not run lengths. Resize the mask to its image.")
+        origin.refuse(
+            np.isnan(sizes[:, 0]) & is_kept,
+            lambda row: (
+                f"its polygon is drawn at the size of {setting.in_image(row)}, which is unknown. Put the "
+                "images beside the labels, or give each one's width and height."
+            ),
+        )
+        claimed = column.sizes
+        origin.refuse(
+            is_encoded & is_kept & ((claimed[:, 0] != sizes[:, 0]) | (claimed[:, 1] != sizes[:, 1])),
+            lambda row: (
+                f"its mask is {claimed[row, 1]:g}x{claimed[row, 0]:g}, but {setting.in_image(row)} is "
+                f'{sizes[row, 1]:g}x{sizes[row, 0]:g}. Resize it to the image; "size" is height, then width.'
+            ),
+        )
+        sizes[~is_kept] = 1
+        refuse_sizes(sizes, origin)
+        try:
+            return masks_from(column, sizes, np.flatnonzero(is_kept), setting.to_pixels(written), setting.threads)
+        except MaskFault as fault:
+            cause = f"in {setting.in_image(fault.row)}, {fault.cause(sizes)}"
+            raise InputError(cause, where=origin.where(fault.row)) from None
+
+    def notes(self, protocol: Protocol, found: Detections) -> tuple[Note, ...]:
+        return (_ULTRALYTICS_NOTE,) if protocol.name.startswith("ultralytics") and found.origin.kind != "arrays" else ()
+
+    def candidates(self, scene: Scene, protocol: Protocol) -> Candidates:
+        found, objects = scene.found.shapes, scene.objects.shapes
+        assert found is not None and objects is not None
+        return Candidates(found.boxes, objects.boxes, are_listed=True, areas=(found.areas, objects.areas))
+
+    def pair_overlaps(
+        self, found: Found, objects: Objects, pairs: PairRows, protocol: Protocol, least: float
+    ) -> np.ndarray:
+        assert found.shapes is not None and objects.shapes is not None
+        return measure_pairs(found.shapes, objects.shapes, pairs)
+
+    def outline(self, table: Found | Objects, row: int) -> list[np.ndarray]:
+        assert table.shapes is not None
+        return contours(edges_of(table.shapes, row), int(table.shapes.details[row, HEIGHT]))

@@ -1,0 +1,130 @@
+"""What the geometries share whose rows have a shape beside their box."""
+
+from abc import abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+
+from detmap.base.errors import InputError, shown
+from detmap.base.messages import Message, Note, Remedy
+from detmap.data.box_formats import scaled
+from detmap.data.detections import Detections
+from detmap.data.frames import Frame, restored
+from detmap.data.ground_truth import GroundTruth, Objects
+from detmap.data.shapes import Shapes, Written, written_column
+from detmap.geometry.interface import Geometry
+from detmap.kernels.overlap.box_overlap import paired_overlaps
+from detmap.protocols.rules import Protocol
+
+
+class Setting(NamedTuple):
+    """The images that some written shapes are in."""
+
+    truth: GroundTruth
+    image: np.ndarray  # each row's position; negative for one that is left out
+    frame: Frame | None
+    threads: int | None
+
+    def sizes(self) -> np.ndarray:
+        """Each row's image's width and height, or NaN."""
+        return np.vstack([self.truth.image_sizes, np.full((2, 2), np.nan)]).take(self.image, axis=0)
+
+    def in_image(self, row: int) -> str:
+        image = self.image[row]
+        return "its image" if image < 0 else f"the image {shown(self.truth.images.ids[image])}"
+
+    def to_pixels(self, written: Written) -> np.ndarray | None:
+        """For each row, the two factors and two shifts that bring its points into its image's pixels."""
+        if self.frame is None and not written.normalised:
+            return None
+        sizes = self.sizes()
+        written.origin.refuse(
+            np.isnan(sizes[:, 0]) & (self.image >= 0),
+            lambda row: (
+                f"its points must be scaled to {self.in_image(row)}, whose size is unknown. Put the images "
+                "beside the labels, or give each one's width and height."
+            ),
+        )
+        sizes = np.nan_to_num(sizes, nan=1.0)
+        if self.frame is None:
+            return np.hstack([sizes, np.zeros_like(sizes)])
+        placing = self.frame.placing(sizes, written.normalised)
+        return np.hstack([1 / placing[:, :2], -placing[:, 2:] / placing[:, :2]])
+
+
+class ShapeGeometry(Geometry):
+    noun: str  # for messages: `masks`
+
+    @abstractmethod
+    def shapes(self, written: Written, setting: Setting, protocol: Protocol) -> Shapes:
+        """Check the shapes of either side, and bring them into pixels."""
+
+    def objects_with(self, shapes: Shapes, truth: GroundTruth, written: Written, protocol: Protocol) -> Objects:
+        """An object keeps the area that its file gives."""
+        areas = np.where(truth.lacks_area, shapes.areas, truth.objects.areas)
+        return truth.objects._replace(boxes=shapes.boxes, areas=areas, shapes=shapes)
+
+    def notes(self, protocol: Protocol, found: Detections) -> tuple[Note, ...]:
+        return ()
+
+    def _written_truth(self, truth: GroundTruth) -> tuple[GroundTruth, Written]:
+        if truth.written is not None and truth.written.kind == self.kind:
+            return truth, truth.written
+        if truth.reread is not None:
+            again = truth.reread(self.kind)
+            if again.images.ids != truth.images.ids or len(again) != len(truth):
+                raise InputError("it has changed since it was loaded. Load it again.", where=truth.name)
+            if again.written is not None:
+                return again, again.written
+        remedies = (
+            () if truth.reread or truth.kind == "arrays" else (Remedy("geometry", self.name, "to load_ground_truth"),)
+        )
+        raise InputError(f"it holds no {self.noun}, only boxes.", *remedies, where=truth.name)
+
+    def truth_for(self, truth: GroundTruth, protocol: Protocol, threads: int | None) -> GroundTruth:
+        if truth.shaped_for == self.kind:
+            return truth
+        if (key := (self.kind, protocol.name)) not in truth.derived:
+            source, written = self._written_truth(truth)
+            shapes = self.shapes(written, Setting(source, source.objects.image, None, threads), protocol)
+            truth.derived[key] = source.with_shapes(self.kind, self.objects_with(shapes, source, written, protocol))
+        return truth.derived[key]
+
+    def detections_for(
+        self,
+        found: Detections,
+        truth: GroundTruth,
+        image: np.ndarray,
+        frame: Frame | None,
+        protocol: Protocol,
+        threads: int | None,
+    ) -> Detections:
+        if (written := found.written) is None or written.kind != self.kind:
+            if len(found):
+                raise InputError(f"it holds no {self.noun}, only boxes.", BOXES, where=found.origin.name)
+            nothing = {key: written_column([], key, found.origin) for key in self.record_keys}
+            written = Written(self.kind, nothing, found.origin)
+        setting = Setting(truth, image, frame, threads)
+        shapes, notes = self.shapes(written, setting, protocol), self.notes(protocol, found)
+        if not written.has_boxes or protocol.size_by != "box":
+            return found.with_shapes(shapes, shapes.areas if found.areas is None else found.areas, notes)
+        boxes = found.boxes
+        if frame is not None:
+            boxes = restored(boxes, frame.placing(setting.sizes(), found.normalised))
+        elif found.normalised:
+            boxes = scaled(boxes, truth.image_sizes, np.maximum(image, 0))
+        areas = boxes[:, 2] * boxes[:, 3] if found.areas is None else found.areas
+        return found.with_shapes(shapes, areas, (*notes, *self._box_notes(boxes, shapes)))
+
+    def _box_notes(self, boxes: np.ndarray, shapes: Shapes) -> tuple[Note, ...]:
+        """Boxes in a wrong format change no overlap, only the figures by size."""
+        rows = np.flatnonzero(shapes.areas[:: len(boxes) // 200 + 1]) * (len(boxes) // 200 + 1)
+        inside = np.empty(len(rows))
+        paired_overlaps(shapes.boxes[rows], boxes[rows], np.zeros(len(rows), np.uint8), inside)
+        if len(rows) < 10 or np.median(inside) > 0.3:
+            return ()
+        cause = f"Most predicted boxes do not fit their {self.noun}, and they decide the figures by size."
+        return (Message(cause, (Remedy("box_format", None, "with their format"), Remedy("size_by", "mask"))),)
+
+
+BOXES = Remedy("geometry", "box", "to score those")

@@ -1,0 +1,138 @@
+"""Read the values that the record scanner noted: numbers, lists of them, and run lengths.
+
+The text is known to be valid JSON. Whatever is not spelled in the usual way becomes OTHER_FORM.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from detmap.kernels.compiling.machine import BLOCK, byte_at, bytes_between, trailing_zeros
+from detmap.kernels.compiling.runtime import (
+    Bytes,
+    Doubles,
+    DoubleTable,
+    Integers,
+    IntegerTable,
+    helper,
+    inlined,
+    kernel,
+)
+from detmap.kernels.flags import COUNTS, ESCAPED_STRING, NOTHING, NUMBERS, OTHER_FORM, PARTS
+from detmap.kernels.scan.json_syntax import (
+    BACKSLASH,
+    CLOSE_ARRAY,
+    CLOSE_OBJECT,
+    COMMA,
+    OPEN_ARRAY,
+    OPEN_OBJECT,
+    QUOTE,
+    skip_colon,
+    skip_space,
+    spelling,
+    spells,
+)
+from detmap.kernels.scan.numbers import read_double
+
+_SIZE, _COUNTS, _NULL = map(spelling, (b'"size"', b'"counts"', b"null"))
+
+
+class ScannedValues(NamedTuple):
+    forms: Bytes
+    spans: IntegerTable  # in the text for a string, and else in `numbers`
+    sizes: DoubleTable  # the height and width of run lengths
+    numbers: Doubles
+
+
+@inlined
+def _read_list(text: Bytes, at: int, numbers: Doubles, count: int) -> tuple[int, int]:
+    """The end of a flat list of numbers, or -1; and the new count."""
+    at = skip_space(text, at + 1)
+    while byte_at(text, at) != CLOSE_ARRAY:
+        end, numbers[count] = read_double(text, at)
+        if end == at:
+            return -1, count
+        at, count = skip_space(text, end), count + 1
+        if byte_at(text, at) == COMMA:
+            at = skip_space(text, at + 1)
+    return at + 1, count
+
+
+@helper
+def _read_lists(text: Bytes, at: int, nested: bool, numbers: Doubles, count: int) -> tuple[int, int]:
+    """As `_read_list`, or for a list of such lists."""
+    at = skip_space(text, at + 1) if nested else at
+    while byte_at(text, at) == OPEN_ARRAY:
+        at, count = _read_list(text, at, numbers, count)
+        if at < 0 or not nested:
+            return at, count
+        numbers[count] = np.nan
+        at, count = skip_space(text, at), count + 1
+        if byte_at(text, at) == CLOSE_ARRAY:
+            return at + 1, count
+        at = skip_space(text, at + 1)
+    return -1, count
+
+
+@inlined
+def _end_of_counts(text: Bytes, at: int) -> int:
+    """The closing quote of a string with no escape but that of the backslash; else -1."""
+    while True:
+        stops = bytes_between(text, at, QUOTE, QUOTE) | bytes_between(text, at, BACKSLASH, BACKSLASH)
+        if stops == 0:
+            at += BLOCK
+            continue
+        at += trailing_zeros(stops)
+        if byte_at(text, at) == QUOTE:
+            return at
+        if byte_at(text, at + 1) != BACKSLASH:
+            return -1
+        at += 2
+
+
+@inlined
+def _read_run_lengths(text: Bytes, at: int, values: ScannedValues, row: int, count: int) -> tuple[int, int]:
+    """The form of an object with just a size and counts, and the new count of numbers."""
+    form = OTHER_FORM
+    while at >= 0 and byte_at(text, at) != CLOSE_OBJECT:
+        at = skip_space(text, at + 1)
+        is_size = spells(text, at, _SIZE)
+        if not (is_size or spells(text, at, _COUNTS)):
+            return OTHER_FORM, count
+        at = skip_colon(text, at + (_SIZE[1] if is_size else _COUNTS[1]))
+        if byte_at(text, at) == QUOTE and not is_size:
+            end = _end_of_counts(text, at + 1)
+            form, values.spans[row, 0], values.spans[row, 1] = ESCAPED_STRING, at + 1, end
+            at = end + 1 if end >= 0 else end
+        else:
+            at, end = _read_lists(text, at, False, values.numbers, count)
+            if not is_size:
+                form, values.spans[row, 0], values.spans[row, 1], count = COUNTS, count, end, end
+            elif end == count + 2:
+                values.sizes[row, 0], values.sizes[row, 1] = values.numbers[count], values.numbers[count + 1]
+        at = skip_space(text, at) if at >= 0 else at
+    if at < 0 or np.isnan(values.sizes[row, 0]):
+        return OTHER_FORM, count
+    return form, count
+
+
+@kernel
+def scan_values(text: Bytes, starts: Integers, values: ScannedValues, count: int) -> None:
+    """Read the value at each start, where 0 means none. Numbers go from `count` on, one for two bytes at most."""
+    for row in range(len(starts)):
+        at, first = starts[row], count
+        values.sizes[row, 0], values.sizes[row, 1] = np.nan, np.nan
+        values.spans[row, 0], values.spans[row, 1] = count, count
+        if at == 0 or spells(text, at, _NULL):
+            values.forms[row] = NOTHING
+        elif byte_at(text, at) == OPEN_OBJECT:
+            values.forms[row], count = _read_run_lengths(text, at, values, row, count)
+        elif byte_at(text, at) == OPEN_ARRAY:
+            nested = byte_at(text, skip_space(text, at + 1)) == OPEN_ARRAY
+            end, count = _read_lists(text, at, nested, values.numbers, count)
+            form = NOTHING if count == first else PARTS if nested else NUMBERS
+            values.forms[row], values.spans[row, 1] = form if end >= 0 else OTHER_FORM, count
+        else:
+            end, values.numbers[count] = read_double(text, at)
+            count += end > at
+            values.forms[row], values.spans[row, 1] = NUMBERS if end > at else OTHER_FORM, count
