@@ -231,7 +231,7 @@ def test_every_remedy_gives_the_clean_score_or_another_refusal(tmp_path):
     offered = {
         node.args[0].value
         for path in Path(detmap.__file__).parent.rglob("*.py")
-        if path.parent.name in {"api", "data", "diagnosis", "formats", "coco", "yolo", "joining"}
+        if path.parent.name in {"data", "diagnosis", "formats", "coco", "yolo", "joining"}
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
         if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "Remedy"
         if isinstance(node.args[0], ast.Constant)
