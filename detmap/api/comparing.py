@@ -7,7 +7,9 @@ import numpy as np
 from detmap.base.errors import InputError
 from detmap.base.hints import Grouping, Id
 from detmap.base.messages import Remedy
+from detmap.geometry import geometry_named
 from detmap.metrics.summary import metric_named
+from detmap.protocols.figures import Figure
 from detmap.results.result import Result, checked_conf
 
 
@@ -20,16 +22,23 @@ class Comparison(NamedTuple):
 
 def _same_task(first: Result, second: Result) -> bool:
     scenes = first.matches.scene, second.matches.scene
+    geometry = geometry_named(first.geometry)
 
     def labelled(result: Result) -> list[np.ndarray]:
         scene = result.matches.scene
         rows = np.flatnonzero(result.matches.object_counts)
         rows = rows[np.argsort(scene.objects.image[rows], kind="stable")]
         labels = np.array(scene.classes.ids, object)[scene.objects.label[rows]]
-        return [scene.scored_images, scene.objects.image[rows], labels, scene.objects.boxes[rows]]
+        shapes = np.array([geometry.record_fields(scene.objects, row) for row in rows.tolist()], object)
+        return [scene.scored_images, scene.objects.image[rows], labels, scene.objects.boxes[rows], shapes]
 
     same_images = scenes[0].truth.images.ids == scenes[1].truth.images.ids
     return same_images and all(map(np.array_equal, labelled(first), labelled(second)))
+
+
+def _is_sized_by_shapes(result: Result) -> bool:
+    found = result.matches.scene.found
+    return found.shapes is not None and found.areas is not None and np.array_equal(found.areas, found.shapes.areas)
 
 
 def compare(
@@ -53,6 +62,11 @@ def compare(
     """
     if not (isinstance(first, Result) and isinstance(second, Result)):
         raise InputError("compare takes two results of evaluate.")
+    if first.geometry != second.geometry:
+        raise InputError(
+            f"These results score the geometries {first.geometry} and {second.geometry}.",
+            Remedy("geometry", None, "for both"),
+        )
     if first.matches.protocol != second.matches.protocol or not _same_task(first, second):
         raise InputError("These results differ in ground truth, images, classes or protocol, so they cannot be paired.")
     plans = {result.draws(groups, resamples, seed) for result in (first, second)}
@@ -62,6 +76,15 @@ def compare(
     chosen = {metric_named(first.matches.protocol, metric, checked_conf(conf), one.conf) for one in (first, second)}
     if len(chosen) > 1:
         raise InputError("These results were given different confidences.", Remedy("conf", None, "for both"))
+    if (
+        isinstance(figure := chosen.pop(), Figure)
+        and figure.size
+        and _is_sized_by_shapes(first) != _is_sized_by_shapes(second)
+    ):
+        raise InputError(
+            f"Only one of these results has boxes, which decide {figure.name} for it.",
+            Remedy("size_by", "mask", "for both"),
+        )
     draws = (grouped or plans).pop()
     gap = first.sampled(draws, metric, class_id, conf) - second.sampled(draws, metric, class_id, conf)
     return Comparison(*gap.interval(level), gap.p_value)

@@ -1,11 +1,12 @@
 """Why two protocols give different numbers for the same files."""
 
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any, Unpack, get_args
 
 from detmap.api import pipeline
 from detmap.api.options import Options, ReadingKeywords
-from detmap.api.sources import PredictionSource, TruthSource
+from detmap.api.sources import PredictionSource, Sides, TruthSource
+from detmap.base.hints import SizeBy
 from detmap.matching.matches import Matches, match_scene
 from detmap.metrics.accumulate import accumulate
 from detmap.metrics.summary import mean_ap
@@ -46,6 +47,20 @@ def _figures(matches: Matches) -> tuple[float, float]:
     return mean_ap(matches.protocol, table), mean_ap(matches.protocol, table, 0.5)
 
 
+def _by_size(sides: Sides, options: Options, protocols: list[Protocol]) -> dict[str, dict[str, float]]:
+    """For detections with both a box and a shape: the figures by size either way, in the first protocol with any."""
+    sized = [protocol for protocol in protocols if len(protocol.sizes) > 1]
+    if not sized or sides.found.written is None or not sides.found.written.has_boxes:
+        return {}
+    names = [name for name, figure in sized[0].listed_figures().items() if figure.size]
+    figures = {}
+    for size_by in get_args(SizeBy):
+        rules = options.rules._replace(protocol=sized[0], sizes=None, size_by=size_by)
+        stats = pipeline.score(sides, options._replace(rules=rules, on_suspicion="skip")).stats
+        figures[size_by] = {name: stats[name] for name in names}
+    return figures
+
+
 def explain(
     truth: TruthSource,
     predictions: PredictionSource,
@@ -58,8 +73,10 @@ def explain(
     `reading` takes `evaluate`'s options for reading the input, such as `split` and `class_map`.
     """
     options = Options.of(protocol=from_protocol, sizes={}, **reading)
-    matches, notes = pipeline.match(pipeline.read(truth, predictions, options), options)
-    current, goal = options.rules.applied(), options.rules._replace(protocol=named(to_protocol)).applied()
+    sides = pipeline.read(truth, predictions, options)
+    matches, notes = pipeline.match(sides, options)
+    rules = options.rules._replace(geometry=matches.protocol.geometry)
+    current, goal = rules.applied(), rules._replace(protocol=named(to_protocol)).applied()
     start = figures = _figures(matches)
     steps = []
     for rule, (fields, setting) in RULES.items():
@@ -70,4 +87,5 @@ def explain(
                 Step(rule, setting(current), setting(changed), after[0] - figures[0], after[1] - figures[1], *after)
             )
             current, figures = changed, after
-    return Explanation(current.name, goal.name, *start, steps, [ORDER_NOTE, *map(str, notes)], goal.geometry)
+    by_size = _by_size(sides, options, [named(to_protocol), named(from_protocol)])
+    return Explanation(current.name, goal.name, *start, steps, [ORDER_NOTE, *map(str, notes)], goal.geometry, by_size)

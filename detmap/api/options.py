@@ -87,6 +87,11 @@ class RuleChoices(NamedTuple):
             protocol = replace(protocol, sizes=(protocol.sizes[0], *self.sizes))
         return protocol
 
+    def alike_for_all(self) -> Self:
+        """Between rivals, shapes size themselves by default, so that adding or dropping boxes gains nothing."""
+        has_shapes = bool(geometry_named(self.applied().geometry).record_keys)
+        return self._replace(size_by="mask") if has_shapes and self.size_by is None else self
+
 
 class Options(NamedTuple):
     truth: TruthLayout = TruthLayout()

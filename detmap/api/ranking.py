@@ -16,7 +16,9 @@ from detmap.base.errors import InputError, shown
 from detmap.base.hints import Grouping
 from detmap.base.messages import Remedy
 from detmap.base.progress import tracked
+from detmap.data.detections import Detections
 from detmap.data.ground_truth import GroundTruth
+from detmap.geometry import geometry_named
 from detmap.joining.class_names import chosen_classes
 from detmap.joining.classes import has_yolo_numbering, yolo_numbering
 from detmap.joining.images import chosen_images
@@ -67,6 +69,17 @@ def _settled_numbering(votes: dict[str, str | None], truth: GroundTruth) -> str 
     return tally[0][0] if tally else None
 
 
+def _check_like_the_others(found: Detections, rules: Protocol) -> None:
+    """What an entry holds may not choose the rules that it is scored by."""
+    if rules.geometry == "box" and found.geometry != "box":
+        raise InputError(
+            f"It has {geometry_named(found.geometry).noun} without boxes, but boxes are ranked.",
+            Remedy("geometry", found.geometry, "for all entries"),
+        )
+    if rules.size_by == "box" and found.written is not None and not found.written.has_boxes:
+        raise InputError("It lacks boxes, which size the detections.", Remedy("size_by", "mask", "for all entries"))
+
+
 def _score_entries(
     loaded: LoadedTruth, entries: dict[str, Any], keep: Callable[[Result], _Scored]
 ) -> tuple[dict[str, _Scored], dict[str, str]]:
@@ -77,6 +90,7 @@ def _score_entries(
     def enter(name: str, class_map: Any, may_vote: bool) -> None:
         try:
             sides = loaded.against(entries[name])
+            _check_like_the_others(sides.found, options.rules.applied(truth.protocol))
             if may_vote and has_yolo_numbering(truth, sides.found):
                 votes[name] = yolo_numbering(truth, sides.found)
                 if votes[name] is None:
@@ -128,14 +142,17 @@ def rank(
         metric: `map`, `map50`, a key of `stats`, or with `conf` one of `precision`, `recall` and `f1`.
         level: of the intervals. Gaps are tested at 1 - level, over all pairs together.
 
-    The other arguments are `evaluate`'s and `Result.interval`'s, and hold for all entries alike.
+    The other arguments are `evaluate`'s and `Result.interval`'s, and hold for all entries alike. So
+    the geometry is `box` unless it is given, and other shapes are sized by themselves unless `size_by` says `box`.
     """
     options = Options.of(**keywords)
+    options = options._replace(rules=options.rules.alike_for_all())
     loaded = LoadedTruth.read(truth, options)
     truth, choices = loaded.truth, options.choices
     rules = options.rules.applied(truth.protocol)
     # A wrong option is no entry's fault.
     title, thresholds = _heading(metric_named(rules, metric, checked_conf(conf)), rules)
+    geometry_named(rules.geometry).truth_for(truth, rules, options.threads)
     check_level(level)
     images = np.arange(len(truth.images)) if choices.images is None else chosen_images(truth, choices.images)
     numbers = None if groups is None else image_groups(truth, groups, images=images)
@@ -184,4 +201,5 @@ def rank(
         draws.units,
         ranked,
         reasons,
+        rules.size_by,
     )

@@ -12,6 +12,7 @@ import click
 @click.option("--public-share", type=float, default=0.5, show_default=True, help="Of the images; the rest is private.")
 @click.option("--seed", type=int, help="For the splits. Whoever guesses it knows them.  [default: random]")
 @click.option("--protocol", metavar="NAME", help="As for eval.  [default: the ground truth's]")
+@click.option("--geometry", metavar="SHAPE", default="box", show_default=True, help="As for eval.")
 @click.option("--metric", metavar="NAME", help="The figure that ranks.  [default: the mAP]")
 @click.option("--intervals", is_flag=True, help="Add 95% intervals to the leaderboard.")
 @click.option("--docker-image", metavar="NAME", help="For Codabench: the name under which you push the image.")

@@ -38,6 +38,7 @@ class Geometry(ABC):
     kind: str  # the geometry whose shapes it scores: mostly its own name
     iou_type: str  # its name in pycocotools and torchmetrics
     record_keys: tuple[str, ...] = ()  # where COCO's records hold its shapes
+    noun = "boxes"  # for messages
     cost = 1  # of one detection, in boxes
 
     def adapted(self, protocol: Protocol) -> Protocol:
@@ -72,6 +73,14 @@ class Geometry(ABC):
     @abstractmethod
     def outline(self, table: Found | Objects, row: int) -> list[np.ndarray]:
         """Lines to draw, each as its points (n, 2)."""
+
+    def record_fields(self, table: Found | Objects, row: int) -> dict[str, object]:
+        """A row's shape under `record_keys`, as JSON holds it."""
+        return {}
+
+    def outline_pixels(self, found: Detections, longest_side: float) -> float:
+        """How far the lines run that `detections_for` would draw, since a few numbers can ask for much work."""
+        return 0
 
     def overlaps(self, found: Found, objects: Objects, protocol: Protocol) -> np.ndarray:
         """By [detection, object], for the rows of one image. Crowds are regions."""

@@ -11,7 +11,15 @@ from detmap.data.scene import Found, Scene
 from detmap.data.shapes import Shapes, Written, WrittenColumn
 from detmap.geometry.contours import contours
 from detmap.geometry.interface import Candidates, PairRows
-from detmap.geometry.run_lengths import MaskFault, as_column, edges_of, longest_string, masks_from, refuse_sizes
+from detmap.geometry.run_lengths import (
+    MaskFault,
+    as_column,
+    edges_of,
+    longest_string,
+    masks_from,
+    refuse_sizes,
+    string_of,
+)
 from detmap.geometry.shaped import BOXES, Setting, ShapeGeometry
 from detmap.kernels.flags import COUNTS, NOTHING, NUMBERS
 from detmap.kernels.masks.intersect import BAND_EDGES_PER_COLUMN, MaskPairs, PairSpace, mask_overlaps
@@ -106,6 +114,21 @@ class Masks(ShapeGeometry):
     ) -> np.ndarray:
         assert found.shapes is not None and objects.shapes is not None
         return measure_pairs(found.shapes, objects.shapes, pairs)
+
+    def record_fields(self, table: Found | Objects, row: int) -> dict[str, object]:
+        assert table.shapes is not None
+        size = table.shapes.details[row, [HEIGHT, WIDTH]].tolist()
+        return {"segmentation": {"size": size, "counts": string_of(table.shapes, row).decode()}}
+
+    def outline_pixels(self, found: Detections, longest_side: float) -> float:
+        """Along x plus along y. The edge that closes a ring is left out: it is no longer than the others together."""
+        if found.written is None:
+            return 0
+        column = found.written.columns["segmentation"]
+        starts, stops = column.spans[(column.forms < COUNTS) & (np.diff(column.spans)[:, 0] > 2)].T
+        numbers = column.numbers[: stops.max(initial=0)].clip(0, longest_side)
+        travelled = np.r_[0, np.nancumsum(np.abs(numbers[2:] - numbers[:-2]))]
+        return float((travelled[stops - 2] - travelled[starts]).sum())
 
     def outline(self, table: Found | Objects, row: int) -> list[np.ndarray]:
         assert table.shapes is not None

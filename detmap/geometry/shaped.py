@@ -1,6 +1,7 @@
 """What the geometries share whose rows have a shape beside their box."""
 
 from abc import abstractmethod
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -53,7 +54,10 @@ class Setting(NamedTuple):
 
 
 class ShapeGeometry(Geometry):
-    noun: str  # for messages: `masks`
+    def adapted(self, protocol: Protocol) -> Protocol:
+        """Only a box's edges can be read as whole pixels."""
+        pixels = "continuous" if protocol.pixels == "whole pixels" else protocol.pixels
+        return replace(super().adapted(protocol), pixels=pixels)
 
     @abstractmethod
     def shapes(self, written: Written, setting: Setting, protocol: Protocol) -> Shapes:
@@ -99,6 +103,8 @@ class ShapeGeometry(Geometry):
         protocol: Protocol,
         threads: int | None,
     ) -> Detections:
+        if found.written is None and found.shapes is not None:
+            return found
         if (written := found.written) is None or written.kind != self.kind:
             if len(found):
                 raise InputError(f"it holds no {self.noun}, only boxes.", BOXES, where=found.origin.name)

@@ -48,9 +48,14 @@ class Draft:
 
     def description(self) -> str:
         unit = "fractions of the image" if self.competition.box_format.endswith("n") else "pixels"
+        geometry = self.competition.geometry
+        keys, meaning = "bbox", f"A bbox is left, top, width and height, in {unit}."
+        if geometry.record_keys:
+            keys = ", ".join(geometry.record_keys)
+            meaning = f"The {geometry.noun} are at their images' own sizes, and a bbox plays no part."
         return (
-            "Submit COCO results: a JSON list with an image_id, category_id, bbox and score for each detection. "
-            f"A bbox is left, top, width and height, in {unit}. The ids are in images.json. Entries are ranked by "
+            f"Submit COCO results: a JSON list with an image_id, category_id, {keys} and score for each detection. "
+            f"{meaning} The ids are in images.json. Entries are ranked by {geometry.name} "
             f"{self.competition.metrics[0]} under the {self.competition.protocol.name} protocol."
         )
 

@@ -19,7 +19,7 @@ def _details(scores: Scores) -> str:
     """No setting of a phase hides this page, so it never has a private score."""
     shown = replace(scores, figures={split: row for split, row in scores.figures.items() if split != "private"})
     digests = {f"sha256 of the {name}": value for name, value in scores.provenance["sha256"].items()}
-    facts = {"detmap": scores.provenance["detmap"], "protocol": scores.provenance["protocol"], **digests}
+    facts = {key: scores.provenance[key] for key in ("detmap", "protocol", "geometry")} | digests
     return '<!doctype html><meta charset="utf-8">' + shown.table().html() + Table(["", ""], list(facts.items())).html()
 
 

@@ -13,6 +13,8 @@ from detmap.base.hints import ClassMap, Id
 from detmap.data.box_formats import checked_format
 from detmap.formats.class_map_text import resolved_class_map
 from detmap.formats.files import read_text
+from detmap.geometry import geometry_named
+from detmap.geometry.interface import Geometry
 from detmap.joining.placement import Choices
 from detmap.leaderboard.faults import organisers_fault
 from detmap.leaderboard.prediction_strings import CellLayout, layout_of
@@ -28,15 +30,17 @@ class Limits(NamedTuple):
     members: int = 250_000
     nesting: int = 8  # folders
     detections: int = 10_000_000
+    outline_pixels: int = 500_000_000  # COCO's 500,000 detections as polygons, each 1,000 around
 
 
-_RULE_KEYS = ("protocol", "geometry", "iou", "max_dets")
+_RULE_KEYS = ("protocol", "geometry", "size_by", "iou", "max_dets")
 _NUMBERS = (int, float, list, str)
 _KEYS: dict[str, dict[str, Any]] = {
     "truth": {"path": str, "split": str, "image_labels": str, "hierarchy": str, "fields": list, "box_format": str},
     "scoring": {
         "protocol": str,
         "geometry": str,
+        "size_by": str,
         "iou": _NUMBERS,
         "equal_iou_counts": bool,
         "max_dets": _NUMBERS,
@@ -95,6 +99,10 @@ class Competition:
         choices = Choices(class_agnostic=self.class_agnostic)
         return Options(choices=choices, rules=RuleChoices(self.protocol), on_suspicion="skip")
 
+    @property
+    def geometry(self) -> Geometry:
+        return geometry_named(self.protocol.geometry)
+
     def path(self, relative: str | None) -> Any:
         return None if relative is None else os.path.join(self.folder, relative)
 
@@ -149,7 +157,15 @@ def parse_competition(text: str, folder: str = "", name: str = "competition.toml
         if misplaced := [key for key in submission if kind not in _ONLY_FOR.get(key, (kind,))]:
             raise InputError(f"{misplaced[0]} does not apply to the {kind} format.", where=name)
         layout = layout_of(submission) if kind == "kaggle" else None
-        protocol = Options.of(**{key: scoring[key] for key in _RULE_KEYS if key in scoring}).rules.applied()
+        protocol = (
+            Options.of(**{key: scoring[key] for key in _RULE_KEYS if key in scoring}).rules.alike_for_all().applied()
+        )
+        if (geometry := geometry_named(protocol.geometry)).record_keys and kind != "coco":
+            raise InputError(
+                f'submissions in the {kind} format hold only boxes. To score {geometry.noun}, take the format "coco", '
+                "on another platform than Kaggle.",
+                where=name,
+            )
         box_format = (
             layout.box_format if layout else submission.get("box_format", "cxcywhn" if kind == "yolo" else "xywh")
         )

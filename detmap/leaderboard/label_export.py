@@ -6,6 +6,7 @@ from typing import Any
 from detmap.base.hints import Id
 from detmap.data.ground_truth import GroundTruth
 from detmap.formats.coco.dataset import LVIS_LISTS
+from detmap.geometry import geometry_named
 from detmap.kernels.flags import CROWD, DIFFICULT, IGNORE
 from detmap.protocols.rules import Protocol
 
@@ -31,10 +32,11 @@ def public_listing(truth: GroundTruth) -> dict[str, Records]:
 
 
 def _annotations(truth: GroundTruth, protocol: Protocol) -> Records:
-    class_ids, records = _class_ids(truth), Records()
+    class_ids, records, geometry = _class_ids(truth), Records(), geometry_named(protocol.geometry)
     for image, label, box, area, flags in zip(*(column.tolist() for column in truth.objects[:-1]), strict=True):
         record = {"id": len(records) + 1, "image_id": truth.images.ids[image], "category_id": class_ids[label]}
         record |= {"bbox": box, "area": area, "iscrowd": int(bool(flags & CROWD))}
+        record |= geometry.record_fields(truth.objects, len(records))
         if flags & IGNORE:
             record["ignore"] = 1
         # COCO has no mark for a difficult object, so it gets the one that this protocol scores alike.

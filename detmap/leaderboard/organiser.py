@@ -68,6 +68,9 @@ class Labels(NamedTuple):
         digest.update(ascii((catalogs, truth.placeholder, competition.class_map, groups)).encode())
         for column in (*truth.objects[:-1], *truth.image_labels, truth.image_sizes, *self.splits.values()):
             digest.update(column.tobytes())
+        if truth.objects.shapes is not None:
+            for row in range(len(truth)):
+                digest.update(ascii(competition.geometry.record_fields(truth.objects, row)).encode())
         return digest.hexdigest()
 
 
@@ -131,6 +134,9 @@ def _check_images(competition: Competition, truth: GroundTruth) -> None:
             "Of the ground truth and the submissions one is normalised and one in pixels, but some image sizes are "
             "unknown."
         )
+    # Else a size would come from the labels, and a refusal would tell which images have any.
+    if competition.geometry.record_keys and np.isnan(truth.image_sizes).any():
+        raise InputError(f"A competition on {competition.geometry.noun} needs every image's width and height.")
     if not competition.by_file_name:
         return
     if None in truth.images.names:
@@ -185,6 +191,7 @@ def score_split(competition: Competition, split: Split, found: Detections, place
 
 def labels_from(competition: Competition, truth: GroundTruth) -> Labels:
     _check_images(competition, truth)
+    truth = competition.geometry.truth_for(truth, competition.protocol, None)
     return Labels(truth, _splits(competition, truth))
 
 
@@ -195,7 +202,9 @@ def load_labels(competition: Competition, truth_path: Any = None) -> Labels:
     extras = {key: competition.path(settings.get(key)) for key in ("image_labels", "hierarchy")}
     truth = read_truth(
         truth_path or competition.path(settings["path"]),
-        TruthLayout(settings.get("split"), box_format=settings.get("box_format"), **extras),
+        TruthLayout(
+            settings.get("split"), box_format=settings.get("box_format"), geometry=competition.geometry.name, **extras
+        ),
     )
     _check_public_lists(competition, truth)
     return labels_from(competition, truth)
@@ -212,6 +221,10 @@ def _check_public_lists(competition: Competition, truth: GroundTruth) -> None:
     listed = known.images.ids if known.lists_classes and not competition.by_file_name else known.images.names
     if len(chosen_images(truth, [value for value in listed if value is not None])) != len(truth.images):
         raise InputError(f"{competition.image_list} must list each image of the ground truth, and no other.")
+    if competition.geometry.record_keys and known.images.ids == truth.images.ids:
+        differs = (np.abs(known.image_sizes - truth.image_sizes) > 0).any(axis=1)
+        if resized := [truth.images.ids[at] for at in np.flatnonzero(differs)]:
+            raise InputError(f"{competition.image_list} and the ground truth differ in the size of {some(resized)}.")
     if known.lists_classes and known.classes.ids != truth.classes.ids:
         raise InputError(
             f"The categories of {competition.image_list} are not the ground truth's. Correct them, or list images in a "

@@ -18,7 +18,7 @@ from detmap.leaderboard.archives import open_submission
 from detmap.leaderboard.competition import Competition, load_competition
 from detmap.leaderboard.faults import organisers_fault, participants_fault
 from detmap.leaderboard.organiser import WHOLE, Split, load_labels, public_lists, score_split
-from detmap.leaderboard.submission import Submitted, checked, read_submission
+from detmap.leaderboard.submission import Submitted, can_check_shapes, checked, read_submission
 from detmap.metrics.intervals import Interval
 from detmap.results.result import Result
 
@@ -56,7 +56,8 @@ class Scores:
         return Table(["figure", "score"], list(self.columns().items()), decimals=6)
 
     def __str__(self) -> str:
-        return self.table().text()
+        geometry = self.provenance["geometry"]
+        return self.table().text() if geometry == "box" else f"Geometry {geometry}\n\n{self.table().text()}"
 
     def write(self, folder: FilePath) -> None:
         """scores.json comes last, since a platform takes it as the sign that all is done."""
@@ -147,6 +148,7 @@ def score(
         "detmap": detmap.__version__,
         "protocol": protocol.name,
         "geometry": protocol.geometry,
+        **({"size_by": protocol.size_by} if competition.geometry.record_keys else {}),
         "iou": list(protocol.thresholds),
         "equal_iou_counts": protocol.equal_counts,
         "max_dets": list(protocol.caps),
@@ -178,4 +180,6 @@ def validate(competition: FilePath | Competition, submission: FilePath | None = 
     if known is None or not known.lists_classes:
         unchecked = "images and classes" if known is None else "classes"
         remarks.append(f"Its {unchecked} were not checked, since the competition gives no list of them.")
+    if competition.geometry.record_keys and not can_check_shapes(known):
+        remarks.append(f"Its {competition.geometry.noun} were not checked, since the competition lists no image sizes.")
     return " ".join(remarks)

@@ -12,11 +12,12 @@ import numpy as np
 
 from detmap.api.options import Options
 from detmap.base.errors import InputError, reading, shown, some
-from detmap.base.hints import BoxFormat, FilePath
+from detmap.base.hints import BoxFormat, FilePath, GeometryName
 from detmap.base.messages import Remedy
 from detmap.data.ground_truth import GroundTruth
 from detmap.formats.layouts import TruthLayout, refuse_option
 from detmap.formats.recognise import read_truth
+from detmap.geometry import geometry_named
 from detmap.leaderboard.bundles import Draft, Files, codabench_files, evalai_files, kaggle_files, toml_text
 from detmap.leaderboard.competition import parse_competition
 from detmap.leaderboard.label_export import exported_labels, public_listing
@@ -70,6 +71,7 @@ def init_competition(
     public_share: float = 0.5,
     seed: int | None = None,
     protocol: str | None = None,
+    geometry: GeometryName = "box",
     metric: str | None = None,
     intervals: bool = False,
     docker_image: str | None = None,
@@ -85,6 +87,7 @@ def init_competition(
         public_share: of the images. The others are private.
         seed: by default a random one, since whoever guesses it can tell which images are private.
         protocol: by default the ground truth's own.
+        geometry: the kind of shape that is scored, and that the labels keep.
         metric: the key of `stats` that ranks; by default the first, which is the mAP.
         docker_image: for Codabench, the name under which the image will be pushed.
     """
@@ -94,8 +97,9 @@ def init_competition(
         refuse_option("Docker image", docker_image, "only Codabench runs one", os.fspath(folder))
     if platform == "kaggle" and intervals:
         raise InputError("Kaggle shows one number, and no intervals. Leave them out.")
-    labels = read_truth(truth, TruthLayout(split, image_labels, hierarchy, truth_box_format))
-    rules = Options.of(protocol=protocol or labels.protocol).rules.applied()
+    labels = read_truth(truth, TruthLayout(split, image_labels, hierarchy, truth_box_format, geometry))
+    rules = Options.of(protocol=protocol or labels.protocol, geometry=geometry).rules.applied()
+    labels = geometry_named(geometry).truth_for(labels, rules, None)
     metric = metric or next(iter(rules.listed_figures()))
     seed = secrets.randbits(96) if seed is None else seed
     public = [labels.images.ids[at] for at in _public_images(labels, public_share, seed)]
@@ -105,7 +109,7 @@ def init_competition(
         _KAGGLE_FORMAT | {"normalised": labels.normalised} if platform == "kaggle" else {"format": "coco", **box_format}
     )
     open_rules = {
-        "scoring": {"protocol": rules.name, "metric": metric, "intervals": intervals},
+        "scoring": {"protocol": rules.name, "geometry": rules.geometry, "metric": metric, "intervals": intervals},
         "submission": submission,
     }
     listed_rules = open_rules | {"submission": {**submission, "images": "images.json"}}

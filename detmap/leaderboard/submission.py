@@ -4,7 +4,7 @@ A message holds the submission's own values and the competition's rules, and not
 """
 
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 
@@ -56,10 +56,11 @@ def _only_file(members: dict[str, Member], suffix: str) -> tuple[str, bytearray]
 def _read_coco(members: dict[str, Member], competition: Competition) -> Submitted:
     name, data = _only_file(members, ".json")
     data += bytes(PADDING)
+    wanted = Wanted(False, competition.geometry.name)
     content = coco.parse(
-        Document(np.frombuffer(data, np.uint8), name), Wanted(False), most=competition.limits.detections, lists=False
+        Document(np.frombuffer(data, np.uint8), name), wanted, most=competition.limits.detections, lists=False
     )
-    return Submitted(coco.result_columns(content, name))
+    return Submitted(coco.result_columns(content, name, wanted.geometry))
 
 
 def _read_yolo(members: dict[str, Member], competition: Competition) -> Submitted:
@@ -149,6 +150,27 @@ def _convention_remark(found: Detections, competition: Competition, frames: Call
     return message
 
 
+def can_check_shapes(known: GroundTruth | None) -> TypeGuard[GroundTruth]:
+    return known is not None and not np.isnan(known.image_sizes).any()
+
+
+def _shaped(found: Detections, competition: Competition, known: GroundTruth | None, image: np.ndarray) -> Detections:
+    """Check and draw the shapes. Of `known`, only the images' sizes play a part."""
+    geometry, name, limit = competition.geometry, found.origin.name, competition.limits.outline_pixels
+    if competition.protocol.size_by == "box" and found.written is not None and not found.written.has_boxes:
+        raise InputError('this competition sizes detections by their boxes. Give every record a "bbox".', where=name)
+    if not can_check_shapes(known):
+        return found
+    if geometry.outline_pixels(found, known.image_sizes.max(initial=0)) > limit:
+        raise InputError(
+            f"its polygons are past the limit of {limit:,} pixels of outline. Keep fewer, or send run lengths.",
+            where=name,
+        )
+    shaped = geometry.detections_for(found, known, image, None, competition.protocol, None)
+    shaped.written = None  # so that they are not drawn again
+    return shaped
+
+
 def checked(
     submitted: Submitted, competition: Competition, known: GroundTruth | None, reading: ClassReading | None
 ) -> Checked:
@@ -190,9 +212,15 @@ def checked(
         )
     if faults:
         raise InputError.listing(faults)
-    rows = DetectionColumns(columns.images, columns.classes, columns.boxes, columns.measures, box_format)
-    found = detections_from(origin, rows, RunFacts(format_stated=competition.score_first))
-    remark = _convention_remark(
-        found, competition, lambda rows: np.nan if known is None else known.image_sizes[image[rows]]
+    rows = DetectionColumns(
+        columns.images, columns.classes, columns.boxes, columns.measures, box_format, written=columns.written
     )
+    found = detections_from(origin, rows, RunFacts(format_stated=competition.score_first))
+    remark = None
+    if competition.protocol.size_by == "box":  # else boxes play no part
+        remark = _convention_remark(
+            found, competition, lambda rows: np.nan if known is None else known.image_sizes[image[rows]]
+        )
+    if competition.geometry.record_keys:
+        found = _shaped(found, competition, known, image)
     return Checked(found, Placement(image, classes, label), remark)

@@ -26,6 +26,7 @@ class Explanation:
     steps: list[Step]
     notes: list[str]
     geometry: str
+    by_size: dict[str, dict[str, float]]  # for each value of `size_by`, where it has a say
 
     @property
     def to_map(self) -> float:
@@ -47,13 +48,14 @@ class Explanation:
                 "geometry": self.geometry,
                 "gap": self.gap,
                 "steps": [step._asdict() for step in self.steps],
+                **({"by_size": self.by_size} if self.by_size else {}),
                 "notes": self.notes,
             }
         )
 
     def __str__(self) -> str:
-        def row(title: str, detail: str, *figures: float | None) -> list[Any]:
-            return [title, detail, *figures]
+        def row(title: str, *cells: str | float | None) -> list[Any]:
+            return [title, *cells]
 
         rows = [row(self.from_protocol, "", self.from_map, None, self.from_map50, None)]
         rows += [
@@ -62,4 +64,8 @@ class Explanation:
         ]
         rows += [row(self.to_protocol, "", self.to_map, self.gap, self.to_map50, self.to_map50 - self.from_map50)]
         table = Table(["rule", "setting", "mAP", "change", "mAP@.5", "change"], rows, decimals=5)
-        return "\n\n".join([table.text(), *(f"Note: {printable(note)}" for note in self.notes)])
+        blocks = [table.text()] if self.geometry == "box" else [f"Geometry {self.geometry}", table.text()]
+        if self.by_size:
+            sized = [row(size_by, *figures.values()) for size_by, figures in self.by_size.items()]
+            blocks.append(Table(["detections sized by", *self.by_size["box"]], sized, decimals=5).text())
+        return "\n\n".join([*blocks, *(f"Note: {printable(note)}" for note in self.notes)])

@@ -5,6 +5,7 @@ from typing import Any
 
 from detmap.base.errors import counted, printable
 from detmap.base.tables import Table
+from detmap.geometry import geometry_named
 from detmap.protocols.figures import iou_label
 
 Content = dict[str, Any]
@@ -112,8 +113,8 @@ def _blocks(content: Content) -> Iterator[str | Table]:
         yield from _interval_blocks(content)
     if check := content.get("check"):
         yield (
-            f"pycocotools {check['pycocotools']} on the same boxes: mAP {check['map']!r} against {content['map']!r} "
-            "here. "
+            f"pycocotools {check['pycocotools']} on the same {geometry_named(content['geometry']).noun}: "
+            f"mAP {check['map']!r} against {content['map']!r} here. "
             f"Largest difference in any precision or recall: {check['largest_difference']:g}"
         )
     yield from (f"Note: {note}" for note in content["notes"])

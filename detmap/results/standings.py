@@ -55,11 +55,13 @@ class Ranking:
     units: int
     entries: list[Entry]  # best first
     invalid: dict[str, str]  # name and reason
+    size_by: str
 
     @property
     def legend(self) -> str:
+        sized = "" if self.geometry == "box" else f", detections sized by {self.size_by}"
         legend = (
-            f"Protocol {self.protocol}, geometry {self.geometry}. "
+            f"Protocol {self.protocol}, geometry {self.geometry}{sized}. "
             f"{purpose(self.level, self.resamples, self.unit, self.units)} "
             f"'Ahead of' lists the places that an entry beats by a significant gap (p <= {1 - self.level:.3g}, "
             "corrected for testing every pair)."
@@ -97,6 +99,7 @@ class Ranking:
             {
                 "detmap": detmap.__version__,
                 **settings,
+                **({} if self.geometry == "box" else {"size_by": self.size_by}),
                 "entries": [entry._asdict() for entry in self.entries],
                 "invalid": invalid,
             }
