@@ -13,6 +13,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 import warnings
 from pathlib import Path
 
@@ -174,6 +175,45 @@ def wrapper(folder):
     )
     assert abs(value - their_value) < 2e-3  # its recall grid is rounded to float32
     yield "torchmetrics wrapper", ours, "torchmetrics' own metric", theirs
+
+
+def dense_masks(folder):
+    """FOLDER has masks. Each side is timed in CPU seconds, on the first 200 images."""
+    import pycocotools.coco
+    import torch
+    import torchmetrics.detection
+
+    from detmap.torchmetrics import MeanAveragePrecision
+
+    def entry(source, image, keys):
+        rows = source.imgToAnns[image]
+        masks = np.array([source.annToMask(row) for row in rows], bool)
+        return {"masks": torch.from_numpy(masks)} | {
+            key: torch.tensor([row[name] for row in rows]) for key, name in keys
+        }
+
+    def timed(kind, call):
+        start = time.process_time()
+        value = call(metrics[kind])
+        spent[kind] += time.process_time() - start
+        return value
+
+    truth = pycocotools.coco.COCO(str(folder / "gt.json"))
+    found = truth.loadRes(str(folder / "pred.json"))
+    kinds = MeanAveragePrecision, torchmetrics.detection.MeanAveragePrecision
+    images = [image for image in truth.imgs if truth.imgToAnns[image] and found.imgToAnns[image]][:200]
+    for part in (images[:2], images):  # the first round loads the code
+        metrics, spent = {kind: kind(iou_type="segm") for kind in kinds}, dict.fromkeys(kinds, 0.0)
+        for first in range(0, len(part), 8):
+            batch = [
+                [entry(source, image, [("labels", "category_id"), keys]) for image in part[first : first + 8]]
+                for source, keys in ((found, ("scores", "score")), (truth, ("iscrowd", "iscrowd")))
+            ]
+            for kind in kinds:
+                timed(kind, lambda metric, batch=batch: metric.update(*batch))
+        values = [timed(kind, lambda metric: metric.compute()["map"].item()) for kind in kinds]
+    assert abs(values[0] - values[1]) < 2e-3
+    yield "torchmetrics wrapper, dense masks (CPU time)", spent[kinds[0]], "torchmetrics' own metric", spent[kinds[1]]
 
 
 def per_batch(folder):

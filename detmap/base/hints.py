@@ -23,6 +23,7 @@ SizeRanges: TypeAlias = str | Mapping[str, Sequence[float]]
 ClassMap: TypeAlias = FilePath | int | Sequence[Id] | Mapping[int, Id] | Mapping[str, Id] | Mapping[Id, Id]
 Grouping: TypeAlias = FilePath | re.Pattern[str] | Mapping[int, Id] | Mapping[str, Id] | Mapping[Id, Id]
 JsonObject: TypeAlias = Mapping[str, object]
+MaskList: TypeAlias = ArrayLike | Sequence[ArrayLike | JsonObject]  # dense, run lengths or polygons
 
 BoxFormat: TypeAlias = Literal["xywh", "xyxy", "cxcywh", "yxyx", "xywhn", "xyxyn", "cxcywhn", "yxyxn"]
 ScoreColumn: TypeAlias = Literal["first", "last"]

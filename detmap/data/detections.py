@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from detmap.base import memory
-from detmap.base.hints import ArrayLike, BoxFormat, IdColumn
+from detmap.base.hints import ArrayLike, BoxFormat, IdColumn, MaskList
 from detmap.base.messages import Note, Remedy
 from detmap.data.arrays import as_column, as_numbers, frozen, native
 from detmap.data.box_formats import is_normalised, to_xywh
+from detmap.data.given_shapes import given_shapes
 from detmap.data.ids import Catalog, Ids, read_ids
 from detmap.data.origin import Origin
 from detmap.data.shapes import Shapes, Written
@@ -55,6 +56,7 @@ class Detections:
         image_ids: (n) the image of each box: integers or strings, as in the ground truth.
         class_ids: (n) its class: an id or a name.
         boxes: (n, 4) in any numeric dtype.
+        masks: (n, height, width), or a list of dense masks, COCO run lengths or polygons. Boxes may then be left out.
         scores: (n) finite numbers, higher for more confident.
         box_format: `xywh` (if left out), `xyxy` or `cxcywh` in pixels. With a final `n`, fractions of the image.
 
@@ -67,13 +69,15 @@ class Detections:
         *,
         image_ids: IdColumn,
         class_ids: IdColumn,
-        boxes: ArrayLike,
+        boxes: ArrayLike | None = None,
+        masks: MaskList | None = None,
         scores: ArrayLike,
         box_format: BoxFormat | None = None,
     ) -> None:
         origin = Origin("Detections", format_option=Remedy("box_format", purpose="to Detections"))
-        columns = DetectionColumns(image_ids, class_ids, boxes, scores, box_format or "xywh")
-        self._fill(origin, columns, RunFacts(format_stated=box_format is not None), owned=False)
+        boxes, written, kinds = given_shapes(boxes, masks, origin)
+        columns = DetectionColumns(image_ids, class_ids, boxes, scores, box_format or "xywh", written=written)
+        self._fill(origin, columns, RunFacts(format_stated=box_format is not None, unscored_shapes=kinds), owned=False)
 
     def _fill(self, origin: Origin, columns: DetectionColumns, facts: RunFacts, owned: bool) -> None:
         self.origin, self.facts, self.areas = origin, facts, columns.areas

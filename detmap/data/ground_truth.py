@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from detmap.base.errors import InputError, counted, shown
-from detmap.base.hints import ArrayLike, BoxFormat, Id, IdColumn, ImageSizes, Listing
+from detmap.base.hints import ArrayLike, BoxFormat, Id, IdColumn, ImageSizes, Listing, MaskList
 from detmap.base.messages import Note, Remedy
 from detmap.data.arrays import as_array, as_column, as_numbers, frozen, take
 from detmap.data.box_formats import box_rows, is_normalised, scaled, to_xywh
+from detmap.data.given_shapes import given_shapes
 from detmap.data.ids import Catalog, Ids, in_order, read_ids
 from detmap.data.origin import Origin
 from detmap.data.shapes import Shapes, Written
@@ -77,6 +78,7 @@ class GroundTruth:
         image_ids: (n) the image of each object: integers or strings.
         class_ids: (n) its class.
         boxes: (n, 4) in any numeric dtype.
+        masks: (n, height, width), or a list of dense masks, COCO run lengths or polygons. Boxes may then be left out.
         box_format: `xywh` (if left out), `xyxy`, `cxcywh` or `yxyx`. With a final `n`, fractions of the image.
         areas: (n) for the size ranges, in pixels. Where left out or NaN, the box's own.
         crowd: (n) true for a region of many objects.
@@ -94,7 +96,8 @@ class GroundTruth:
         *,
         image_ids: IdColumn,
         class_ids: IdColumn,
-        boxes: ArrayLike,
+        boxes: ArrayLike | None = None,
+        masks: MaskList | None = None,
         box_format: BoxFormat | None = None,
         areas: ArrayLike | None = None,
         crowd: ArrayLike | None = None,
@@ -104,10 +107,13 @@ class GroundTruth:
         image_sizes: ImageSizes | None = None,
     ) -> None:
         origin = Origin("GroundTruth", format_option=Remedy("box_format", purpose="to GroundTruth"))
+        boxes, written, kinds = given_shapes(boxes, masks, origin)
         rows = box_rows(boxes, "GroundTruth: boxes")
         marks = _numbers(crowd, "crowd", len(rows), origin, 0), _numbers(difficult, "difficult", len(rows), origin, 0)
-        columns = ObjectColumns(image_ids, class_ids, rows, box_format or "xywh", areas, checked_flags(*marks, origin))
-        self._fill(origin, columns, DatasetFacts(images, classes, image_sizes, format_stated=box_format is not None))
+        flags = checked_flags(*marks, origin)
+        columns = ObjectColumns(image_ids, class_ids, rows, box_format or "xywh", areas, flags, written)
+        facts = DatasetFacts(images, classes, image_sizes, format_stated=box_format is not None, unscored_shapes=kinds)
+        self._fill(origin, columns, facts)
 
     def _fill(self, origin: Origin, columns: ObjectColumns, facts: DatasetFacts) -> None:
         self.name, self.kind, self.format_option = origin.name, origin.kind, origin.format_option

@@ -45,6 +45,16 @@ class WrittenColumn(NamedTuple):
         return WrittenColumn(forms, spans, sizes, np.concatenate([self.numbers[:used], other.numbers]), text)
 
 
+def joined_columns(parts: Sequence[WrittenColumn]) -> WrittenColumn:
+    """End to end. There is at least one."""
+    forms, spans, sizes, numbers, text = map(np.concatenate, zip(*parts, strict=True))
+    lengths = np.array([(len(part.numbers), len(part.text)) for part in parts])
+    starts = (lengths.cumsum(axis=0) - lengths).repeat([len(part.forms) for part in parts], axis=0)
+    return WrittenColumn(
+        forms, spans + np.where(forms >= STRING, starts[:, 1], starts[:, 0])[:, None], sizes, numbers, text
+    )
+
+
 class Written(NamedTuple):
     """Shapes as they were read. A geometry makes sense of them once the images' sizes are known."""
 

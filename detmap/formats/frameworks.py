@@ -1,12 +1,22 @@
-"""One image's boxes from other libraries' objects, known by their attributes so that none is imported."""
+"""One image's boxes and masks from other libraries' objects, known by their attributes so that none is imported."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from detmap.base.errors import InputError, shown
 from detmap.data.box_formats import checked_format
+from detmap.formats.segment_maps import SegmentMaps
 
 PIXEL_CORNERS, ANY_FORMAT = "xyxy", "any"
+_HUGGING_FACE_KEYS = {"class_labels": "labels", "mask_labels": "masks"}  # of its image processors' targets
+
+
+def _segments(item: Mapping[str, Any], where: str) -> dict[str, Any]:
+    try:
+        ids, labels, scores = ([entry[key] for entry in item["segments_info"]] for key in ("id", "label_id", "score"))
+    except (KeyError, TypeError):
+        raise InputError(f"{where}: each entry of segments_info needs an id, a label_id and a score.") from None
+    return {"masks": SegmentMaps(item["segmentation"], ids), "labels": labels, "scores": scores}
 
 
 def as_image_dict(item: Any, where: str) -> tuple[Mapping[str, Any], str | None]:
@@ -14,8 +24,9 @@ def as_image_dict(item: Any, where: str) -> tuple[Mapping[str, Any], str | None]
     if isinstance(item, Mapping):
         if "image_id" in item and item.keys() <= {"image_id", "width", "height", "orig_size", "size"}:
             return {**item, "boxes": ()}, ANY_FORMAT  # torchvision's target for an image without objects
-        # Hugging Face's image processors call the targets' classes `class_labels`.
-        renamed = {**item, "labels": item["class_labels"]} if "class_labels" in item and "labels" not in item else item
+        if "segments_info" in item and "segmentation" in item:
+            return {**item, **_segments(item, where)}, ANY_FORMAT
+        renamed = {**{key: item[theirs] for theirs, key in _HUGGING_FACE_KEYS.items() if theirs in item}, **item}
         stated = getattr(getattr(item.get("boxes"), "format", None), "name", None)  # torchvision's BoundingBoxes
         return renamed, stated and checked_format(stated.lower())
     if hasattr(item, "orig_shape") and hasattr(item, "boxes"):  # Ultralytics' Results
@@ -23,6 +34,7 @@ def as_image_dict(item: Any, where: str) -> tuple[Mapping[str, Any], str | None]
             raise InputError(f"{where} has no boxes. detmap scores upright boxes, not rotated ones or whole images.")
         return {
             "boxes": boxes.xyxy,
+            "masks": getattr(item, "masks", None),
             "scores": boxes.conf,
             "labels": boxes.cls,
             "height": item.orig_shape[0],
@@ -30,7 +42,12 @@ def as_image_dict(item: Any, where: str) -> tuple[Mapping[str, Any], str | None]
             "names": item.names,
         }, PIXEL_CORNERS
     if hasattr(item, "xyxy") and hasattr(item, "class_id"):  # supervision's Detections
-        return {"boxes": item.xyxy, "scores": item.confidence, "labels": item.class_id}, PIXEL_CORNERS
+        return {
+            "boxes": item.xyxy,
+            "masks": getattr(item, "mask", None),
+            "scores": item.confidence,
+            "labels": item.class_id,
+        }, PIXEL_CORNERS
     raise InputError(
         f"{where} must be a dict with boxes and labels, Ultralytics Results or supervision Detections, not "
         f"{shown(item)}."

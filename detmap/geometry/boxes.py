@@ -9,7 +9,10 @@ from detmap.base.messages import Remedy
 from detmap.base.threads import even_slices, run_all, thread_count
 from detmap.data.arrays import as_array, as_column
 from detmap.data.box_formats import to_xywh
-from detmap.data.ground_truth import Objects
+from detmap.data.detections import Detections
+from detmap.data.frames import Frame
+from detmap.data.given_shapes import require_boxes
+from detmap.data.ground_truth import GroundTruth, Objects
 from detmap.data.origin import PREDICTION_FORMAT, Origin
 from detmap.data.scene import Found, Scene
 from detmap.geometry.interface import Candidates, Geometry, PairRows
@@ -21,6 +24,19 @@ _NOMINAL_SIDE = 640.0  # Ultralytics' IoU has an epsilon that is meant for pixel
 
 class Boxes(Geometry):
     name, kind, iou_type = "box", "box", "bbox"
+
+    def detections_for(
+        self,
+        found: Detections,
+        truth: GroundTruth,
+        image: np.ndarray,
+        frame: Frame | None,
+        protocol: Protocol,
+        threads: int | None,
+    ) -> Detections:
+        require_boxes(truth.written)
+        require_boxes(found.written)
+        return found
 
     def candidates(self, scene: Scene, protocol: Protocol) -> Candidates:
         if not scene.truth.normalised or protocol.pixels == "continuous":

@@ -2,16 +2,15 @@
 
 import numpy as np
 
-from detmap.base.errors import InputError
 from detmap.base.threads import even_slices, run_all, thread_count
+from detmap.data.dense_masks import LONGEST_SIDE, MOST_PIXELS, blank_masks, grown_text
+from detmap.data.dense_masks import masks_from_dense as masks_from_dense
 from detmap.data.origin import Origin
 from detmap.data.shapes import Shapes, WrittenColumn
 from detmap.kernels.flags import ESCAPED_STRING, STRING
 from detmap.kernels.masks import raster, strings
-from detmap.kernels.masks.dense import encode_dense
-from detmap.kernels.masks.strings import ESCAPED, HEIGHT, WIDTH, MaskColumn
+from detmap.kernels.masks.strings import ESCAPED, WIDTH, MaskColumn
 
-LONGEST_SIDE, MOST_PIXELS = 100_000, 2**31 - 1
 MOST_CROSSINGS = 1 << 23  # of one mask's polygons over the middles of columns
 MOST_TEXT = 4 << 30  # bytes of run lengths that one side's polygons may give
 _FAULTS = {
@@ -57,18 +56,6 @@ def refuse_sizes(sizes: np.ndarray, origin: Origin) -> None:
     )
 
 
-def _blank(sizes: np.ndarray, text: np.ndarray, spans: np.ndarray) -> MaskColumn:
-    details = np.zeros((len(sizes), 3), np.int64)
-    details[:, HEIGHT], details[:, WIDTH] = sizes.T
-    return MaskColumn(text, spans, np.zeros((len(sizes), 4)), np.zeros(len(sizes)), details)
-
-
-def _grown(text: np.ndarray, used: int) -> np.ndarray:
-    larger = np.empty(2 * len(text), np.uint8)
-    larger[:used] = text[:used]
-    return larger
-
-
 def longest_string(masks: MaskColumn, rows: np.ndarray) -> int:
     return int((masks.spans[rows, 1] - masks.spans[rows, 0]).max(initial=0))
 
@@ -93,7 +80,7 @@ def _draw(drawings: raster.Drawings, masks: MaskColumn, rows: np.ndarray, most_t
         if code == 0:
             return text[:at]
         if code == raster.NEEDS_TEXT and len(text) < most_text:
-            text = _grown(text, at)
+            text = grown_text(text, at)
         elif code == raster.NEEDS_WORK_SPACE and room < MOST_CROSSINGS:
             room *= 8
         else:
@@ -108,7 +95,7 @@ def masks_from(
     Raises:
         MaskFault: for the first broken one.
     """
-    masks, is_string = _blank(sizes, written.text, written.spans.copy()), written.forms[rows] >= STRING
+    masks, is_string = blank_masks(sizes, written.text, written.spans.copy()), written.forms[rows] >= STRING
     masks.details[:, ESCAPED] = written.forms == ESCAPED_STRING
     encoded, drawn = rows[is_string], rows[~is_string]
     threads = thread_count(threads, 4 * len(encoded) + 40 * len(drawn))
@@ -129,25 +116,6 @@ def masks_from(
         masks.spans[part] += offset
         offset += len(text)
     return Shapes(np.concatenate([*kept, *texts]), *masks[1:])
-
-
-def masks_from_dense(dense: np.ndarray) -> Shapes:
-    """From (n, height, width) of one byte each, in either memory order. Whatever is not zero is in the mask."""
-    count, height, width = dense.shape
-    sizes = np.full((count, 2), (height, width), np.float64)
-    if count and not (0 < height * width <= MOST_PIXELS - width and max(height, width) <= LONGEST_SIDE):
-        raise InputError(f"A mask of {width}x{height} is empty, or past the limit of {MOST_PIXELS:,} pixels.")
-    by_columns = dense.transpose(0, 2, 1)
-    by_rows = not by_columns.flags.c_contiguous
-    pixels = np.ascontiguousarray(dense if by_rows else by_columns).view(np.uint8).ravel()
-    masks = _blank(sizes, np.empty(4 * width * count + 4096, np.uint8), np.empty((count, 2), np.int64))
-    room = (height + 1) * width + 1
-    space = np.empty(room, np.int32), np.empty(2 * room if by_rows else 0, np.int32), np.empty(width + 1, np.int32)
-    row, at = encode_dense(pixels, by_rows, 0, masks, 0, *space)
-    while row < count:
-        masks = masks._replace(text=_grown(masks.text, at))
-        row, at = encode_dense(pixels, by_rows, row, masks, at, *space)
-    return Shapes(masks.text[:at].copy(), *masks[1:])
 
 
 def edges_of(shapes: Shapes, row: int) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from detmap.base.errors import InputError, shown
+from detmap.base.errors import InputError, counted, shown
 from detmap.base.hints import Id
 from detmap.base.messages import Remedy
 from detmap.data.arrays import as_array, as_column, as_numbers
@@ -18,7 +18,8 @@ from detmap.data.ids import required_id
 from detmap.data.origin import Origin
 from detmap.formats.coco.dataset import LVIS_LISTS
 from detmap.formats.frameworks import ANY_FORMAT, as_image_dict
-from detmap.stream.sizes import UNKNOWN_SIZES, sizes_in
+from detmap.stream.shape_readers import READERS, ImageShapes, ShapeReader, Spot
+from detmap.stream.sizes import UNKNOWN_SIZES, SizeOrder, TargetSpace, sizes_in
 
 Image = Mapping[str, Any]
 _SIZE_KEYS = frozenset(["width", "orig_size", "size"])
@@ -30,6 +31,7 @@ class ImageRows(NamedTuple):
 
     counts: list[int]
     columns: tuple[np.ndarray, ...]
+    shapes: Sequence[ImageShapes] = ()  # one for each image, where other shapes than boxes are scored
 
 
 class Batch(NamedTuple):
@@ -40,6 +42,18 @@ class Batch(NamedTuple):
     verified: ImageRows  # class, verdict
     formats: tuple[str, str]  # that the predictions and the targets came in
     names: Mapping[int, str]
+    kind: str = "box"  # of the shapes that were read
+    unscored: tuple[frozenset[str], ...] = (frozenset(), frozenset())  # what else the predictions and targets held
+
+
+class BatchReading(NamedTuple):
+    """How batches are to be read."""
+
+    box_format: str
+    target_box_format: str
+    kind: str | None = "box"  # None for boxes, unless an image has only other shapes
+    size_order: SizeOrder = "hw"
+    needs_boxes: bool = False  # beside other shapes
 
 
 @dataclass
@@ -49,13 +63,50 @@ class _Side(Origin):
     images: Sequence[Image] = ()
     ids: list[Id] | None = None
     counts: list[int] = field(default_factory=list)
+    noun: str = "box"
 
     def image(self, index: int) -> str:
         return f"{self.name}[{index}]" + ("" if self.ids is None else f" (image {shown(self.ids[index])})")
 
     def where(self, row: int) -> str:
         index = int(np.cumsum(self.counts).searchsorted(row, "right"))
-        return f"{self.image(index)}, box {row - sum(self.counts[:index])}"
+        return f"{self.image(index)}, {self.noun} {row - sum(self.counts[:index])}"
+
+    def kinds(self, without_boxes: bool = False) -> frozenset[str]:
+        """The other shapes that some image has."""
+        images = [image for image in self.images if image.get("boxes") is None] if without_boxes else self.images
+        return frozenset(
+            kind for kind, (key, _) in READERS.items() if any(image.get(key) is not None for image in images)
+        )
+
+    def shapes(self, reader: ShapeReader, sizes: list[tuple[float, ...]], order: SizeOrder) -> list[ImageShapes]:
+        """Also fills in the sizes that only the shapes tell."""
+        parts, self.counts = [], [0] * len(self.images)
+        for index, image in enumerate(self.images):
+            is_empty = image.get(reader.key) is None and not as_array(image.get("labels", ()), "labels").size
+            width, height = TargetSpace(order).image_sizes(np.array([sizes[index]]))[0]
+            first, self.counts[index] = sum(self.counts), sys.maxsize // 2  # any later row is this image's
+            spot = Spot(self, self.image(index), first, (int(height), int(width)) if width else None)
+            parts.append(reader.read([] if is_empty else self._required(index, reader.key), spot))
+            column = next(iter(parts[-1].values()))
+            self.counts[index] = len(column.forms)
+            if not width and len(told := column.sizes[(column.sizes > 0).all(axis=1)]):
+                sizes[index] = (*told[0, ::-1].tolist(), *UNKNOWN_SIZES[2:])
+        return parts
+
+    def boxes_beside(self, box_format: str, are_needed: bool) -> np.ndarray:
+        """Those of the shapes that were read. An image without any gets NaN."""
+        counts, images = self.counts, self.images
+        is_absent = [image.get("boxes") is None and not are_needed for image in images]
+        self.images = [
+            {**image, "boxes": np.zeros((count, 4))} if absent else image
+            for image, count, absent in zip(images, counts, is_absent, strict=True)
+        ]
+        boxes = self.boxes(box_format)
+        for index, (own, count) in enumerate(zip(self.counts, counts, strict=True)):
+            if own != count:
+                raise InputError(f"{self.image(index)} has {counted(own, 'box')} but {counted(count, self.noun)}.")
+        return np.where(np.repeat(is_absent, counts).astype(bool)[:, None], np.nan, boxes)
 
     def boxes(self, box_format: str) -> np.ndarray:
         parts = [image.get("boxes") for image in self.images]
@@ -165,32 +216,48 @@ def _verified(targets: _Side) -> ImageRows:
     return ImageRows(counts, (np.array(labels, np.int64), np.array(verdicts, np.uint8)))
 
 
-def read_batch(predictions: Any, targets: Any, image_ids: Any, box_format: str, target_box_format: str) -> Batch:
-    """Nothing in the batch shares memory with the input."""
-    found, box_format = _side(predictions, "predictions", box_format)
-    truth, target_box_format = _side(targets, "targets", target_box_format)
+def read_batch(
+    predictions: Any, targets: Any, image_ids: Any, reading: BatchReading
+) -> tuple[Batch, tuple[Origin, Origin]]:
+    """Nothing in the batch shares memory with the input. The origins point at its predictions and its targets."""
+    found, box_format = _side(predictions, "predictions", reading.box_format)
+    truth, target_box_format = _side(targets, "targets", reading.target_box_format)
     if len(found.images) != len(truth.images):
         raise InputError(f"There are predictions for {len(found.images)} images but targets for {len(truth.images)}.")
     found.ids = truth.ids = _image_ids(image_ids, (truth, found))
     normalised = is_normalised(box_format), is_normalised(target_box_format)
     sizes = [_sizes(truth, found, index) for index in range(len(truth.images))]
-    if normalised[0] != normalised[1] and UNKNOWN_SIZES in sizes:
+    held = found.kinds(), truth.kinds()
+    kind = reading.kind or min(found.kinds(True) | truth.kinds(True) if any(held) else (), default="box")
+    if kind == "box" and normalised[0] != normalised[1] and UNKNOWN_SIZES in sizes:
         raise InputError(
             "one side is normalised and the other in pixels, so the image's "
             "size is "
             "needed. Give the target a width and a height, or orig_size as (height, width).",
             where=truth.image(sizes.index(UNKNOWN_SIZES)),
         )
-    boxes, object_boxes = found.boxes(box_format), truth.boxes(target_box_format)
+    if kind == "box":
+        shapes, object_shapes = list[ImageShapes](), list[ImageShapes]()
+        boxes, object_boxes = found.boxes(box_format), truth.boxes(target_box_format)
+    else:
+        found.noun = truth.noun = kind
+        object_shapes, shapes = (side.shapes(READERS[kind], sizes, reading.size_order) for side in (truth, found))
+        boxes = found.boxes_beside(box_format, reading.needs_boxes)
+        object_boxes = truth.boxes_beside(target_box_format, reading.needs_boxes)
     flags = checked_flags(truth.column("iscrowd", 0), truth.column("difficult", 0), truth)
-    return Batch(
+    batch = Batch(
         found.ids,
         sizes,
-        ImageRows(found.counts, (found.labels(), boxes, check_scores(found.column("scores"), found))),
+        ImageRows(found.counts, (found.labels(), boxes, check_scores(found.column("scores"), found)), shapes),
         ImageRows(
-            truth.counts, (truth.labels(), object_boxes, checked_areas(truth.column("area", np.nan), truth), flags)
+            truth.counts,
+            (truth.labels(), object_boxes, checked_areas(truth.column("area", np.nan), truth), flags),
+            object_shapes,
         ),
         _verified(truth),
         (box_format, target_box_format),
         names if found.images and isinstance(names := found.images[0].get("names"), dict) else {},
+        kind,
+        held,
     )
+    return batch, (found, truth)

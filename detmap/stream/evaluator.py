@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 from detmap.api import pipeline
 from detmap.api.options import Options
 from detmap.base.errors import InputError, counted, shown
-from detmap.base.hints import BoxFormat, ClassMap, GeometryName, IdColumn, JsonObject, Numbers, SizeRanges
+from detmap.base.hints import BoxFormat, ClassMap, GeometryName, IdColumn, JsonObject, Numbers, SizeBy, SizeRanges
 from detmap.data.box_formats import checked_format
 from detmap.data.ids import as_id
+from detmap.geometry import geometry_named
 from detmap.protocols.rules import Protocol
 from detmap.results.result import Result
-from detmap.stream.batch import Batch, read_batch
-from detmap.stream.sides import Categories, sides_of
+from detmap.stream.batch import Batch, BatchReading, read_batch
+from detmap.stream.sides import Categories, check_shapes, options_for, sides_of
 from detmap.stream.sizes import SizeOrder, TargetSpace
 from detmap.stream.store import Repeats, Store
 
@@ -51,7 +52,8 @@ class Evaluator:
     Args:
         box_format: `xyxy`, `xywh`, `cxcywh` or `yxyx` in pixels. With a final `n`, fractions of the image.
         target_box_format: likewise for the targets, if theirs differs. DETR's is `cxcywhn`.
-        protocol, geometry, iou, max_dets, sizes, class_agnostic, class_map, frame, as_given, threads: as for
+        geometry: `box`, `mask` or `boundary`. By default boxes, or masks if they come without boxes.
+        protocol, size_by, iou, max_dets, sizes, class_agnostic, class_map, frame, as_given, threads: as for
             `evaluate`.
         target_frame: the resized image that the targets are in. `padded` is one that fills its `size` along one
             side; a frame such as `shorter:800` says how it was resized before any padding to `size`.
@@ -71,7 +73,8 @@ class Evaluator:
         *,
         target_box_format: BoxFormat | None = None,
         protocol: str | Protocol = "coco",
-        geometry: GeometryName = "box",
+        geometry: GeometryName | None = None,
+        size_by: SizeBy | None = None,
         iou: Numbers | None = None,
         max_dets: Numbers | None = None,
         sizes: SizeRanges | None = None,
@@ -84,10 +87,11 @@ class Evaluator:
         as_given: bool = False,
         threads: int | None = None,
     ) -> None:
-        self._formats = checked_format(box_format), checked_format(target_box_format or box_format)
+        formats = checked_format(box_format), checked_format(target_box_format or box_format)
         self._options = Options.of(
             protocol=protocol,
             geometry=geometry,
+            size_by=size_by,
             iou=iou,
             max_dets=max_dets,
             sizes=sizes,
@@ -98,6 +102,8 @@ class Evaluator:
             threads=threads,
         )
         self._categories, self._space = _categories(class_names), TargetSpace(size_order, target_frame).checked()
+        kind = geometry_named(self._options.rules.applied().geometry).kind
+        self._reading = BatchReading(*formats, None if geometry is None and kind == "box" else kind, size_order)
         self._store, self._lock = Store(), threading.Lock()
 
     def update(
@@ -107,15 +113,17 @@ class Evaluator:
 
         Args:
             predictions: dicts of `boxes` (n, 4), `scores` (n) and `labels` (n), as arrays, lists or tensors;
-                or Ultralytics `Results`, or supervision `Detections`.
-            targets: dicts of `boxes` and `labels`, and optionally `image_id`, `iscrowd`, `difficult`, `area`,
-                and the image's `width` and `height` or its `orig_size` as (height, width).
+                or Ultralytics `Results`, or supervision `Detections`. `masks` are (n, height, width), run lengths or
+                polygons, beside the boxes or in their place. Hugging Face's instance post-processing is read too.
+            targets: dicts of `boxes` or `masks`, `labels`, and optionally `image_id`, `iscrowd`, `difficult`,
+                `area`, and the image's `width` and `height` or its `orig_size` as (height, width).
             image_ids: one for each image, in place of the targets' `image_id`.
 
         Raises:
             InputError: naming the image, for a bad batch. Nothing of it is kept.
         """
-        batch = read_batch(predictions, targets, image_ids, *self._formats)
+        batch, origins = read_batch(predictions, targets, image_ids, self._reading)
+        check_shapes(batch, origins, self._space, self._options)
         with self._lock:
             self._store.add(batch)
 
@@ -125,7 +133,9 @@ class Evaluator:
 
     def _absorb(self, store: Store, options: Options, batch: Batch, repeats: Repeats) -> None:
         if (options.rules.applied(), options.choices) != (self._options.rules.applied(), self._options.choices):
-            raise InputError("These evaluators differ in protocol, thresholds, caps, sizes or class_agnostic.")
+            raise InputError(
+                "These evaluators differ in protocol, geometry, thresholds, caps, sizes or class_agnostic."
+            )
         store.add(batch, repeats)
 
     def merge(self, other: "Evaluator") -> "Evaluator":
@@ -170,7 +180,7 @@ class Evaluator:
         if repeats.images:
             notes.append(f"An image id that arrives again counts once; left out: {counted(repeats.images, 'repeat')}.")
         sides = sides_of(batch, self._categories, self._space, self._options.choices.frame is not None)
-        matches, reading_notes = pipeline.match(sides, self._options)
+        matches, reading_notes = pipeline.match(sides, options_for(batch, self._options))
         return Result(matches, [*notes, *reading_notes])
 
     def __len__(self) -> int:

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from detmap.api.options import Options
 from detmap.api.sources import Sides
+from detmap.base.errors import InputError
 from detmap.base.messages import Remedy
 from detmap.data.box_formats import is_normalised
 from detmap.data.detections import DetectionColumns, RunFacts, detections_from
@@ -14,7 +16,9 @@ from detmap.data.frames import restored
 from detmap.data.ground_truth import DatasetFacts, GroundTruth, ObjectColumns, ground_truth_from
 from detmap.data.ids import Ids, read_ids
 from detmap.data.origin import Origin
+from detmap.data.shapes import Written, joined_columns, written_column
 from detmap.diagnosis.conventions import Rival
+from detmap.geometry import geometry_named
 from detmap.stream.batch import FORMAT_OPTIONS, Batch, ImageRows
 from detmap.stream.sizes import SizeOrder, TargetSpace, canvases
 
@@ -23,8 +27,8 @@ _RESIZINGS = ("shorter:800", "shorter:480", "shorter:512", "shorter:600", "short
 
 
 class _Collected:
-    def __init__(self, batch: Batch, categories: Categories) -> None:
-        self.batch, self.categories = batch, categories
+    def __init__(self, batch: Batch, categories: Categories, origins: tuple[Origin, Origin]) -> None:
+        self.batch, self.categories, self.origins = batch, categories, origins
         self.ids = list(range(len(batch.sizes))) if batch.ids is None else batch.ids
         self.image_ids = read_ids(self.ids, "image_id", len(self.ids), Origin("the targets"))
         has_sizes = any(map(any, set(batch.sizes)))
@@ -33,6 +37,15 @@ class _Collected:
 
     def images_of(self, rows: ImageRows) -> Ids:
         return Ids(self.image_ids.values.repeat(rows.counts), self.image_ids.vocabulary)
+
+    def written(self, rows: ImageRows, origin: Origin) -> Written | None:
+        if (kind := self.batch.kind) == "box":
+            return None
+        columns = {
+            key: joined_columns([written_column([], key, origin), *(image[key] for image in rows.shapes if image)])
+            for key in geometry_named(kind).record_keys
+        }
+        return Written(kind, columns, origin, has_boxes=not np.isnan(rows.columns[1]).any())
 
     def _class_names(self) -> dict[Any, Any] | None:
         batch = self.batch
@@ -51,6 +64,9 @@ class _Collected:
         objects, table = self.batch.objects, self.size_table
         labels, boxes, areas, flags = objects.columns
         canvas, normalised = canvases(table), self.targets_normalised
+        written = self.written(objects, self.origins[1])
+        if written is not None and space.frame is not None:
+            raise InputError("target_frame moves boxes only. Give the targets' shapes in their images' own pixels.")
         if space.frame is not None:
             placing = space.placing(table, normalised)
             gains = placing[:, :2] * np.where(normalised & (canvas > 0), canvas, 1)
@@ -60,6 +76,10 @@ class _Collected:
         elif normalised and canvas.any():
             scales = space.image_sizes(table).prod(axis=1) / np.maximum(canvas.prod(axis=1), 1)
             areas = areas * np.where(canvas[:, 0] > 0, scales, 1).repeat(objects.counts)
+        if written is not None:  # the shapes give the boxes
+            return ObjectColumns(
+                self.images_of(objects), Ids(labels), np.zeros_like(boxes), "xywh", areas, flags, written
+            )
         return ObjectColumns(
             self.images_of(objects), Ids(labels), boxes, "xywhn" if normalised else "xywh", areas, flags
         )
@@ -76,6 +96,7 @@ class _Collected:
             frequencies={label: str(entry.get("frequency")) for label, entry in self.categories.items()},
             converted_from=None if is_restored else self.batch.formats[1],
             format_stated=True,
+            unscored_shapes=self.batch.unscored[1],
         )
         origin = Origin("the targets", format_option=None if is_restored else FORMAT_OPTIONS["targets"])
         return ground_truth_from(origin, self._objects(space), facts)
@@ -83,7 +104,7 @@ class _Collected:
     def rivals(self, space: TargetSpace, scales_predictions: bool) -> Iterator[Rival]:
         """Other meanings that the targets' own sizes leave open."""
         table, canvas = self.size_table, canvases(self.size_table)
-        if not table[:, 2].any():
+        if not table[:, 2].any() or self.batch.kind != "box":
             return
         sizes, is_oblong = space.image_sizes(table), (table[:, 2] != table[:, 3]).any()
         if is_oblong and (self.targets_normalised or scales_predictions or space.frame is not None):
@@ -107,14 +128,53 @@ class _Collected:
                 yield Rival(f"With the targets read {words},", Remedy("target_frame", frame), other)
 
 
-def sides_of(batch: Batch, categories: Categories, space: TargetSpace, has_frame: bool = False) -> Sides:
-    collected, (labels, boxes, scores) = _Collected(batch, categories), batch.found.columns
-    normalised = is_normalised(batch.formats[0])
+def sides_of(
+    batch: Batch,
+    categories: Categories,
+    space: TargetSpace,
+    has_frame: bool = False,
+    origins: tuple[Origin, Origin] | None = None,
+) -> Sides:
+    """`origins` are what messages about the predictions' and the targets' shapes point at."""
+    origins = origins or (Origin("the predictions"), Origin("the targets"))
+    collected, (labels, boxes, scores) = _Collected(batch, categories, origins), batch.found.columns
+    normalised, written = is_normalised(batch.formats[0]), collected.written(batch.found, origins[0])
+    if written is not None and not written.has_boxes:
+        boxes, normalised = np.zeros_like(boxes), False
     found = detections_from(
         Origin("the predictions", format_option=FORMAT_OPTIONS["predictions"]),
         DetectionColumns(
-            collected.images_of(batch.found), Ids(labels), boxes, scores, "xywhn" if normalised else "xywh"
+            collected.images_of(batch.found),
+            Ids(labels),
+            boxes,
+            scores,
+            "xywhn" if normalised else "xywh",
+            written=written,
         ),
-        RunFacts(converted_from=batch.formats[0]),
+        RunFacts(
+            converted_from=batch.formats[0] if written is None or written.has_boxes else None,
+            unscored_shapes=batch.unscored[0],
+        ),
     )
     return Sides(collected.truth(space), found, rivals=list(collected.rivals(space, normalised or has_frame)))
+
+
+def options_for(batch: Batch, options: Options) -> Options:
+    """Where other shapes were read for want of boxes, they are scored."""
+    if batch.kind == "box" or options.rules.applied().geometry != "box":
+        return options
+    return options._replace(rules=options.rules._replace(geometry=geometry_named(batch.kind).name))
+
+
+def check_shapes(batch: Batch, origins: tuple[Origin, Origin], space: TargetSpace, options: Options) -> None:
+    """Refuse now, while the image is known, what the geometry would refuse at the end."""
+    if batch.kind == "box" or not batch.sizes:
+        return
+    count, protocol = len(batch.sizes), options_for(batch, options).rules.applied()
+    is_once = batch.ids is not None and len(set(batch.ids)) == count
+    sides = sides_of(batch if is_once else batch._replace(ids=None), {}, space, origins=origins)
+    geometry = geometry_named(protocol.geometry)
+    truth = geometry.truth_for(sides.truth, protocol, 1)
+    geometry.detections_for(
+        sides.found, truth, truth.images.locate(sides.found.images), options.choices.frame, protocol, 1
+    )

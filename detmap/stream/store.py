@@ -1,5 +1,6 @@
 """Everything that an evaluator has seen, with each image once."""
 
+from collections.abc import Sequence
 from itertools import accumulate, compress
 from typing import Any, NamedTuple
 
@@ -8,8 +9,10 @@ import numpy as np
 from detmap.base import memory
 from detmap.base.errors import InputError, shown
 from detmap.base.hints import Id
+from detmap.base.messages import Remedy
 from detmap.data.box_formats import is_normalised
 from detmap.stream.batch import Batch, ImageRows
+from detmap.stream.shape_readers import ImageShapes
 
 _NEW_PREDICTIONS = "the new predictions would not be scored by themselves. Call reset() between epochs."
 
@@ -20,6 +23,7 @@ class _Rows:
     def __init__(self, *columns: tuple[Any, tuple[int, ...]]) -> None:
         self.counts: list[int] = []
         self.starts = [0]
+        self.shapes: list[ImageShapes] = []
         self.columns = [np.empty((0, *shape), dtype) for dtype, shape in columns]
 
     def append(self, part: ImageRows) -> None:
@@ -31,16 +35,25 @@ class _Rows:
             self.columns = grown
         for column, values in zip(self.columns, part.columns, strict=True):
             column[start:stop] = values
+        if part.shapes or self.shapes:  # images without rows may have come as boxes
+            self.shapes += [{}] * (len(self.counts) - len(self.shapes))
+            self.shapes += part.shapes or [{}] * len(part.counts)
         self.counts += part.counts
         self.starts[-1:] = accumulate(part.counts, initial=start)
 
     def whole(self) -> ImageRows:
-        return ImageRows(list(self.counts), tuple(column[: self.starts[-1]] for column in self.columns))
+        return ImageRows(
+            list(self.counts), tuple(column[: self.starts[-1]] for column in self.columns), list(self.shapes)
+        )
 
 
 def _only(part: ImageRows, kept: list[bool]) -> ImageRows:
     rows = np.repeat(kept, part.counts)
-    return ImageRows(list(compress(part.counts, kept)), tuple(column[rows] for column in part.columns))
+    return ImageRows(
+        list(compress(part.counts, kept)),
+        tuple(column[rows] for column in part.columns),
+        list(compress(part.shapes, kept)),
+    )
 
 
 class Repeats(NamedTuple):
@@ -56,6 +69,13 @@ def _are_equal(first: list[np.ndarray], second: list[np.ndarray], tolerance: flo
     return len(first[0]) == len(second[0]) and all(np.allclose(*pair, tolerance, 0, equal_nan=True) for pair in pairs)
 
 
+def _have_equal_shapes(first: Sequence[ImageShapes], index: int, second: Sequence[ImageShapes], place: int) -> bool:
+    if not first or not second:
+        return True
+    columns = zip(first[index].values(), second[place].values(), strict=False)
+    return all(np.array_equal(*pair, equal_nan=True) for one, other in columns for pair in zip(one, other, strict=True))
+
+
 class Store:
     def __init__(self) -> None:
         self.places: dict[Id, int] = {}  # empty if images come without ids
@@ -65,6 +85,8 @@ class Store:
         self.verified = _Rows((np.int64, ()), (np.uint8, ()))
         self.formats = ("xywh", "xywh")
         self.names: dict[int, str] = {}
+        self.kind = "box"
+        self.unscored: tuple[frozenset[str], ...] = (frozenset(), frozenset())
         self.repeats = Repeats()
         self.scored_at = 0  # how many images there were when a score was first computed
 
@@ -76,6 +98,11 @@ class Store:
             raise InputError("Some images have an image_id and some have none. Give one for every image, or for none.")
         if self.sizes and [*map(is_normalised, batch.formats)] != [*map(is_normalised, self.formats)]:
             raise InputError("These boxes are normalised where earlier ones were in pixels, or the other way round.")
+        had_rows = self.found.starts[-1] or self.objects.starts[-1]
+        has_rows = any(batch.found.counts) or any(batch.objects.counts)
+        if had_rows and has_rows and batch.kind != self.kind:
+            remedy = Remedy("geometry", batch.kind if self.kind == "box" else self.kind, "to Evaluator")
+            raise InputError("Some batches come with boxes and some with other shapes alone.", remedy)
         ids, sizes, parts, changed = batch.ids or [], batch.sizes, batch[2:5], 0
         if len(set(ids)) < len(ids) or not self.places.keys().isdisjoint(ids):
             is_new, changed = self._first_arrivals(ids, batch)
@@ -87,6 +114,9 @@ class Store:
         for rows, part in zip((self.found, self.objects, self.verified), parts, strict=True):
             rows.append(part)
         self.formats = batch.formats
+        if not had_rows and (has_rows or self.kind == "box"):
+            self.kind = batch.kind
+        self.unscored = tuple(map(frozenset.union, self.unscored, batch.unscored))
         self.names.update(batch.names)
 
     def _first_arrivals(self, ids: list[Id], batch: Batch) -> tuple[list[bool], int]:
@@ -105,12 +135,16 @@ class Store:
             targets, found = rows_of(sides, index)
             place = self.places.get(image)
             earlier_targets, earlier_found = rows_of(sides, first[image]) if place is None else rows_of(stored, place)
-            if not _are_equal(targets, earlier_targets):
+            earlier = (batch.objects.shapes, first[image]) if place is None else (self.objects.shapes, place)
+            if not _are_equal(targets, earlier_targets) or not _have_equal_shapes(
+                batch.objects.shapes, index, *earlier
+            ):
                 raise InputError(
                     f"The image id {shown(image)} arrived twice with different targets. Give each image an id that is "
                     "unique across batches and ranks, and call reset() between epochs."
                 )
-            if not _are_equal(found, earlier_found, 1e-3):  # the same model rounds otherwise in another batch
+            # The same model rounds otherwise in another batch, which can move a mask's pixels: the scores tell.
+            if not _are_equal(found, earlier_found, 1e-3):
                 if place is not None and place < self.scored_at:
                     raise InputError(f"The image {shown(image)} was scored already, and {_NEW_PREDICTIONS}")
                 changed += 1
@@ -128,13 +162,28 @@ class Store:
             or self.objects.starts[2 * self.scored_at] != 2 * count
         ):
             return
-        earlier, later = (np.sort(boxes, axis=0) for boxes in np.split(self.objects.columns[1][: 2 * count], 2))
-        if self.scored_at > 1 and np.array_equal(earlier, later) and len(np.unique(earlier, axis=0)) > count / 2:
+        if self.kind == "box":
+            marks = self.objects.columns[1][: 2 * count]
+        else:
+            images = self.objects.shapes[: 2 * self.scored_at]
+            marks = np.array(
+                [hash(tuple(part.tobytes() for column in image.values() for part in column)) for image in images]
+            )
+        earlier, later = (np.sort(half, axis=0) for half in np.split(marks, 2))
+        if self.scored_at > 1 and np.array_equal(earlier, later) and len(np.unique(earlier, axis=0)) > len(earlier) / 2:
             raise InputError(f"The targets that were scored already have all arrived again, and {_NEW_PREDICTIONS}")
 
     def whole(self) -> Batch:
         parts = self.found.whole(), self.objects.whole(), self.verified.whole()
-        return Batch(list(self.places) or None, list(self.sizes), *parts, self.formats, dict(self.names))
+        return Batch(
+            list(self.places) or None,
+            list(self.sizes),
+            *parts,
+            self.formats,
+            dict(self.names),
+            self.kind,
+            self.unscored,
+        )
 
     def __getstate__(self) -> tuple[Batch, Repeats]:
         return self.whole(), self.repeats

@@ -1,0 +1,67 @@
+"""Masks as callers hold them in memory: dense arrays, run lengths or polygons."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from detmap.base.errors import InputError, shown
+from detmap.data.arrays import as_numbers
+from detmap.data.dense_masks import masks_from_dense
+from detmap.data.origin import Origin
+from detmap.data.shapes import WrittenColumn, joined_columns, written_column
+from detmap.kernels.flags import COUNTS, STRING
+
+
+def _binary(dense: np.ndarray, where: str) -> np.ndarray:
+    """Probabilities are cut above 0.5, as torchvision's references do."""
+    if dense.dtype.kind == "b":
+        return dense
+    least, most = 0 if dense.dtype.kind == "u" else dense.min(), dense.max()
+    if least >= 0 and most <= 1:
+        return dense if dense.itemsize == 1 else dense > 0.5
+    if most == 255 and np.array_equal(is_set := dense == 255, dense != 0):
+        return is_set
+    raise InputError(
+        f"its masks hold values from {dense.min():g} to {most:g}, so they are neither binary nor probabilities. "
+        "Pass `masks > 0` for logits, and one mask for each object in place of a map of ids.",
+        where=where,
+    )
+
+
+def _encoded(masks: Any, where: str) -> WrittenColumn:
+    dense = as_numbers(masks, f"{where}: masks")
+    dense = dense[:, 0] if dense.ndim == 4 and dense.shape[1] == 1 else dense
+    if dense.ndim != 3 or not dense.size:
+        raise InputError(f"its masks have shape {dense.shape}, but it must be (n, height, width).", where=where)
+    shapes, count = masks_from_dense(_binary(dense, where)), len(dense)
+    sizes = np.full((count, 2), dense.shape[1:], np.float64)
+    return WrittenColumn(np.full(count, STRING, np.uint8), shapes.spans, sizes, np.empty(0), shapes.values)
+
+
+def mask_column(masks: Any, origin: Origin, where: str, first: int = 0) -> WrittenColumn:
+    """Nothing dense is kept, and no memory is shared. `first` is the row in the origin of the first mask."""
+    if hasattr(masks, "orig_shape"):  # Ultralytics' Masks
+        if (size := tuple(masks.data.shape[1:])) != tuple(masks.orig_shape):
+            raise InputError(
+                f"its masks are letterboxed to {size[1]}x{size[0]}, but the image is {masks.orig_shape[1]}x"
+                f"{masks.orig_shape[0]}. Predict with retina_masks=True.",
+                where=where,
+            )
+        masks = masks.data
+    elif hasattr(masks, "to_coco_rle"):  # supervision's CompactMask
+        masks = masks.to_coco_rle()
+    if isinstance(masks, Mapping | str | bytes) or not hasattr(masks, "__len__") or getattr(masks, "ndim", 1) == 0:
+        raise InputError(f"its masks must be an array, or a list with one for each, not {shown(masks)}.", where=where)
+    if len(masks) and getattr(masks, "ndim", 1) > 1:
+        return _encoded(masks, where)
+    rows = range(first, first + len(masks))
+    if any(getattr(mask, "ndim", 1) > 1 for mask in masks):
+        parts = (mask[None] if getattr(mask, "ndim", 1) > 1 else [mask] for mask in masks)
+        return joined_columns([mask_column(part, origin, where, row) for part, row in zip(parts, rows, strict=True)])
+    column = written_column(list(masks), "masks", origin, rows)
+    if (column.forms < COUNTS).all() and 0 < np.nanmax(column.numbers, initial=0) <= 1:
+        raise InputError(
+            "its masks are lists of numbers up to 1. Give polygons in pixels, and dense masks as an array.", where=where
+        )
+    return column
