@@ -17,7 +17,15 @@ def test_the_kernels_pass_under_jit_with_bounds_checks():
     assert "kernels: JIT" in run("--version", env=environment).stdout
     files = [
         TESTS / f"test_{name}.py"
-        for name in ("pycocotools_parity", "scanners", "protocols", "operating_points", "error_analysis", "intervals")
+        for name in (
+            "pycocotools_parity",
+            "scanners",
+            "protocols",
+            "operating_points",
+            "error_analysis",
+            "intervals",
+            "masks",
+        )
     ]
     finished = run_python("-m", "pytest", "-qx", "-p", "no:cacheprovider", "-k", "not serial", *files, env=environment)
     assert finished.returncode == 0 and "skipped" not in finished.stdout, finished.stdout[-3000:]

@@ -117,7 +117,7 @@ def evaluate(
         ci: likewise, 95% confidence intervals.
         groups: images that intervals draw together, such as the frames of a clip: a file with an image and its group
             on each row, a mapping from image to group, or a regular expression whose match in a file name is the group.
-        check: add the largest difference from pycocotools, which is run on the same boxes.
+        check: add the largest difference from pycocotools, which is run on the same shapes.
         report: write an HTML report to this path.
         image_folder: where the report finds the image files, if not beside the ground truth.
         threads: at most this many; by default this process's share of the CPUs. No result depends on it.

@@ -84,7 +84,7 @@ def _score_entries(
     loaded: LoadedTruth, entries: dict[str, Any], keep: Callable[[Result], _Scored]
 ) -> tuple[dict[str, _Scored], dict[str, str]]:
     """The valid entries, and the reasons of the others. One class numbering holds for all."""
-    truth, _, options = loaded
+    truth, options = loaded.truth, loaded.options
     scored, invalid, votes = dict[str, _Scored](), dict[str, str](), dict[str, str | None]()
 
     def enter(name: str, class_map: Any, may_vote: bool) -> None:

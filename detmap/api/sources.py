@@ -1,7 +1,7 @@
 """The two sides of an evaluation, as callers give them and as the pipeline takes them."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 from detmap.api.options import Options
@@ -31,6 +31,7 @@ class LoadedTruth(NamedTuple):
     truth: GroundTruth
     other_splits: list[Rival]
     options: Options
+    source: TruthSource
 
     @classmethod
     def read(cls, source: TruthSource, options: Options) -> "LoadedTruth":
@@ -41,8 +42,12 @@ class LoadedTruth(NamedTuple):
         truth = read_truth(source, options.truth, options.threads)
         names = () if source is truth else truth.other_splits
         is_small = len(truth.images) <= _SMALL_DATASET
-        return cls(truth, [split(name) for name in names if is_small or "train" not in name.lower()], options)
+        return cls(truth, [split(name) for name in names if is_small or "train" not in name.lower()], options, source)
 
     def against(self, predictions: PredictionSource) -> Sides:
         found = read_predictions(predictions, self.truth, self.options.run, self.options.threads)
-        return Sides(self.truth, found, other_splits=self.other_splits)
+        truth, layout = self.truth, self.options.truth
+        if isinstance(self.source, Mapping) and found.written is not None and truth.written is None:
+            # Only the predictions showed the geometry. A dict may change, so it is not kept to be read later.
+            truth = read_truth(self.source, layout._replace(geometry=found.written.kind), self.options.threads)
+        return Sides(truth, found, other_splits=self.other_splits)

@@ -70,10 +70,10 @@ def _draw(drawings: raster.Drawings, masks: MaskColumn, rows: np.ndarray, most_t
     """The text of these rows, whose spans in `masks` count from its start."""
     numbers = int((drawings.spans[rows, 1] - drawings.spans[rows, 0]).sum())
     text, at, room = np.empty(8 * numbers + 4096, np.uint8), 0, 1 << 14
-    columns = np.empty(masks.details[rows, WIDTH].max(initial=0) + 2, np.int32)
+    widest = masks.details[rows, WIDTH].max(initial=0)
     while True:
         space = raster.RasterSpace(
-            np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room, np.int32), columns
+            np.empty(room, np.int64), np.zeros(room, np.uint8), np.empty(room, np.int32), np.zeros(widest + 1, np.int64)
         )
         done, at, code = raster.rasterise(drawings, rows, masks._replace(text=text), at, space)
         rows = rows[done:]

@@ -13,7 +13,7 @@ from sklearn import metrics
 
 import detmap
 from detmap.protocols.catalogue import PROTOCOLS
-from support import scenes
+from support import polygons, scenes
 from support.reference import minus_one, quiet
 from support.writers import coco_truth
 
@@ -21,13 +21,15 @@ REAL = Path(__file__).parents[3] / "shared/real"
 needs_real_data = pytest.mark.skipif(not REAL.exists(), reason="the public data is not part of this repository")
 
 
-def assert_as_lvis(path, found):
+def assert_as_lvis(path, found, geometry="box"):
     truth = lvis.LVIS(str(path))
-    evaluation = lvis.LVISEval(truth, lvis.LVISResults(truth, copy.deepcopy(found)), "bbox")
+    evaluation = lvis.LVISEval(
+        truth, lvis.LVISResults(truth, copy.deepcopy(found)), {"box": "bbox", "mask": "segm"}[geometry]
+    )
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(np, "float", float, raising=False)
         evaluation.run()
-    result = detmap.evaluate(path, found, box_format="xywh")
+    result = detmap.evaluate(path, found, box_format="xywh", geometry=geometry)
     expected = {key.replace("AR@", "AR").removesuffix("@300"): value for key, value in evaluation.results.items()}
     assert dict(zip(result.stats, minus_one(list(result.stats.values())), strict=True)) == pytest.approx(
         expected, abs=1e-12
@@ -35,9 +37,11 @@ def assert_as_lvis(path, found):
     assert np.array_equal(minus_one(result.precision[..., 0]), evaluation.eval["precision"])
 
 
+@pytest.mark.parametrize("geometry", ["box", "mask"])
 @given(seed=scenes.seeds)
-def test_lvis(seed, tmp_path):
-    (truth, found), random = scenes.awkward(seed), np.random.default_rng(seed)
+def test_lvis(seed, geometry, tmp_path):
+    truth, found = scenes.awkward(seed) if geometry == "box" else polygons.awkward(seed, seed % 2, crowds=0)
+    random = np.random.default_rng(seed)
     for entry in truth["categories"]:
         entry["frequency"] = "rcf"[random.integers(3)]
     for image in truth["images"]:
@@ -45,7 +49,7 @@ def test_lvis(seed, tmp_path):
             image[key] = [entry["id"] for entry in truth["categories"] if random.random() < 0.3]
     for row in truth["annotations"]:
         row["ignore"] = int(random.random() < 0.1)
-    assert_as_lvis(coco_truth(tmp_path, truth), found)
+    assert_as_lvis(coco_truth(tmp_path, truth), found, geometry)
 
 
 @needs_real_data

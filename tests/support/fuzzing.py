@@ -2,7 +2,7 @@
 
 The tests run a few seeded rounds. For a long run, from tests/:
 
-    DETMAP_JIT=1 NUMBA_BOUNDSCHECK=1 python -m support.fuzzing json|numbers|rows SECONDS
+    DETMAP_JIT=1 NUMBA_BOUNDSCHECK=1 python -m support.fuzzing json|numbers|rows|counts|polygons SECONDS
 """
 
 import json
@@ -23,6 +23,7 @@ from detmap.formats.files import padded
 from detmap.formats.json_document import Document
 from detmap.formats.yolo.rows import read_rows
 from detmap.kernels.scan import text_rows
+from support.mask_fuzzing import counts_round, polygons_round
 
 NOISE = [*b'{}[]",:\\ \t\n\r0123456789.-+eEuntfNI\x00\x1f\x7f\x80\xbf\xc0\xc2\xe0\xed\xf0\xf4\xf5\xff']
 
@@ -243,7 +244,13 @@ def rows_round(rng, thread_count=1):
     return [True]
 
 
-ROUNDS = {"json": json_round, "numbers": numbers_round, "rows": rows_round}
+ROUNDS = {
+    "json": json_round,
+    "numbers": numbers_round,
+    "rows": rows_round,
+    "counts": counts_round,
+    "polygons": polygons_round,
+}
 
 if __name__ == "__main__":
     threads.ROWS_PER_THREAD = 1

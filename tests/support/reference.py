@@ -23,10 +23,10 @@ def coco_of(dataset, module=pycocotools.coco):
     return coco
 
 
-def run_pycocotools(truth, found, **params):
+def run_pycocotools(truth, found, iou_type="bbox", **params):
     with quiet():
         coco = coco_of(truth)
-        evaluation = pycocotools.cocoeval.COCOeval(coco, coco.loadRes(copy.deepcopy(found)), "bbox")
+        evaluation = pycocotools.cocoeval.COCOeval(coco, coco.loadRes(copy.deepcopy(found)), iou_type)
         vars(evaluation.params).update(params)
         evaluation.evaluate()
         evaluation.accumulate()

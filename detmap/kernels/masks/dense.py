@@ -7,7 +7,7 @@ from detmap.kernels.compiling.runtime import (
     inlined,
     kernel,
 )
-from detmap.kernels.masks.strings import HEIGHT, LONGEST_COUNT, WIDTH, MaskColumn, store, toggle
+from detmap.kernels.masks.strings import HEIGHT, LONGEST_COUNT, WIDTH, MaskColumn, closed, store, toggle
 
 
 @inlined
@@ -30,7 +30,7 @@ def _edges_by_columns(pixels: Bytes, edges: Indexes) -> int:
         while changes:
             edges[count] = at + trailing_zeros(changes)
             count, changes = count + 1, changes & changes - 1
-    return toggle(edges, count, len(pixels)) if count & 1 else count
+    return closed(edges, count, len(pixels))
 
 
 @inlined

@@ -12,7 +12,7 @@ from detmap.kernels.compiling.runtime import (
     inlined,
     kernel,
 )
-from detmap.kernels.masks.strings import HEIGHT, MaskColumn, area_of, decode, toggle
+from detmap.kernels.masks.strings import HEIGHT, MaskColumn, decode, toggle
 
 # Shrunk by 2% of the diagonal, a column has at most 26 runs left.
 BAND_EDGES_PER_COLUMN = 64
@@ -41,12 +41,25 @@ class PairSpace(NamedTuple):
 
 
 @inlined
+def _area_of(edges: Indexes, count: int) -> int:
+    area = 0
+    for pair in range(count >> 1):
+        area += edges[2 * pair + 1] - edges[2 * pair]
+    return area
+
+
+@inlined
 def _shared_area(first: Indexes, second: Indexes) -> int:
     one, other, shared = 0, 0, 0
     while one < len(first) and other < len(second):
         end, other_end = first[one + 1], second[other + 1]
         shared += max(min(end, other_end) - max(first[one], second[other]), 0)
-        one, other = one + 2 * (end <= other_end), other + 2 * (other_end <= end)
+        if end <= other_end:
+            one += 2
+            if one == len(first):  # this keeps the choice a branch, which is quicker: the two mostly take turns
+                break
+        else:
+            other += 2
     return shared
 
 
@@ -74,7 +87,12 @@ def _also_after(edges: Indexes, count: int, shift: int, kept: Indexes) -> int:
         start, stop = max(edges[one], edges[other] - shift), min(end, other_end)
         kept[total], kept[total + 1] = start, stop
         total += 2 * (start < stop)
-        one, other = one + 2 * (end <= other_end), other + 2 * (other_end <= end)
+        if end <= other_end:
+            one += 2
+            if one == count:
+                break
+        else:
+            other += 2
     return total
 
 
@@ -102,7 +120,7 @@ def _prepare(masks: MaskColumn, row: int, band: int, space: PairSpace, edges: In
     if band == 0:
         return decode(masks, row, edges), int(masks.areas[row])
     count = _band_of(masks, row, band, space, edges)
-    return count, area_of(edges, count)
+    return count, _area_of(edges, count)
 
 
 @kernel

@@ -13,7 +13,6 @@ from detmap.kernels.compiling.runtime import (
     Indexes,
     Integers,
     IntegerTable,
-    helper,
     inlined,
     kernel,
 )
@@ -26,13 +25,14 @@ from detmap.kernels.masks.strings import (
     TOO_SHORT,
     WIDTH,
     MaskColumn,
+    closed,
     store,
     toggle,
 )
 
 FARTHEST = 1e6  # pixels from the origin
 TOO_FAR, POINT_PAIRS, NEEDS_WORK_SPACE, NEEDS_TEXT = -5, -6, -7, -8
-_COLUMN_SHIFT = 32  # a crossing is its column above its row, above a bit that says whether the mask stops there
+_ROW_SHIFT = 32  # a crossing is its row above the number of its ring
 
 
 class Drawings(NamedTuple):
@@ -45,26 +45,34 @@ class Drawings(NamedTuple):
 
 
 class RasterSpace(NamedTuple):
-    crossings: Integers
-    spare: Integers  # as long
-    edges: Indexes  # likewise
-    columns: Indexes  # for the widest image, and two more
+    crossings: Integers  # column after column
+    is_inside: Bytes  # for each ring. As long, and zeros
+    edges: Indexes  # as long
+    columns: Integers  # where each column's next crossing goes: for the widest image, and one more
+
+
+Point = tuple[int, int]  # on the fine grid
 
 
 @inlined
-def _crossing(column: int, fine_y: int, height: int) -> int:
-    return column << _COLUMN_SHIFT | min(max(fine_y + 2, 0) // 5, height) << 1
+def _column_after(x: int, width: int) -> int:
+    """The first one whose middle lies to the right."""
+    return min(max(x + 2, 0) // 5, width)
 
 
 @inlined
-def _cross(start: tuple[int, int], end: tuple[int, int], size: tuple[int, int], crossings: Integers, count: int) -> int:
-    """Add one edge's crossings. Returns the new count, or NEEDS_WORK_SPACE."""
+def _add_crossing(column: int, y: int, ring: int, height: int, space: RasterSpace) -> None:
+    space.crossings[space.columns[column]] = min(max(y + 2, 0) // 5, height) << _ROW_SHIFT | ring
+    space.columns[column] += 1
+
+
+@inlined
+def _cross(start: Point, end: Point, ring: int, size: tuple[int, int], space: RasterSpace) -> None:
+    """Add one edge's crossings."""
     height, width = size
-    first, stop = max(min(start[0], end[0]) + 2, 0) // 5, min(max(max(start[0], end[0]) + 2, 0) // 5, width)
-    if first >= stop:
-        return count
-    if count + stop - first > len(crossings):
-        return NEEDS_WORK_SPACE
+    first, stop = _column_after(min(start[0], end[0]), width), _column_after(max(start[0], end[0]), width)
+    if first == stop:
+        return
     across, down = abs(end[0] - start[0]), abs(end[1] - start[1])
     is_flat = across >= down
     (x, y), (last_x, last_y) = (end, start) if (start[0] > end[0] if is_flat else start[1] > end[1]) else (start, end)
@@ -72,8 +80,8 @@ def _cross(start: tuple[int, int], end: tuple[int, int], size: tuple[int, int], 
         slope = (last_y - y) / across
         for column in range(first, stop):
             step = 5 * column + 2 - x + (slope < 0)  # of the two points beside the middle, the upper one
-            crossings[count + column - first] = _crossing(column, int(y + slope * step + 0.5), height)
-        return count + stop - first
+            _add_crossing(column, int(y + slope * step + 0.5), ring, height, space)
+        return
     slope, steps_per_x = (last_x - x) / down, down / (last_x - x)
     for column in range(first, stop):
         # The last step on the starting side of the middle: estimated, then put right.
@@ -83,8 +91,7 @@ def _cross(start: tuple[int, int], end: tuple[int, int], size: tuple[int, int], 
             step -= 1
         while (x + slope * (step + 1) + 0.5 >= middle) != (slope > 0):
             step += 1
-        crossings[count + column - first] = _crossing(column, y + step, height)
-    return count + stop - first
+        _add_crossing(column, y + step, ring, height, space)
 
 
 @inlined
@@ -101,37 +108,6 @@ def _shell_sort(values: Integers, first: int, stop: int) -> None:
         gap = gap // 3 + 1
 
 
-@helper
-def _sort(crossings: Integers, space: RasterSpace) -> None:
-    """By counting for the columns. A column holds few crossings, most often two."""
-    if len(crossings) == 0:
-        return
-    least, most, ends, spare = crossings[0], crossings[0], space.columns, space.spare
-    for value in crossings:
-        least, most = min(least, value), max(most, value)
-    left = least >> _COLUMN_SHIFT
-    columns = (most >> _COLUMN_SHIFT) - left + 1
-    for column in range(columns + 1):
-        ends[column] = 0
-    for place in range(len(crossings)):
-        spare[place] = crossings[place]
-        ends[(crossings[place] >> _COLUMN_SHIFT) - left + 1] += 1
-    for column in range(columns):
-        ends[column + 1] += ends[column]
-    for place in range(len(crossings)):
-        column = (spare[place] >> _COLUMN_SHIFT) - left
-        crossings[ends[column]] = spare[place]
-        ends[column] += 1
-    first = 0
-    for column in range(columns):
-        if ends[column] - first == 2:
-            upper, lower = crossings[first], crossings[first + 1]
-            crossings[first], crossings[first + 1] = min(upper, lower), max(upper, lower)
-        else:
-            _shell_sort(crossings, first, ends[column])
-        first = ends[column]
-
-
 @inlined
 def _vertex(drawings: Drawings, row: int, at: int) -> tuple[float, float]:
     x, y, table = drawings.numbers[at], drawings.numbers[at + 1], drawings.to_pixels
@@ -139,56 +115,86 @@ def _vertex(drawings: Drawings, row: int, at: int) -> tuple[float, float]:
 
 
 @inlined
-def _on_fine_grid(vertex: tuple[float, float]) -> tuple[int, int]:
-    return int(5 * vertex[0] + 0.5), int(5 * vertex[1] + 0.5)
+def _fine_vertex(drawings: Drawings, row: int, at: int) -> Point:
+    x, y = _vertex(drawings, row, at)
+    return int(5 * x + 0.5), int(5 * y + 0.5)
 
 
-@helper
-def _ring(
-    drawings: Drawings, row: int, first: int, stop: int, size: tuple[int, int], space: RasterSpace, count: int
-) -> int:
-    """Add the crossings of the ring in first..stop, in order and marked as starts and stops."""
-    for at in range(first, stop, 2):
-        x, y = _vertex(drawings, row, at)
-        if not (abs(x) <= FARTHEST and abs(y) <= FARTHEST):
-            return TOO_FAR
-    before, start = count, _on_fine_grid(_vertex(drawings, row, stop - 2))
-    for at in range(first, stop, 2):
-        end = _on_fine_grid(_vertex(drawings, row, at))
-        count, start = _cross(start, end, size, space.crossings, count), end
-        if count < 0:
-            return count
-    _sort(space.crossings[before:count], space)
-    for place in range(before + 1, count, 2):
-        space.crossings[place] |= 1
+@inlined
+def _ring_at(drawings: Drawings, row: int, first: int) -> tuple[int, int]:
+    """The end of a ring's points, and the start of the next ring. An odd last number is dropped."""
+    at, stop = first, drawings.spans[row, 1]
+    while at < stop and drawings.numbers[at] == drawings.numbers[at]:
+        at += 1
+    return at - (at - first & 1) if at - first >= 6 else first, at + 1
+
+
+@inlined
+def _count_crossings(drawings: Drawings, row: int, width: int, columns: Integers) -> tuple[int, int, int]:
+    """Put into `columns` how many more crossings each has than the one before.
+
+    Returns the first column, the end of the columns, and the count of rings or a fault.
+    """
+    first, left, right, rings, pairs = drawings.spans[row, 0], width, 0, 0, 0
+    while first < drawings.spans[row, 1]:
+        stop, following = _ring_at(drawings, row, first)
+        for at in range(first, stop, 2):
+            x, y = _vertex(drawings, row, at)
+            if not (abs(x) <= FARTHEST and abs(y) <= FARTHEST):
+                return 0, 0, TOO_FAR
+        before = _column_after(_fine_vertex(drawings, row, stop - 2)[0], width) if stop > first else 0
+        for at in range(first, stop, 2):
+            column = _column_after(_fine_vertex(drawings, row, at)[0], width)
+            columns[min(before, column)] += 1
+            columns[max(before, column)] -= 1
+            before, left, right = column, min(left, column), max(right, column)
+        first, rings, pairs = following, rings + (stop > first), pairs + (following - first == 3)
+    return left, right, POINT_PAIRS if rings == 0 and pairs >= 3 else rings
+
+
+@inlined
+def _united_edges(left: int, right: int, height: int, space: RasterSpace) -> int:
+    """Go down each column. A pixel is set if it is inside any ring."""
+    crossings, count, first, depth = space.crossings, 0, 0, 0
+    for column in range(left, right):
+        stop, top = space.columns[column], column * height
+        space.columns[column] = 0
+        if stop - first == 2:  # as in most columns
+            upper, lower = crossings[first] >> _ROW_SHIFT, crossings[first + 1] >> _ROW_SHIFT
+            count = toggle(space.edges, toggle(space.edges, count, top + min(upper, lower)), top + max(upper, lower))
+        else:
+            _shell_sort(crossings, first, stop)
+            for crossing in crossings[first:stop]:
+                ring = crossing & (1 << _ROW_SHIFT) - 1
+                enters = 1 - space.is_inside[ring]
+                space.is_inside[ring], depth = enters, depth + 2 * enters - 1
+                if depth == enters:
+                    count = toggle(space.edges, count, top + (crossing >> _ROW_SHIFT))
+        first = stop
     return count
 
 
 @inlined
 def _polygon_edges(drawings: Drawings, row: int, size: tuple[int, int], space: RasterSpace) -> int:
-    """The union of a row's rings."""
-    first, stop = drawings.spans[row, 0], drawings.spans[row, 1]
-    count, rings, pairs = 0, 0, 0
-    for at in range(first, stop + 1):
-        if at == stop or drawings.numbers[at] != drawings.numbers[at]:
-            pairs += at - first == 2
-            if at - first >= 6:  # an odd last number is dropped
-                count, rings = _ring(drawings, row, first, at - (at - first & 1), size, space, count), rings + 1
-                if count < 0:
-                    return count
-            first = at + 1
-    if rings == 0 and pairs >= 3:
-        return POINT_PAIRS
-    if rings > 1:
-        _sort(space.crossings[:count], space)
-    edges, depth = 0, 0
-    for crossing in space.crossings[:count]:
-        stops = crossing & 1
-        depth += 1 - 2 * stops
-        if depth == 1 - stops:
-            position = (crossing >> _COLUMN_SHIFT) * size[0] + (crossing >> 1 & (1 << _COLUMN_SHIFT - 1) - 1)
-            edges = toggle(space.edges, edges, position)
-    return edges
+    """The union of a row's rings. `space.columns` holds zeros before, and after unless there is a fault."""
+    left, right, rings = _count_crossings(drawings, row, size[1], space.columns)
+    total, crossings = 0, 0
+    for column in range(left, right):
+        crossings += space.columns[column]
+        space.columns[column], total = total, total + crossings
+    space.columns[right] = 0
+    if rings < 0 or max(total, rings) > len(space.crossings):
+        return rings if rings < 0 else NEEDS_WORK_SPACE
+    first, ring = drawings.spans[row, 0], 0
+    while first < drawings.spans[row, 1]:
+        stop, following = _ring_at(drawings, row, first)
+        start = _fine_vertex(drawings, row, stop - 2) if stop > first else (0, 0)
+        for at in range(first, stop, 2):
+            end = _fine_vertex(drawings, row, at)
+            _cross(start, end, ring, size, space)
+            start = end
+        first, ring = following, ring + (stop > first)
+    return _united_edges(left, right, size[0], space)
 
 
 @inlined
@@ -203,7 +209,7 @@ def _listed_edges(runs: Doubles, pixels: int, edges: Indexes) -> int:
             return BAD_RUN
         position += int(run)
         count = toggle(edges, count, position)
-    return count & -2 if position == pixels else TOO_SHORT
+    return closed(edges, count, pixels) if position == pixels else TOO_SHORT
 
 
 @kernel

@@ -6,7 +6,7 @@ stops, so they come in pairs.
 
 from typing import NamedTuple
 
-from detmap.kernels.compiling.machine import byte_at, unsigned_less
+from detmap.kernels.compiling.machine import byte_at, multiply_high, multiply_low, unsigned_less
 from detmap.kernels.compiling.runtime import (
     Bytes,
     Doubles,
@@ -42,6 +42,12 @@ def toggle(edges: Indexes, count: int, position: int) -> int:
         return count - 1
     edges[count] = position
     return count + 1
+
+
+@inlined
+def closed(edges: Indexes, count: int, pixels: int) -> int:
+    """Pair the edges up: the end of the image is one only if the mask reaches it."""
+    return toggle(edges, count, pixels) if count & 1 else count
 
 
 @inlined
@@ -89,7 +95,7 @@ def decode(masks: MaskColumn, row: int, edges: Indexes) -> int:
             return BAD_RUN
     if position != pixels:
         return TOO_LONG if position > pixels else TOO_SHORT
-    return count & -2  # the end of the last background is no edge
+    return closed(edges, count, pixels)
 
 
 @inlined
@@ -101,29 +107,20 @@ def _put_value(value: int, text: Bytes, at: int) -> int:
     return at + 1
 
 
-@inlined
-def area_of(edges: Indexes, count: int) -> int:
-    area = 0
-    for pair in range(count >> 1):
-        area += edges[2 * pair + 1] - edges[2 * pair]
-    return area
-
-
 @helper
 def measure(edges: Indexes, count: int, masks: MaskColumn, row: int) -> None:
     """Fill in a mask's area and tight box. A run that crosses columns has the full height."""
     height, boxes = masks.details[row, HEIGHT], masks.boxes
-    masks.areas[row] = area_of(edges, count)
     if count == 0:
-        boxes[row, 0], boxes[row, 1], boxes[row, 2], boxes[row, 3] = 0.0, 0.0, 0.0, 0.0
+        masks.areas[row], boxes[row, 0], boxes[row, 1], boxes[row, 2], boxes[row, 3] = 0.0, 0.0, 0.0, 0.0, 0.0
         return
     left, right = edges[0] // height, (edges[count - 1] - 1) // height + 1
-    top, bottom, column_start = height, 0, left * height
+    top, bottom, area = height, 0, 0
+    reciprocal = multiply_low(4, (1 << 62) // height + 1)  # for remainders without division (Lemire et al., 2019)
     for edge in range(0, count, 2):
-        column_start += height if edges[edge] >= column_start + height else 0
-        if edges[edge] >= column_start + height:
-            column_start = edges[edge] // height * height
-        top, bottom = min(top, edges[edge] - column_start), max(bottom, edges[edge + 1] - column_start)
+        y, run = multiply_high(multiply_low(reciprocal, edges[edge]), height), edges[edge + 1] - edges[edge]
+        top, bottom, area = min(top, y), max(bottom, y + run), area + run
+    masks.areas[row] = area
     if bottom > height:
         top, bottom = 0, height
     boxes[row, 0], boxes[row, 1], boxes[row, 2], boxes[row, 3] = left, top, right - left, bottom - top
