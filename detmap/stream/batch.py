@@ -57,13 +57,14 @@ class BatchReading(NamedTuple):
 
 
 @dataclass
-class _Side(Origin):
+class BatchSide(Origin):
     """The predictions or the targets of a batch."""
 
     images: Sequence[Image] = ()
     ids: list[Id] | None = None
     counts: list[int] = field(default_factory=list)
     noun: str = "box"
+    is_checked: bool = True  # its shapes need no look from their geometry
 
     def image(self, index: int) -> str:
         return f"{self.name}[{index}]" + ("" if self.ids is None else f" (image {shown(self.ids[index])})")
@@ -76,20 +77,23 @@ class _Side(Origin):
         """The other shapes that some image has."""
         images = [image for image in self.images if image.get("boxes") is None] if without_boxes else self.images
         return frozenset(
-            kind for kind, (key, _) in READERS.items() if any(image.get(key) is not None for image in images)
+            kind for kind, (key, *_) in READERS.items() if any(image.get(key) is not None for image in images)
         )
 
     def shapes(self, reader: ShapeReader, sizes: list[tuple[float, ...]], order: SizeOrder) -> list[ImageShapes]:
         """Also fills in the sizes that only the shapes tell."""
         parts, self.counts = [], [0] * len(self.images)
+        known = TargetSpace(order).image_sizes(np.reshape(sizes, (-1, 6))).tolist()
         for index, image in enumerate(self.images):
             is_empty = image.get(reader.key) is None and not as_array(image.get("labels", ()), "labels").size
-            width, height = TargetSpace(order).image_sizes(np.array([sizes[index]]))[0]
+            width, height = known[index]
             first, self.counts[index] = sum(self.counts), sys.maxsize // 2  # any later row is this image's
             spot = Spot(self, self.image(index), first, (int(height), int(width)) if width else None)
             parts.append(reader.read([] if is_empty else self._required(index, reader.key), spot))
             column = next(iter(parts[-1].values()))
             self.counts[index] = len(column.forms)
+            is_misfit = bool(width and (column.sizes != (height, width)).any())
+            self.is_checked &= is_empty or (reader.is_sound(image[reader.key]) and not is_misfit)
             if not width and len(told := column.sizes[(column.sizes > 0).all(axis=1)]):
                 sizes[index] = (*told[0, ::-1].tolist(), *UNKNOWN_SIZES[2:])
         return parts
@@ -160,21 +164,21 @@ def _joined(parts: list[Any]) -> np.ndarray | None:
     return joined if joined.dtype.kind in "fiub" else None
 
 
-def _side(items: Any, name: str, box_format: str) -> tuple[_Side, str]:
+def _side(items: Any, name: str, box_format: str) -> tuple[BatchSide, str]:
     items = list(items) if isinstance(items, Iterator) else items
     if not isinstance(items, list | tuple):
         raise InputError(f"{name} must be a list with one entry for each image, not {shown(items)}.")
     if all(type(item) is dict and "labels" in item and not hasattr(item.get("boxes"), "format") for item in items):
-        return _Side(name, images=items, format_option=FORMAT_OPTIONS[name]), box_format
+        return BatchSide(name, images=items, format_option=FORMAT_OPTIONS[name]), box_format
     adapted = [as_image_dict(item, f"{name}[{index}]") for index, item in enumerate(items)]
     if len(formats := {fixed or box_format for _, fixed in adapted} - {ANY_FORMAT}) > 1:
         raise InputError(f"{name} mixes boxes in {' and '.join(sorted(formats))}. Pass one format in a batch.")
-    return _Side(
+    return BatchSide(
         name, images=[image for image, _ in adapted], format_option=FORMAT_OPTIONS[name]
     ), formats.pop() if formats else box_format
 
 
-def _image_ids(given: Any, sides: tuple[_Side, _Side]) -> list[Id] | None:
+def _image_ids(given: Any, sides: tuple[BatchSide, BatchSide]) -> list[Id] | None:
     sources = [[image.get("image_id") for image in side.images] for side in sides]
     if given is not None:
         sources.append(
@@ -196,14 +200,14 @@ def _image_ids(given: Any, sides: tuple[_Side, _Side]) -> list[Id] | None:
     return stated[0] if stated else None
 
 
-def _sizes(truth: _Side, found: _Side, index: int) -> tuple[float, ...]:
+def _sizes(truth: BatchSide, found: BatchSide, index: int) -> tuple[float, ...]:
     for side in (truth, found):
         if not _SIZE_KEYS.isdisjoint(side.images[index]):
             return sizes_in(side.images[index], side.image(index))
     return UNKNOWN_SIZES
 
 
-def _verified(targets: _Side) -> ImageRows:
+def _verified(targets: BatchSide) -> ImageRows:
     counts, labels, verdicts = [0] * len(targets.images), list[int](), list[int]()
     if not any(key in image for key in LVIS_LISTS for image in targets.images):
         return ImageRows(counts, (np.empty(0, np.int64), np.empty(0, np.uint8)))
@@ -218,7 +222,7 @@ def _verified(targets: _Side) -> ImageRows:
 
 def read_batch(
     predictions: Any, targets: Any, image_ids: Any, reading: BatchReading
-) -> tuple[Batch, tuple[Origin, Origin]]:
+) -> tuple[Batch, tuple[BatchSide, BatchSide]]:
     """Nothing in the batch shares memory with the input. The origins point at its predictions and its targets."""
     found, box_format = _side(predictions, "predictions", reading.box_format)
     truth, target_box_format = _side(targets, "targets", reading.target_box_format)

@@ -22,6 +22,7 @@ class Spot(NamedTuple):
 class ShapeReader(NamedTuple):
     key: str
     read: Callable[[Any, Spot], ImageShapes]
+    is_sound: Callable[[Any], bool]  # once read, only its size can be wrong
 
 
 def _masks(masks: Any, spot: Spot) -> ImageShapes:
@@ -32,4 +33,4 @@ def _masks(masks: Any, spot: Spot) -> ImageShapes:
     return {"segmentation": mask_column(masks, spot.origin, spot.where, spot.first)}
 
 
-READERS = {"mask": ShapeReader("masks", _masks)}
+READERS = {"mask": ShapeReader("masks", _masks, lambda masks: getattr(masks, "ndim", 1) > 1)}

@@ -19,7 +19,7 @@ from detmap.data.origin import Origin
 from detmap.data.shapes import Written, joined_columns, written_column
 from detmap.diagnosis.conventions import Rival
 from detmap.geometry import geometry_named
-from detmap.stream.batch import FORMAT_OPTIONS, Batch, ImageRows
+from detmap.stream.batch import FORMAT_OPTIONS, Batch, BatchSide, ImageRows
 from detmap.stream.sizes import SizeOrder, TargetSpace, canvases
 
 Categories = dict[int, Mapping[str, Any]]
@@ -166,9 +166,11 @@ def options_for(batch: Batch, options: Options) -> Options:
     return options._replace(rules=options.rules._replace(geometry=geometry_named(batch.kind).name))
 
 
-def check_shapes(batch: Batch, origins: tuple[Origin, Origin], space: TargetSpace, options: Options) -> None:
+def check_shapes(batch: Batch, origins: tuple[BatchSide, BatchSide], space: TargetSpace, options: Options) -> None:
     """Refuse now, while the image is known, what the geometry would refuse at the end."""
     if batch.kind == "box" or not batch.sizes:
+        return
+    if all(side.is_checked for side in origins) and options.choices.frame is None and space.frame is None:
         return
     count, protocol = len(batch.sizes), options_for(batch, options).rules.applied()
     is_once = batch.ids is not None and len(set(batch.ids)) == count
