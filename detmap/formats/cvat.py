@@ -3,30 +3,41 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
-from detmap.base.errors import InputError, shown
+from detmap.base.errors import InputError, counted, shown
 from detmap.base.messages import Message, Remedy
 from detmap.data.file_names import confined
 from detmap.data.ground_truth import DatasetFacts, GroundTruth
+from detmap.data.shapes import Written
+from detmap.formats.cvat_masks import OUTLINED, Segmentations, listed_numbers
 from detmap.formats.extents import around_ellipse, around_points, around_turned_box
 from detmap.formats.fields import as_number, required_number
+from detmap.formats.layouts import TruthLayout, wanted_kind
 from detmap.formats.named_boxes import NamedBoxes, as_flag
 from detmap.formats.splits import chosen_subset
 
 MOST_FRAMES = 5_000_000
+_AREAS = ("box", "ellipse", *OUTLINED)
 
 
-def _corners(shape: Element, where: str) -> list[float] | None:
-    """The box that encloses a shape; None for a shape that covers no area."""
+class Drawn(NamedTuple):
+    image: str
+    label: str
+    group: str | None
+    shape: Element
+
+
+def _corners(shape: Element, where: str) -> list[float]:
+    """The box that encloses a shape."""
 
     def numbers(*names: str) -> list[float]:
         return [required_number(shape.get(name), where, name) for name in names]
 
     if shape.tag == "polygon":
-        points = [required_number(part, where, "points") for part in re.split("[,;]", shape.get("points", ""))]
-        return around_points(points)
+        return around_points(listed_numbers(shape, "points", where).tolist())
     if shape.tag == "mask":
         left, top, width, height = numbers("left", "top", "width", "height")
         return [left, top, left + width, top + height]
@@ -34,20 +45,40 @@ def _corners(shape: Element, where: str) -> list[float] | None:
     if shape.tag == "ellipse":
         x, y, across, down = numbers("cx", "cy", "rx", "ry")
         return around_ellipse(x, y, across, down, degrees)
-    return around_turned_box(numbers("xtl", "ytl", "xbr", "ybr"), degrees) if shape.tag == "box" else None
+    return around_turned_box(numbers("xtl", "ytl", "xbr", "ybr"), degrees)
 
 
 def _frame_name(number: str | None, path: str) -> str:
     return f"frame_{required_number(number, path, 'a frame number'):06.0f}"
 
 
-def _shapes(root: Element, path: str) -> Iterator[tuple[str, str, Element]]:
+def _shapes(root: Element, path: str) -> Iterator[Drawn]:
     for image in root.iterfind("image"):
-        yield from ((image.get("name", ""), shape.get("label", ""), shape) for shape in image)
+        yield from (
+            Drawn(image.get("name", ""), shape.get("label", ""), shape.get("group_id"), shape) for shape in image
+        )
     for track in root.iterfind("track"):
         for shape in track:
             if shape.get("frame") and not as_flag(shape.get("outside"), path, "outside"):
-                yield _frame_name(shape.get("frame"), path), track.get("label", ""), shape
+                yield Drawn(_frame_name(shape.get("frame"), path), track.get("label", ""), track.get("group_id"), shape)
+
+
+def _objects(drawn: list[Drawn], joins_groups: bool) -> Iterable[tuple[int, list[Drawn]]]:
+    """The number of each object's first shape, and its shapes that have an area."""
+    objects: dict[object, tuple[int, list[Drawn]]] = {}
+    for number, item in enumerate(drawn, 1):
+        if item.shape.tag in _AREAS:
+            is_grouped = joins_groups and item.group not in (None, "", "0")
+            key = (item.image, item.label, item.group) if is_grouped else number
+            objects.setdefault(key, (number, []))[1].append(item)
+    return objects.values()
+
+
+def _flag(shapes: list[Element], name: str, where: str) -> bool:
+    attributes = (item for shape in shapes for item in shape.iterfind("attribute"))
+    return any(
+        as_flag(item.text, where, name) for item in attributes if item.get("name", "").lower().replace("_", "") == name
+    )
 
 
 def _images(root: Element, path: str) -> dict[str, list[float]]:
@@ -80,8 +111,9 @@ def _keep_subset(root: Element, subset: str) -> None:
         tasks[:] = [task for task in tasks if task.findtext("subset", subset) == subset]
 
 
-def ground_truth(path: str, root: Element, split: str | None) -> GroundTruth:
+def ground_truth(path: str, root: Element, layout: TruthLayout) -> GroundTruth:
     """A project's export holds all its subsets in one file."""
+    split, for_masks = layout.split, wanted_kind(layout.geometry) == "mask"
     subsets = list(dict.fromkeys(filter(None, (element.get("subset") for element in root))))
     subset, notes = chosen_subset(subsets, split, path), list[str | Message]()
     if subset is not None:
@@ -90,15 +122,19 @@ def ground_truth(path: str, root: Element, split: str | None) -> GroundTruth:
             notes.append(
                 Message(f"Only the subset {shown(subset)} was scored.", (Remedy("split", "all", "for every image"),))
             )
-    boxes, skipped, sizes = NamedBoxes(path), Counter[str](), _images(root, path)
-    for number, (image, label, shape) in enumerate(_shapes(root, path), 1):
-        where = f"{path}, image {shown(image)}"
-        if (box := _corners(shape, where)) is None:
-            skipped[shape.tag] += 1
-            continue
-        attributes = {item.get("name", "").lower().replace("_", ""): item.text for item in shape.iterfind("attribute")}
-        flags = (as_flag(attributes.get(name), where, name) for name in ("iscrowd", "difficult"))
-        boxes.add((where, "shape", number), image, label.strip(), box, *flags)
+    boxes, masks, sizes, drawn = NamedBoxes(path), Segmentations(), _images(root, path), list(_shapes(root, path))
+    skipped = Counter(item.shape.tag for item in drawn if item.shape.tag not in _AREAS)
+    has_masks, groups = any(item.shape.tag in OUTLINED for item in drawn), 0
+    for number, parts in _objects(drawn, for_masks):
+        image, label, shapes = parts[0].image, parts[0].label, [part.shape for part in parts]
+        where, groups = f"{path}, image {shown(image)}", groups + (len(parts) > 1)
+        flags = (_flag(shapes, name, where) for name in ("iscrowd", "difficult"))
+        # A group's own box comes from its mask.
+        boxes.add((where, "shape", number), image, label.strip(), _corners(shapes[0], where), *flags)
+        if for_masks:
+            masks.add(shapes, sizes.get(image, [0, 0]), boxes.origin.where(-1))
+    if groups:
+        notes.append(f"Grouped shapes with one label were scored as one object: {counted(groups, 'group')}.")
     labels = dict.fromkeys((name.text or "").strip() for name in root.iterfind("meta//labels/label/name"))
     if counts := ", ".join(f"{count:,} <{tag}>" for tag, count in skipped.items()):
         notes.append(f"Labelled shapes that have no area, and so no box, were left out: {counts}.")
@@ -107,7 +143,9 @@ def ground_truth(path: str, root: Element, split: str | None) -> GroundTruth:
         classes=list(labels) or None,
         image_sizes=sizes,
         image_paths={name: os.path.join(os.path.dirname(path), "images", confined(name)) for name in sizes},
+        unscored_shapes=frozenset(["mask"] if has_masks else []),
         notes=tuple(notes),
         other_splits=tuple(name for name in subsets if subset not in (None, name)),
     )
-    return boxes.ground_truth(facts)
+    written = Written("mask", {"segmentation": masks.column()}, boxes.origin) if for_masks else None
+    return boxes.ground_truth(facts, written=written)

@@ -5,12 +5,18 @@ from typing import NamedTuple
 from detmap.base.errors import InputError, shown
 from detmap.base.hints import BoxFormat, FilePath, ScoreColumn
 from detmap.data.box_formats import checked_format
+from detmap.geometry import geometry_named
 
 
 def refuse_option(option: str, value: object, reason: str, where: str) -> None:
     """An option that does not apply is refused, since whoever gave it expects it to change something."""
     if value is not None:
         raise InputError(f"the {option} {shown(value)} does not apply, since {reason}. Leave it out.", where=where)
+
+
+def wanted_kind(geometry: str | None) -> str:
+    """The kind of shape that a reader is to hand over."""
+    return geometry_named(geometry or "box").kind
 
 
 class TruthLayout(NamedTuple):

@@ -10,6 +10,7 @@ from detmap.base.messages import Remedy
 from detmap.data.detections import DetectionColumns, Detections, detections_from
 from detmap.data.ground_truth import DatasetFacts, GroundTruth, ObjectColumns, checked_flags, ground_truth_from
 from detmap.data.ids import folded
+from detmap.data.shapes import Written
 from detmap.formats.fields import LineOrigin, as_number
 
 _TRUTH_WORDS = {"": False, "false": False, "no": False, "unspecified": False, "true": True, "yes": True}
@@ -47,7 +48,9 @@ class NamedBoxes:
         columns = DetectionColumns(self.images, self.classes, table[:, :4], table[:, 4], box_format)
         return detections_from(self.origin, columns)
 
-    def ground_truth(self, facts: DatasetFacts, box_format: str = "xyxy") -> GroundTruth:
+    def ground_truth(
+        self, facts: DatasetFacts, box_format: str = "xyxy", written: Written | None = None
+    ) -> GroundTruth:
         merged = {label: label for label in self.classes}
         if facts.classes is None:  # with no list to say otherwise, Cat and cat are one class typed in two ways
             spellings: dict[str, str] = {}
@@ -58,5 +61,7 @@ class NamedBoxes:
             facts = facts._replace(notes=(note, *facts.notes))
         table = np.array(self.values).reshape(-1, 6)
         flags = checked_flags(table[:, 4], table[:, 5], self.origin)
-        columns = ObjectColumns(self.images, list(map(merged.get, self.classes)), table[:, :4], box_format, flags=flags)
+        columns = ObjectColumns(
+            self.images, list(map(merged.get, self.classes)), table[:, :4], box_format, flags=flags, written=written
+        )
         return ground_truth_from(self.origin, columns, facts)

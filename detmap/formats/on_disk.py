@@ -66,8 +66,8 @@ def _part_of(folder: str, split: str | None) -> tuple[str, tuple[str, ...]]:
     )
 
 
-def _from_folder(folder: str, other_splits: tuple[str, ...], box_format: str | None) -> GroundTruth:
-    files = files_under(folder)
+def _from_folder(folder: str, other_splits: tuple[str, ...], layout: TruthLayout) -> GroundTruth:
+    files, box_format = files_under(folder), layout.box_format
     texts, xml = _by_image(folder, row_files(files, folder)), _by_image(folder, with_suffix(files, ".xml"))
     pictures = {without_suffix(file): os.path.join(folder, file) for file in files if is_image(file)}
     only_text, only_xml = {*texts.values()} - {*xml.values()}, {*xml.values()} - {*texts.values()}
@@ -84,7 +84,7 @@ def _from_folder(folder: str, other_splits: tuple[str, ...], box_format: str | N
     if not texts and (others := with_suffix(files, ".json") + with_suffix(files, ".csv")):
         raise InputError(f"{folder} is a folder without label files. Pass the annotation file itself: {some(others)}.")
     return yolo_labels.ground_truth(
-        yolo_dataset.from_folder(folder)._replace(other_splits=other_splits), folder, box_format
+        yolo_dataset.from_folder(folder)._replace(other_splits=other_splits), folder, layout
     )
 
 
@@ -94,17 +94,17 @@ def ground_truth(path: str, suffix: str, layout: TruthLayout) -> GroundTruth:
     if suffix == ".xml":
         refuse_option("box format", layout.box_format, _NAMED_EDGES, path)
         if (root := read_xml(path)).tag == "annotations":
-            return cvat.ground_truth(path, root, layout.split)
+            return cvat.ground_truth(path, root, layout)
         refuse_option("split", layout.split, "this file holds one image's labels", path)
         return voc.ground_truth(path, {path: os.path.basename(path)[:-4]}, {})
     if suffix != "/":
-        return yolo_labels.ground_truth(yolo_dataset.from_yaml(path, layout.split), path, layout.box_format)
+        return yolo_labels.ground_truth(yolo_dataset.from_yaml(path, layout.split), path, layout)
     if described := child(path, "data.yaml") or child(path, "annotations.xml"):
         return ground_truth(described, os.path.splitext(described)[1].lower(), layout)
     if (annotations := child(path, "Annotations")) and with_suffix(files_under(annotations), ".xml"):
         refuse_option("box format", layout.box_format, _NAMED_EDGES, path)
         return voc.devkit_ground_truth(path, annotations, layout.split)
-    return _from_folder(*_part_of(path, layout.split), layout.box_format)
+    return _from_folder(*_part_of(path, layout.split), layout)
 
 
 def detections(path: str, layout: RunLayout, keypoint_values: int | None) -> Detections:

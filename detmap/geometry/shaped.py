@@ -76,7 +76,8 @@ class ShapeGeometry(Geometry):
             return truth, truth.written
         if truth.reread is not None:
             again = truth.reread(self.kind)
-            if again.images.ids != truth.images.ids or len(again) != len(truth):
+            may_join = truth.kind == "named"  # CVAT's grouped shapes are several boxes, but one mask
+            if again.images.ids != truth.images.ids or (len(again) != len(truth) and not may_join):
                 raise InputError("it has changed since it was loaded. Load it again.", where=truth.name)
             if again.written is not None:
                 return again, again.written

@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,9 +12,12 @@ from detmap.data.file_names import stem, without_suffix
 from detmap.data.ground_truth import DatasetFacts, GroundTruth, ObjectColumns, ground_truth_from
 from detmap.data.ids import Catalog, Ids
 from detmap.data.origin import TRUTH_FORMAT, Origin
+from detmap.data.shapes import Written
 from detmap.formats.files import read_bytes
 from detmap.formats.image_files import image_sizes
+from detmap.formats.layouts import TruthLayout, wanted_kind
 from detmap.formats.yolo.discovery import Dataset, Sample
+from detmap.formats.yolo.outlines import held_shapes, number_column, require_polygons
 from detmap.formats.yolo.rows import (
     TOLERANCE,
     Rows,
@@ -56,7 +60,7 @@ def _keypoint_values(rows: Rows, dataset: Dataset, name: str) -> int | None:
     return dataset.description.keypoint_values or (0 if (rows.width > 6).any() else None)
 
 
-def _boxes(rows: Rows, origin: Origin, keypoint_values: int | None, box_format: str | None) -> np.ndarray:
+def _polygon_rows(rows: Rows, origin: Origin, keypoint_values: int | None) -> np.ndarray:
     width = rows.width
     is_polygon = (width > 6) & (width % 2 == 1) & (not keypoint_values)
     other = f"a box with {keypoint_values} keypoint values" if keypoint_values else "a polygon of three or more points"
@@ -69,6 +73,10 @@ def _boxes(rows: Rows, origin: Origin, keypoint_values: int | None, box_format: 
         return cause
 
     origin.refuse(~is_polygon & (width != 5) & (width != 5 + (keypoint_values or 0)), wrong_width)
+    return is_polygon
+
+
+def _boxes(rows: Rows, origin: Origin, is_polygon: np.ndarray, box_format: str | None) -> np.ndarray:
     boxes = centred_boxes(rows, is_polygon)
     if box_format is None:
         refuse_pixels(boxes, origin)
@@ -104,7 +112,8 @@ def _first_of_their_kind(table: np.ndarray) -> np.ndarray:
     return is_first
 
 
-def ground_truth(dataset: Dataset, name: str, box_format: str | None = None) -> GroundTruth:
+def ground_truth(dataset: Dataset, name: str, layout: TruthLayout) -> GroundTruth:
+    box_format, kind = layout.box_format, wanted_kind(layout.geometry)
     entries, names = dataset.entries, dataset.description.names
     labelled = {entry.label: place for place, entry in enumerate(entries) if entry.label}
     if not labelled:
@@ -114,9 +123,14 @@ def ground_truth(dataset: Dataset, name: str, box_format: str | None = None) -> 
             where=name,
         )
     ids = _image_ids(entries, name)
-    rows, origin = read_rows(name, list(labelled), read_bytes, box_format is not None, format_option=TRUTH_FORMAT)
+    rows, origin = read_rows(
+        name, list(labelled), read_bytes, box_format is not None, format_option=TRUTH_FORMAT, whole=kind != "box"
+    )
     keypoint_values = _keypoint_values(rows, dataset, name)
-    boxes, labels = _boxes(rows, origin, keypoint_values, box_format), class_numbers(rows, origin)
+    is_polygon = _polygon_rows(rows, origin, keypoint_values)
+    if kind == "mask":
+        require_polygons(rows, is_polygon, origin, box_format)
+    boxes, labels = _boxes(rows, origin, is_polygon, box_format), class_numbers(rows, origin)
     if names is not None:
         origin.refuse(
             labels >= len(names),
@@ -141,9 +155,13 @@ def ground_truth(dataset: Dataset, name: str, box_format: str | None = None) -> 
         image_sizes=image_sizes([entry.image for entry in entries]),
         image_paths={key: entry.image for key, entry in by_id.items()},
         keypoint_values=keypoint_values,
+        unscored_shapes=held_shapes(is_polygon),
         other_splits=dataset.other_splits,
         notes=tuple(note.format(counted(*amount)) for note, amount in notes.items() if amount[0]),
     )
     images = Ids(np.array(list(labelled.values()))[rows.file[kept]], ids)
     columns = ObjectColumns(images, Ids(labels[kept]), boxes[kept], box_format or "cxcywhn")
+    if kind == "mask":
+        shapes, lines = {"segmentation": number_column(rows, 1, 0, kept)}, replace(origin, kept=np.flatnonzero(kept))
+        columns = columns._replace(written=Written(kind, shapes, lines, False, is_normalised(columns.box_format)))
     return ground_truth_from(Origin(name, "yolo", format_option=TRUTH_FORMAT), columns, facts)

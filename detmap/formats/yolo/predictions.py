@@ -4,11 +4,14 @@ import numpy as np
 
 from detmap.base.errors import InputError, counted
 from detmap.base.messages import Remedy
+from detmap.data.box_formats import is_normalised
 from detmap.data.detections import DetectionColumns, Detections, RunFacts, detections_from
 from detmap.data.ids import Catalog, Ids
 from detmap.data.origin import PREDICTION_FORMAT, Origin
+from detmap.data.shapes import Written
 from detmap.formats.files import read_bytes
-from detmap.formats.layouts import RunLayout
+from detmap.formats.layouts import RunLayout, wanted_kind
+from detmap.formats.yolo.outlines import held_shapes, number_column, require_polygons
 from detmap.formats.yolo.rows import (
     Rows,
     are_pixels,
@@ -26,15 +29,20 @@ def _are_track_ids(values: np.ndarray) -> bool:
     return len(values) > 0 and bool(values.max() > 1 and (values % 1 == 0).all() and values.min() >= 1)
 
 
-def _shapes(rows: Rows, origin: Origin, stated: bool, keypoint_values: int | None) -> tuple[np.ndarray, np.ndarray]:
+def _shapes(
+    rows: Rows, origin: Origin, layout: RunLayout, keypoint_values: int | None
+) -> tuple[np.ndarray, np.ndarray]:
     """Which rows are polygons, and each row's score."""
-    width = rows.width
+    width, for_masks = rows.width, wanted_kind(layout.geometry) == "mask"
+    stated = layout.box_format is not None and not for_masks
     tracked = (width == 7) & (rows.last % 1 == 0) & (rows.last >= 1) if width.max(initial=0) > 6 else width == 7
     if keypoint_values is None and not stated and not tracked.all() and could_be_poses(rows):
         raise InputError(
             f"its rows of {width[0]} values could be boxes with keypoints, or polygons. For polygons, score the run's "
             "predictions.json.",
-            Remedy("box_format", "cxcywhn", "for keypoints, with the confidence last"),
+            Remedy("geometry", "box", "for keypoints")
+            if for_masks
+            else Remedy("box_format", "cxcywhn", "for keypoints, with the confidence last"),
             where=origin.name,
         )
     is_wide = (width > 6) & ~tracked
@@ -62,10 +70,20 @@ def detections(
 ) -> Detections:
     """`files` maps each path to the image that it names."""
     box_format, score_column = layout.box_format or "cxcywhn", layout.score_column
+    kind = wanted_kind(layout.geometry)
     rows, origin = read_rows(
-        name, list(files), read_bytes, bool(layout.box_format or score_column), format_option=PREDICTION_FORMAT
+        name,
+        list(files),
+        read_bytes,
+        bool(layout.box_format or score_column),
+        format_option=PREDICTION_FORMAT,
+        whole=kind != "box",
     )
-    is_polygon, scores = _shapes(rows, origin, layout.box_format is not None, keypoint_values)
+    is_polygon, scores = _shapes(rows, origin, layout, keypoint_values)
+    written = None
+    if kind == "mask":
+        require_polygons(rows, is_polygon, origin, layout.box_format)
+        written = Written(kind, {"segmentation": number_column(rows, 1, 1)}, origin, False, is_normalised(box_format))
     if score_column == "first":
         origin.refuse(rows.width != 6, "with the score first, a row has six values.")
         scores = rows.head[:, 1]
@@ -85,7 +103,7 @@ def detections(
             "the second column looks like the score, not the last.", Remedy("score_column", "first"), where=name
         )
     notes = []
-    if is_polygon.any():
+    if is_polygon.any() and written is None:
         notes.append(
             f"Scored {counted(int(is_polygon.sum()), 'predicted polygon')} by the enclosing box, not by the outline."
         )
@@ -93,5 +111,10 @@ def detections(
     if layout.box_format is None and not is_polygon.any():
         refuse_pixels(boxes, origin)
     images, classes = Ids(rows.file, list(files.values())), Ids(class_numbers(rows, origin))
-    facts = RunFacts(format_stated=score_column is not None, class_list=class_list, notes=tuple(notes))
-    return detections_from(origin, DetectionColumns(images, classes, boxes, scores, box_format), facts)
+    facts = RunFacts(
+        format_stated=score_column is not None,
+        class_list=class_list,
+        unscored_shapes=held_shapes(is_polygon),
+        notes=tuple(notes),
+    )
+    return detections_from(origin, DetectionColumns(images, classes, boxes, scores, box_format, written=written), facts)

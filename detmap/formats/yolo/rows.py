@@ -30,8 +30,10 @@ class RowOrigin(Origin):
     paths: Sequence[str] = field(default=(), repr=False)
     file: Any = field(default=None, repr=False)
     read: Reader = field(default=bytes, repr=False)  # type: ignore[assignment]
+    kept: np.ndarray | None = field(default=None, repr=False)  # the rows that are counted, if not all
 
     def where(self, row: int) -> str:
+        row = row if self.kept is None else int(self.kept[row])
         path = self.paths[self.file[row]]
         before = row - int(np.searchsorted(self.file, self.file[row]))
         line, _ = next(islice(data_rows(decoded(self.read(path))), before, None), (before + 1, None))
@@ -48,6 +50,7 @@ class Rows(NamedTuple):
     extent: np.ndarray  # xyxy of its pairs after the class; NaN for rows of up to six values
     digest: np.ndarray  # tells apart outlines with one extent; 0 for rows of up to six values
     flagged: np.ndarray  # whether every third value after the box is a keypoint's visibility
+    values: np.ndarray = np.empty(0)  # all rows' numbers, end to end, where they were asked for
 
 
 def _wide_parts(
@@ -103,7 +106,7 @@ def _plain_form(path: str, data: bytes, layout_stated: bool) -> tuple[list[float
     return values, widths
 
 
-def _read_batch(paths: Sequence[str], contents: list[bytes], first: int, layout_stated: bool) -> Rows:
+def _read_batch(paths: Sequence[str], contents: list[bytes], first: int, layout_stated: bool, whole: bool) -> Rows:
     text = padded(b"\n".join([*contents, b""]))
     room = len(text) // 2
     rows = text_rows.ScannedRows(np.empty(room), np.empty(room, np.int32), np.empty(len(contents), np.int32))
@@ -124,7 +127,8 @@ def _read_batch(paths: Sequence[str], contents: list[bytes], first: int, layout_
         widths = np.insert(
             widths, row_places.repeat(per_file[declined]), [width for form in forms for width in form[1]]
         )
-    return _summarised(np.arange(first, first + len(contents)).repeat(per_file), values, widths)
+    summary = _summarised(np.arange(first, first + len(contents)).repeat(per_file), values, widths)
+    return summary._replace(values=values.copy()) if whole else summary
 
 
 def read_rows(
@@ -134,22 +138,24 @@ def read_rows(
     layout_stated: bool = False,
     most: int | None = None,
     format_option: Remedy | None = None,
+    whole: bool = False,
 ) -> tuple[Rows, RowOrigin]:
+    """`whole` keeps every number, for shapes other than boxes."""
     batches, contents, size, first, total = [], [], 0, 0, 0
     for done, path in enumerate(tracked(paths, f"Reading {name}"), 1):
         contents.append(read(path))
         size += len(contents[-1])
         if size > _BATCH_BYTES or done == len(paths):
-            batches.append(_read_batch(paths, contents, first, layout_stated))
+            batches.append(_read_batch(paths, contents, first, layout_stated, whole))
             contents, size, first, total = [], 0, done, total + len(batches[-1].file)
             check_count(name, total, most)
-    columns = []
-    for parts in zip(*(batches or [_read_batch(paths, [], 0, False)]), strict=True):
+    columns, batches = [], batches or [_read_batch(paths, [], 0, False, False)]
+    for parts in zip(*(batch[:-1] for batch in batches), strict=True):
         if len(parts[0]) and not any(part.strides[0] for part in parts):  # no outlines anywhere
             columns.append(np.broadcast_to(parts[0][0], (total, *parts[0].shape[1:])))
         else:
             columns.append(np.concatenate(parts, out=memory.empty((total, *parts[0].shape[1:]), parts[0].dtype)))
-    rows = Rows(*columns)
+    rows = Rows._make([*columns, np.concatenate([batch.values for batch in batches])])
     return rows, RowOrigin(name, "yolo", paths, rows.file, read, format_option=format_option)
 
 
