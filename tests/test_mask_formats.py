@@ -217,3 +217,12 @@ def test_stripes_that_would_be_billions_of_runs_are_refused(tmp_path):
     path = cvat_image(tmp_path, f'<mask label="a" rle="{runs}" left="0" top="0" {size}/>', size)
     with pytest.raises(InputError, match="past the limit"):
         detmap.evaluate(path, [], geometry="mask")
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+def test_a_last_run_of_zero_keeps_the_mask(compressed, tmp_path):
+    path = cvat_image(tmp_path, '<polygon label="a" points="1,0;3,0;3,2;1,2"/>', 'width="3" height="2"')
+    runs = {"size": [2, 3], "counts": [2, 4, 0]}
+    found = {"image_id": "a.png", "category_id": "a", "score": 1}
+    found["segmentation"] = coco_mask.frPyObjects(runs, 2, 3) if compressed else runs
+    assert detmap.evaluate(path, [found], geometry="mask").map == pytest.approx(1)
