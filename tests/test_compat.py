@@ -199,9 +199,10 @@ def test_pycocotools_faults_are_not_copied():
 
 def test_what_cannot_be_scored_is_refused():
     coco = coco_of(TRUTH, compat)
-    for kind in ("segm", "keypoints"):
-        with pytest.raises(InputError, match="boxes only"):
-            compat.COCOeval(coco, coco.loadRes(FOUND), kind).evaluate()
+    with pytest.raises(InputError, match=r"no masks.*iouType='bbox'"), pytest.warns(match="scored by their boxes"):
+        compat.COCOeval(coco, coco.loadRes(FOUND)).evaluate()
+    with pytest.raises(InputError, match="Use one of bbox, segm"):
+        compat.COCOeval(coco, coco.loadRes(FOUND), "panoptic").evaluate()
     with pytest.raises(InputError, match="not finite"):
         coco.loadRes([FOUND[0] | {"bbox": [np.nan] * 4}])
     with pytest.raises(InputError, match="image 99"):

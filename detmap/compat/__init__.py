@@ -1,4 +1,4 @@
-"""pycocotools' classes for boxes, on detmap's kernels. The modules have pycocotools' names."""
+"""pycocotools' classes, on detmap's kernels. The modules have pycocotools' names."""
 
 from detmap.compat.coco import COCO
 from detmap.compat.cocoeval import COCOeval, Params

@@ -1,5 +1,6 @@
 """The annotations of a `COCO` object as columns, and as the two sides to score."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -7,17 +8,22 @@ from typing import Any
 import numpy as np
 
 from detmap.api.sources import Sides
-from detmap.base.errors import InputError
+from detmap.base.errors import InputError, some
 from detmap.base.hints import Id
+from detmap.compat.mask import rectangle
+from detmap.compat.record_shapes import image_size, shapes_of, written_rows
 from detmap.data.arrays import as_numbers
 from detmap.data.detections import DetectionColumns, Detections, RunFacts, detections_from
 from detmap.data.ground_truth import DatasetFacts, GroundTruth, ObjectColumns, checked_areas, ground_truth_from
 from detmap.data.ids import Catalog, Ids, in_order
 from detmap.data.origin import Origin
+from detmap.data.shapes import Written
 from detmap.formats.coco import dataset as reader
-from detmap.formats.coco.records import Wanted, columns_from_dicts
+from detmap.formats.coco.records import Wanted, columns_from_dicts, has_box
+from detmap.geometry import geometry_named
+from detmap.geometry.interface import Geometry
 from detmap.joining.placement import Placement
-from detmap.kernels.flags import CROWD
+from detmap.kernels.flags import NOTHING
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,19 @@ class Annotations:
     values: np.ndarray  # scores, or an object's flags
     listed: Mapping[str, Sequence[Id]] = field(default_factory=dict)  # the ground truth's ids, in file order
     sizes: dict[Id, Any] = field(default_factory=dict)
+    written: Written | None = None
+
+    @property
+    def has_boxes(self) -> bool:
+        return self.written is None or self.written.has_boxes
+
+    def serves(self, geometry: Geometry) -> bool:
+        """Whether each row has what this geometry scores."""
+        if not geometry.record_keys:
+            return self.has_boxes
+        if self.written is None or self.written.kind != geometry.kind:
+            return False
+        return bool((self.written.columns[geometry.record_keys[0]].forms != NOTHING).all())
 
     def images_with_rows(self) -> list[Id]:
         codes, ids = self.images.coded()
@@ -41,12 +60,13 @@ class Annotations:
     def take(self, rows: np.ndarray) -> "Annotations":
         images, classes = (Ids(column.values[rows], column.vocabulary) for column in (self.images, self.classes))
         areas = None if self.areas is None else self.areas[rows]
-        return replace(
-            self, images=images, classes=classes, boxes=self.boxes[rows], areas=areas, values=self.values[rows]
+        written = None if self.written is None else written_rows(self.written, rows)
+        return Annotations(
+            images, classes, self.boxes[rows], areas, self.values[rows], self.listed, self.sizes, written
         )
 
-    def result_dicts(self, extras: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
-        """Results as `loadRes` completes them. `extras` are the originals, for any further keys."""
+    def plain_dicts(self, extras: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+        """Results with their numbers and box areas. `extras` are the originals, for any further keys."""
         columns = (self.images.to_array(), self.classes.to_array(), self.boxes, self.values)
         return [
             {
@@ -62,16 +82,31 @@ class Annotations:
             for row, (image, label, box, score) in enumerate(zip(*(column.tolist() for column in columns), strict=True))
         ]
 
+    def result_dicts(self, extras: Sequence[dict[str, Any]], images: Mapping[Id, Any]) -> list[dict[str, Any]]:
+        """Results as `loadRes` completes them: boxes get a rectangle, and shapes without boxes are measured."""
+        records = self.plain_dicts(extras)
+        if self.written is None or self.written.has_boxes:
+            for record in records:
+                record.setdefault("segmentation", [rectangle(record["bbox"])])
+            return records
+        shapes = shapes_of(records, geometry_named(self.written.kind), images, self.written.origin.name)
+        for record, original, box, area in zip(records, extras, shapes.boxes, shapes.areas.tolist(), strict=True):
+            record["area"] = area
+            if not has_box(original):
+                record["bbox"] = box
+        return records
+
 
 def table_of_truth(truth: GroundTruth) -> Annotations:
     objects = truth.objects
     images, classes = Ids(objects.image, truth.images.ids), Ids(objects.label, truth.classes.ids)
     sizes = dict(zip(truth.images.ids, truth.image_sizes.tolist(), strict=True))
-    return Annotations(images, classes, objects.boxes, objects.areas, objects.flags, truth.listed_order, sizes)
+    areas = np.where(truth.lacks_area, np.nan, objects.areas)
+    return Annotations(images, classes, objects.boxes, areas, objects.flags, truth.listed_order, sizes, truth.written)
 
 
 def table_of_results(found: Detections) -> Annotations:
-    return Annotations(found.images, found.classes, found.boxes, None, found.scores)
+    return Annotations(found.images, found.classes, found.boxes, None, found.scores, written=found.written)
 
 
 def results_from_matrix(matrix: np.ndarray) -> Detections:
@@ -83,26 +118,30 @@ def results_from_matrix(matrix: np.ndarray) -> Detections:
     return Detections(image_ids=matrix[:, 0], class_ids=matrix[:, 6], boxes=matrix[:, 1:5], scores=matrix[:, 5])
 
 
-def _table(dataset: Any, images: list[Id], annotations: bool) -> Annotations:
-    """The dataset's own columns if it has them; else the rows of these images alone, from its dicts."""
-    if (table := dataset.columns() if hasattr(dataset, "columns") else None) is not None and bool(
-        table.listed
-    ) == annotations:
-        return table
+def _stated_areas(records: Sequence[Any], found: Detections) -> np.ndarray | None:
+    areas = checked_areas(np.array([record.get("area", np.nan) for record in records], np.float64), found.origin)
+    if (is_missing := np.isnan(areas)).all():
+        return None
+    if found.geometry != "box":
+        found.origin.refuse(is_missing, 'it has no "area", though other results do. Give each one, or none.')
+    return np.where(is_missing, found.boxes[:, 2] * found.boxes[:, 3], areas)
+
+
+def _table(dataset: Any, images: list[Id], annotations: bool, geometry: Geometry) -> Annotations:
+    """The dataset's own columns if they will do; else the rows of these images alone, from its dicts."""
+    table = dataset.columns(geometry) if hasattr(dataset, "columns") else None
+    if table is not None and bool(table.listed) == annotations:
+        if table.serves(geometry):
+            return table if geometry.record_keys else replace(table, written=None)
+        if geometry.record_keys and not annotations and len(table.boxes):
+            warnings.warn(f"Results without {some(geometry.record_keys)} are scored by their boxes.", stacklevel=2)
     records = [record for image in images for record in dataset.imgToAnns.get(image, ())]
     if annotations:
-        columns = columns_from_dicts(records, Wanted(True), "the ground truth")
-        known = (dataset.imgs.get(image, {}) for image in images)
-        sizes = {
-            image: (entry.get("width") or 0, entry.get("height") or 0)
-            for image, entry in zip(images, known, strict=True)
-        }
-        return Annotations(columns.images, columns.classes, columns.boxes, columns.measures, columns.flags, sizes=sizes)
-    found = reader.detections(records, "the results", None)
-    areas = checked_areas(np.array([record.get("area", np.nan) for record in records], np.float64), found.origin)
-    return replace(
-        table_of_results(found), areas=np.where(np.isnan(areas), found.boxes[:, 2] * found.boxes[:, 3], areas)
-    )
+        read = columns_from_dicts(records, Wanted(True, geometry.name), "the ground truth")
+        sizes = {image: image_size(dataset.imgs, image) for image in images}
+        return Annotations(read.images, read.classes, read.boxes, read.measures, read.flags, {}, sizes, read.written)
+    found = reader.detections(records, "the results", None, geometry.name)
+    return replace(table_of_results(found), areas=_stated_areas(records, found))
 
 
 def _chosen(table: Annotations, images: Catalog, classes: Catalog) -> tuple[Annotations, np.ndarray, np.ndarray]:
@@ -114,21 +153,31 @@ def _chosen(table: Annotations, images: Catalog, classes: Catalog) -> tuple[Anno
     return table, image, label
 
 
-def sides_from(truth_set: Any, result_set: Any, image_ids: list[Id], class_ids: list[Id], pooled: bool) -> Sides:
+def sides_from(
+    truth_set: Any, result_set: Any, image_ids: list[Id], class_ids: list[Id], pooled: bool, geometry: Geometry
+) -> Sides:
     """As in pycocotools, other images and classes are left out without a word."""
     images, classes = Catalog(in_order(image_ids)), Catalog(list(dict.fromkeys(class_ids)))
     # Pooled classes break ties in the order of catIds, so their places stand for their ids.
     listed = tuple(range(len(classes))) if pooled else classes.ids
-    objects, image, label = _chosen(_table(truth_set, image_ids, True), images, classes)
+    objects, image, label = _chosen(_table(truth_set, image_ids, True, geometry), images, classes)
     sizes = np.array([objects.sizes.get(image, (0, 0)) for image in images.ids], np.float64).reshape(-1, 2)
     truth = ground_truth_from(
         Origin("the ground truth"),
         ObjectColumns(
-            Ids(image, images.ids), Ids(label, listed), objects.boxes, "xywh", objects.areas, objects.values & CROWD
+            Ids(image, images.ids),
+            Ids(label, listed),
+            objects.boxes,
+            "xywh",
+            objects.areas,
+            objects.values,
+            objects.written,
         ),
         DatasetFacts(images, listed, sizes),
     )
-    results, image, label = _chosen(_table(result_set, image_ids, False), images, classes)
-    columns = DetectionColumns(results.images, results.classes, results.boxes, results.values, "xywh", results.areas)
+    results, image, label = _chosen(_table(result_set, image_ids, False, geometry), images, classes)
+    columns = DetectionColumns(
+        results.images, results.classes, results.boxes, results.values, "xywh", results.areas, results.written
+    )
     found = detections_from(Origin("the results"), columns, RunFacts(format_stated=False))
     return Sides(truth, found, Placement(image, truth.classes, label))

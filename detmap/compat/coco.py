@@ -5,7 +5,8 @@ import json
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any, Protocol, TypeAlias
+from dataclasses import replace
+from typing import Any, NoReturn, Protocol, TypeAlias
 
 import numpy as np
 
@@ -13,10 +14,13 @@ from detmap.base.errors import InputError, shown
 from detmap.base.hints import FilePath, Id, JsonObject
 from detmap.compat import mask
 from detmap.compat.annotations import Annotations, results_from_matrix, table_of_results, table_of_truth
+from detmap.compat.record_shapes import written_from
+from detmap.compat.run_length_dicts import Rle
 from detmap.data.ids import Catalog
 from detmap.formats.coco import dataset as reader
-from detmap.formats.coco.records import Wanted
+from detmap.formats.coco.records import RecordOrigin, Wanted
 from detmap.formats.json_document import Document
+from detmap.geometry.interface import Geometry
 
 _INDEXES = ("anns", "imgs", "cats", "imgToAnns", "catToImgs")
 OneOrMany: TypeAlias = Id | Iterable[Id] | np.ndarray
@@ -79,7 +83,9 @@ class COCO:
             self._source = document = Document.read(path)
             # Captions and image lists load too; what keeps a file from being scored is said when it is.
             with contextlib.suppress(InputError):
-                self._table = table_of_truth(reader.ground_truth(reader.parse(document, Wanted(True)), path))
+                self._table = table_of_truth(
+                    reader.ground_truth(reader.parse(document, Wanted(True, None, deferred=True)), path)
+                )
         if annotation_file is not None and (self._table is None or type(self).createIndex is not COCO.createIndex):
             self.createIndex()
 
@@ -109,12 +115,18 @@ class COCO:
             "info": dict(truth.get("info") or {}),
             "images": list(truth.get("images", [])),
             "categories": [dict(category) for category in truth.get("categories", [])],
-            "annotations": self._table.result_dicts(extras),
+            "annotations": self._table.result_dicts(extras, self._parent.imgs),
         }
 
-    def columns(self) -> Annotations | None:
+    def columns(self, geometry: Geometry) -> Annotations | None:
         """The annotations as columns, while no one has been able to change them."""
-        return None if "imgToAnns" in vars(self) else self._table
+        if "imgToAnns" in vars(self) or (table := self._table) is None:
+            return None
+        if isinstance(self._source, list) and self._source and geometry.record_keys and table.written is None:
+            # Shapes beside boxes are costly to read from dicts, so they waited until now.
+            written = written_from(self._source, geometry, RecordOrigin("the results", "coco"))
+            return replace(table, written=written)
+        return table
 
     def createIndex(self) -> None:
         vars(self).update(_indexes(self.dataset))
@@ -187,10 +199,14 @@ class COCO:
         elif isinstance(resFile, str | os.PathLike):
             path = os.fspath(resFile)
             source = Document.read(path)
-            found = reader.detections(reader.parse(source, Wanted(False)), path, None)
+            found = reader.detections(reader.parse(source, Wanted(False, None, deferred=True)), path, None)
         else:
             source = list(resFile)
-            found = reader.detections(source, "the results", None)
+            found = reader.detections(source, "the results", None, None)
+        if found.geometry != "box" and found.boxes[0].any():
+            found.origin.refuse(
+                ~found.boxes.any(axis=1), 'it has no "bbox", but the first result does. Give each one, or none.'
+            )
         results._source, results._table, results._parent = source, table_of_results(found), self
         known = set(self.getImgIds())
         if strangers := [image for image in results._table.images_with_rows() if image not in known]:
@@ -207,6 +223,20 @@ class COCO:
 
     def loadNumpyAnnotations(self, data: np.ndarray) -> list[dict[str, Any]]:
         """From rows of image id, x, y, width, height, score and class."""
-        return table_of_results(results_from_matrix(data)).result_dicts([])
+        return table_of_results(results_from_matrix(data)).plain_dicts([])
 
-    annToMask = annToRLE = showAnns = mask.refuse
+    def annToRLE(self, ann: JsonObject) -> Rle:
+        """An annotation's polygons or list of counts as compressed run lengths. Those are returned as they are."""
+        shape: Any = ann["segmentation"]
+        if isinstance(shape, dict):
+            return shape if isinstance(shape["counts"], str | bytes) else mask.frPyObjects(shape, *shape["size"])
+        image = self.imgs[ann["image_id"]]
+        parts = mask.frPyObjects(list(shape), image["height"], image["width"])
+        return parts[0] if len(parts) == 1 else mask.merge(parts)
+
+    def annToMask(self, ann: JsonObject) -> np.ndarray:
+        """uint8 of (height, width)."""
+        return mask.decode(self.annToRLE(ann))
+
+    def showAnns(self, anns: Iterable[JsonObject], draw_bbox: bool = False) -> NoReturn:
+        raise InputError("showAnns is not part of detmap. Use pycocotools to draw annotations.")

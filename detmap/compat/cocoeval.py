@@ -1,15 +1,16 @@
-"""`pycocotools.cocoeval`, for boxes.
+"""`pycocotools.cocoeval`.
 
 `evaluate` matches in columns. `_prepare`, `computeIoU` and `evaluateImg` are the same matching one
 image and class at a time, for clients that call or override them, or that read `evalImgs`.
 """
 
+import contextlib
 import copy
 import datetime
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Literal, NoReturn
 
 import numpy as np
 
@@ -17,11 +18,14 @@ from detmap.api import pipeline
 from detmap.api.options import Options, RuleChoices
 from detmap.base.errors import InputError, some
 from detmap.base.hints import Id
+from detmap.base.messages import Message, Remedy
 from detmap.compat import mask as maskUtils
 from detmap.compat.annotations import sides_from
 from detmap.compat.coco import CocoLike, listed
 from detmap.compat.per_image import Fields, PairMatcher, outcomes_from_entries
+from detmap.compat.record_shapes import overlaps_of, prepared
 from detmap.data.ids import in_order, required_id
+from detmap.geometry import geometry_named, geometry_of_iou_type
 from detmap.joining.placement import Choices
 from detmap.matching.matches import Matches
 from detmap.metrics.accumulate import full_arrays
@@ -29,8 +33,9 @@ from detmap.protocols.adjustments import caps, iou_list, recall_points
 from detmap.protocols.catalogue import COCO
 from detmap.protocols.rules import Protocol
 
-IouType = Literal["bbox", "segm", "keypoints"]
+IouType = Literal["bbox", "segm", "boundary", "keypoints"]
 _STEPS = ("_prepare", "computeIoU", "evaluateImg")
+_IOU_KEYS = {"bbox": "bbox", "segm": "segmentation"}  # what `mask.iou` compares
 
 
 class Params:
@@ -49,7 +54,7 @@ class Params:
 def _protocol(params: Any) -> Protocol:
     caps(params.maxDets)
     return replace(
-        COCO,
+        geometry_of_iou_type(params.iouType).adapted(COCO),
         thresholds=iou_list(params.iouThrs),
         recalls=recall_points(params.recThrs),
         caps=tuple(map(int, sorted(params.maxDets))),
@@ -63,6 +68,23 @@ def _ids(given: Any) -> list[Any]:
 
 def _selection(params: Any) -> tuple[Any, ...]:
     return _ids(params.imgIds), _ids(params.catIds), params.useCats, _protocol(params)
+
+
+def _own_remedy(remedy: Remedy) -> Remedy:
+    if remedy.option != "geometry":
+        return remedy
+    return Remedy("iouType", geometry_named(str(remedy.value)).iou_type, remedy.purpose)
+
+
+@contextlib.contextmanager
+def _with_own_remedies() -> Iterator[None]:
+    """Here a geometry is chosen by `iouType`."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(
+            [Message(each.cause, tuple(map(_own_remedy, each.remedies)), each.where) for each in error.messages]
+        ) from None
 
 
 class COCOeval:
@@ -90,7 +112,7 @@ class COCOeval:
         """Build the dicts of the last `evaluate` when someone reads them."""
         if name not in ("evalImgs", "ious", "_gts", "_dts") or not vars(self).get("_evaluated"):
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
-        twin = COCOeval(iouType="bbox")
+        twin = COCOeval()
         twin.cocoGt, twin.cocoDt, _ = vars(self)["_evaluated"]
         twin.params = self._paramsEval
         twin._evaluate_in_steps(with_entries=name == "evalImgs")
@@ -98,14 +120,13 @@ class COCOeval:
             vars(self).setdefault(attribute, getattr(twin, attribute))
         return vars(self)[name]
 
-    def _check_boxes(self) -> None:
+    def _settle_iou_type(self) -> None:
         if self.params.useSegm is not None:
             self.params.iouType = "segm" if self.params.useSegm == 1 else "bbox"
-        if self.params.iouType != "bbox":
-            maskUtils.refuse()
 
+    @_with_own_remedies()
     def evaluate(self) -> None:
-        self._check_boxes()
+        self._settle_iou_type()
         params = self.params
         params.imgIds, params.maxDets = in_order(set(_ids(params.imgIds))), sorted(params.maxDets)
         if params.useCats:
@@ -125,7 +146,10 @@ class COCOeval:
         options = Options(
             choices=Choices(class_agnostic=not by_class), rules=RuleChoices(protocol), on_suspicion="warn"
         )
-        return pipeline.match(sides_from(truth, results, list(set(images)), classes, not by_class), options)[0]
+        geometry = geometry_of_iou_type(params.iouType)
+        return pipeline.match(sides_from(truth, results, list(set(images)), classes, not by_class, geometry), options)[
+            0
+        ]
 
     def _evaluate_in_steps(self, with_entries: bool) -> None:
         params = self.params
@@ -142,18 +166,23 @@ class COCOeval:
             ]
 
     def _prepare(self) -> None:
-        self._check_boxes()
+        self._settle_iou_type()
         images, classes = _ids(self.params.imgIds), set(_ids(self.params.catIds))
         self._gts, self._dts, self._pairs = defaultdict(list), defaultdict(list), {}
-        for dataset, groups in ((self.cocoGt, self._gts), (self.cocoDt, self._dts)):
-            for image in dict.fromkeys(images):
-                for record in dataset.imgToAnns.get(image, ()):
-                    if record["category_id"] in classes or not self.params.useCats:
-                        if record.get("area") is None:
-                            record = {**record, "area": record["bbox"][2] * record["bbox"][3]}
-                        groups[image, record["category_id"]].append(
-                            {**record, "ignore": record.get("iscrowd") or 0} if groups is self._gts else record
-                        )
+        geometry = geometry_of_iou_type(self.params.iouType)
+        reads_ignore = geometry.adapted(COCO).reads_ignore
+        sides = (self.cocoGt, self._gts, "the ground truth"), (self.cocoDt, self._dts, "the results")
+        for dataset, groups, name in sides:
+            records = [
+                record
+                for image in dict.fromkeys(images)
+                for record in dataset.imgToAnns.get(image, ())
+                if record["category_id"] in classes or not self.params.useCats
+            ]
+            for record in prepared(records, geometry, self.cocoGt.imgs, name):
+                if groups is self._gts:
+                    record = {**record, "ignore": record.get("iscrowd") or (reads_ignore and record.get("ignore")) or 0}
+                groups[record["image_id"], record["category_id"]].append(record)
         self.evalImgs, self.eval = defaultdict(list), {}
 
     def _pair(self, image: Any, label: Any) -> tuple[list[Fields], list[Fields]]:
@@ -171,12 +200,13 @@ class COCOeval:
         objects, found = self._pair(imgId, catId)
         if not (objects and found):
             return []
-        boxes, object_boxes = (
-            [record["bbox"] for record in side] for side in (found[: self.params.maxDets[-1]], objects)
-        )
-        return maskUtils.iou(boxes, object_boxes, [bool(record.get("iscrowd")) for record in objects])
+        found, crowds = found[: self.params.maxDets[-1]], [bool(record.get("iscrowd")) for record in objects]
+        if key := _IOU_KEYS.get(self.params.iouType):
+            return maskUtils.iou([record[key] for record in found], [record[key] for record in objects], crowds)
+        return overlaps_of(found, objects, geometry_of_iou_type(self.params.iouType), self.cocoGt.imgs)
 
-    computeOks = maskUtils.refuse
+    def computeOks(self, imgId: Id, catId: Id) -> NoReturn:
+        raise InputError("Keypoints cannot be scored. Use pycocotools for them.")
 
     def evaluateImg(self, imgId: Id, catId: Id, aRng: Sequence[float], maxDet: int) -> Fields | None:
         key = imgId, catId

@@ -20,6 +20,15 @@ def shapes_in(record: object) -> frozenset[str]:
     return frozenset(kind for key, kind in _MARKS.items() if isinstance(value := record.get(key), Sized) and len(value))
 
 
+def geometry_of_iou_type(iou_type: str) -> Geometry:
+    """By its name in pycocotools."""
+    for geometry in map(geometry_named, _HOMES):
+        if geometry.iou_type == iou_type:
+            return geometry
+    known = ", ".join(geometry_named(name).iou_type for name in _HOMES)
+    raise InputError(f"The IoU type {shown(iou_type)} cannot be scored. Use one of {known}.")
+
+
 @functools.cache
 def geometry_named(name: str) -> Geometry:
     if name not in _HOMES:

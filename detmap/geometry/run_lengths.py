@@ -66,7 +66,7 @@ def _check(masks: MaskColumn, rows: np.ndarray) -> None:
         raise MaskFault(row, code)
 
 
-def _draw(drawings: raster.Drawings, masks: MaskColumn, rows: np.ndarray, most_text: int) -> np.ndarray:
+def draw_masks(drawings: raster.Drawings, masks: MaskColumn, rows: np.ndarray, most_text: int) -> np.ndarray:
     """The text of these rows, whose spans in `masks` count from its start."""
     numbers = int((drawings.spans[rows, 1] - drawings.spans[rows, 0]).sum())
     text, at, room = np.empty(8 * numbers + 4096, np.uint8), 0, 1 << 14
@@ -109,7 +109,7 @@ def masks_from(
         written.forms, written.numbers, written.spans, np.empty((0, 4)) if to_pixels is None else to_pixels
     )
     parts = [drawn[part] for part in even_slices(len(drawn), pieces)]
-    texts = run_all(lambda part: _draw(drawings, masks, part, MOST_TEXT // len(parts)), parts, threads)
+    texts = run_all(lambda part: draw_masks(drawings, masks, part, MOST_TEXT // len(parts)), parts, threads)
     kept = [written.text] if len(encoded) else []
     offset = sum(map(len, kept))
     for part, text in zip(parts, texts, strict=True):

@@ -1,6 +1,7 @@
 """Decode the shapes whose places in a JSON file the record scanner noted."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -44,3 +45,28 @@ def noted_column(
         return column
     unusual: list[Any] = [document.value(start)[0] for start in starts[rows].tolist()]
     return column.with_rows(rows, written_column(unusual, key, origin, rows.tolist()))
+
+
+@dataclass
+class NotedColumns(Mapping[str, WrittenColumn]):
+    """Each key's column, decoded when it is first read."""
+
+    document: Document
+    starts: np.ndarray  # by record and key
+    record_starts: np.ndarray
+    names: Sequence[str]
+    origin: Origin
+    threads: int
+    decoded: dict[str, WrittenColumn] = field(default_factory=dict)
+
+    def __getitem__(self, key: str) -> WrittenColumn:
+        if key not in self.decoded:
+            starts = dict(zip(self.names, self.starts.T, strict=True))[key]
+            self.decoded[key] = noted_column(self.document, starts, self.record_starts, key, self.origin, self.threads)
+        return self.decoded[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
+
+    def __len__(self) -> int:
+        return len(self.names)

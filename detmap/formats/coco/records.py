@@ -54,20 +54,21 @@ class Wanted(NamedTuple):
 
     annotations: bool
     geometry: str | None = "box"  # None for boxes, or for the one shape that they hold if they have no boxes
+    deferred: bool = False  # shapes beside boxes are noted too, and a file's are decoded on first use
 
     def settled(self, first: Any) -> "Wanted":
         """By the first record."""
         if self.geometry is not None:
             return self
         held = shapes_in(first)
-        is_boxless = len(held) == 1 and not _has_box(first)
-        return self._replace(geometry=min(held) if is_boxless else "box")
+        is_boxless = len(held) == 1 and not has_box(first)
+        return self._replace(geometry=min(held) if is_boxless or (held and self.deferred) else "box")
 
     @property
     def keys(self) -> tuple[str, ...]:
         return geometry_named(self.geometry or "box").record_keys
 
-    def written(self, columns: dict[str, WrittenColumn], boxes: np.ndarray, origin: Origin) -> Written:
+    def written(self, columns: Mapping[str, WrittenColumn], boxes: np.ndarray, origin: Origin) -> Written:
         """Rows without a box get an empty one, in place."""
         boxes[is_boxless := np.isnan(boxes[:, 0])] = 0
         return Written(geometry_named(self.geometry or "box").kind, columns, origin, not is_boxless.any())
@@ -94,13 +95,13 @@ def _number(value: Any, name: str) -> float:
         raise InputError(f"{name} must be a number, not {shown(value)}.") from None
 
 
-def _has_box(record: Mapping[str, Any]) -> bool:
+def has_box(record: Mapping[str, Any]) -> bool:
     box = record.get("bbox")
     return box is not None and not (isinstance(box, Sized) and len(box) == 0)
 
 
 def _box(record: Mapping[str, Any], is_needed: bool) -> list[float]:
-    if not _has_box(record):
+    if not has_box(record):
         if not is_needed:
             return [math.nan] * 4
         if held := sorted(shapes_in(record)):

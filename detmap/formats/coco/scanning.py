@@ -18,7 +18,7 @@ from detmap.base.messages import Fault
 from detmap.base.threads import even_slices, run_all, thread_count
 from detmap.data.ids import Ids, as_id, required_id
 from detmap.data.origin import Origin
-from detmap.formats.coco.noted_values import key_table, noted_column
+from detmap.formats.coco.noted_values import NotedColumns, key_table
 from detmap.formats.coco.records import Columns, Record, RecordOrigin, Wanted, read_record
 from detmap.formats.files import BYTES_PER_ROW, check_count
 from detmap.formats.json_document import Document
@@ -180,10 +180,7 @@ def read_records(
         return Ids(codes, [text or "" for text in texts]) if any(texts) else None
 
     record_starts = np.append(records.start, end) if wanted.keys else records.start
-    shapes = {
-        key: noted_column(document, records.noted[:, place], record_starts, key, origin, threads)
-        for place, key in enumerate(() if faults else wanted.keys)
-    }
+    shapes = NotedColumns(document, records.noted, record_starts, () if faults else wanted.keys, origin, threads)
     return Columns(
         origin,
         column("image", scanner.IMAGE_TOKEN, '"image_id"'),
@@ -194,6 +191,6 @@ def read_records(
         names("file", scanner.HAS_FILE, '"file_name"'),
         faults,
         names("class_name", scanner.HAS_NAME, '"category_name"'),
-        wanted.written(shapes, records.boxes, origin) if wanted.keys else None,
+        wanted.written(shapes if wanted.deferred else dict(shapes), records.boxes, origin) if wanted.keys else None,
         shapes_in(first_record),
     ), end
