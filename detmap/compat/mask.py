@@ -10,11 +10,11 @@ from detmap.base.hints import ArrayLike
 from detmap.compat import run_length_dicts as dicts
 from detmap.compat.run_length_dicts import Rle
 from detmap.data.arrays import as_array, as_column
+from detmap.data.dense_masks import masks_from_dense
 from detmap.data.shapes import Shapes
 from detmap.geometry.boxes import box_iou
 from detmap.geometry.interface import PairRows
 from detmap.geometry.masks import measure_pairs
-from detmap.geometry.run_lengths import masks_from_dense
 from detmap.kernels.masks.operations import merge_masks, paint_masks
 from detmap.kernels.overlap.box_overlap import overlap_matrix
 

@@ -7,9 +7,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from detmap.base.errors import InputError, shown
+from detmap.data.dense_masks import blank_masks
 from detmap.data.origin import Origin
 from detmap.geometry import run_lengths
-from detmap.geometry.run_lengths import LONGEST_SIDE, MOST_PIXELS, MOST_TEXT, MaskFault, blank_masks
+from detmap.geometry.run_lengths import LONGEST_SIDE, MOST_PIXELS, MOST_TEXT, MaskFault
 from detmap.kernels.flags import PARTS
 from detmap.kernels.masks import raster, strings
 from detmap.kernels.masks.operations import store_edges
