@@ -103,7 +103,7 @@ def protocols(folder):
         ("files", lambda **options: lambda: detmap.evaluate(*files(folder), **options)),
         ("arrays", lambda **options: from_arrays(folder, **options)),
     ):
-        names = [*PROTOCOLS, "ultralytics-8.3"]
+        names = [*(name for name, rules in PROTOCOLS.items() if rules.geometry == "box"), "ultralytics-8.3"]
         rounds = [{name: seconds(call(protocol=name, as_given=True), seconds=0.5) for name in names} for _ in range(3)]
         times = {name: min(times[name] for times in rounds) for name in names}
         slowest = max(names[1:], key=times.get)

@@ -1,6 +1,5 @@
 import copy
 import json
-import random
 import tracemalloc
 
 import numpy as np
@@ -13,7 +12,6 @@ from test_pycocotools_parity import assert_identical
 import detmap
 from detmap import InputError
 from support import polygons, scenes
-from support.mask_fuzzing import counts_round, polygons_round
 from support.reference import minus_one, run_pycocotools
 
 SQUARE = [[10, 10, 30, 10, 30, 30, 10, 30]]
@@ -74,12 +72,6 @@ def test_boundaries_equal_bands_that_are_worked_out_on_pixels(seed):
         patch.setattr(cocoeval, "maskUtils", type("Bands", (), {"iou": staticmethod(iou)}))
         expected = run_pycocotools(*sides, "segm", iouThrs=np.linspace(0.05, 0.95, 19))
     assert_identical(detmap.evaluate(*sides, geometry="boundary", iou=np.linspace(0.05, 0.95, 19)), expected)
-
-
-@pytest.mark.parametrize("one_round", [counts_round, polygons_round])
-def test_fuzzed_input_is_read_as_the_references_read_it(one_round):
-    generator = random.Random(0)
-    assert {verdict for _ in range(300) for verdict in one_round(generator)} == {False, True}
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,6 @@ from hypothesis import given, settings
 
 import detmap
 from detmap import InputError
-from detmap.protocols.catalogue import PROTOCOLS
 from support import scenes
 from support.reference import run_pycocotools
 from support.scenes import dataset, results
@@ -33,7 +32,7 @@ def test_counts_equal_those_in_pycocotools_matches(seed):
 @settings(max_examples=25)
 def test_the_confusion_matrix_agrees_with_precision_and_recall(seed):
     truth, found = scenes.awkward(seed)
-    for protocol in [*PROTOCOLS, "ultralytics-8.3"]:
+    for protocol in [*scenes.BOX_PROTOCOLS, "ultralytics-8.3"]:
         point = detmap.evaluate(truth, found, protocol=protocol, as_given=True).at(found[0]["score"])
         matrix = point.confusion
         assert matrix.min() >= 0 and matrix.diagonal().tolist() == [*point.tp, 0]

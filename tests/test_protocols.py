@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 
 import detmap
-from detmap.protocols.catalogue import PROTOCOLS, named
+from detmap.protocols.catalogue import named
 from support import scenes
 from support.reference import open_images_map, voc_map
 from support.scenes import dataset, results
@@ -99,10 +99,10 @@ def test_open_images_files_with_labels_and_hierarchy(tmp_path):
     )
 
 
-@pytest.mark.parametrize("start", [*PROTOCOLS, "ultralytics-8.3"])
+@pytest.mark.parametrize("start", [*scenes.BOX_PROTOCOLS, "ultralytics-8.3"])
 def test_explain_leads_from_any_protocol_to_any_other(start):
     truth, found = scenes.natural(7, crowds=0.2)
-    for end in PROTOCOLS:
+    for end in scenes.BOX_PROTOCOLS:
         explanation = detmap.explain(truth, found, start, end, as_given=True)
         ends = [detmap.evaluate(truth, found, protocol=protocol, as_given=True).map for protocol in (start, end)]
         assert [explanation.from_map, explanation.to_map] == ends

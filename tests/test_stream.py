@@ -10,7 +10,6 @@ from hypothesis import given, settings
 import detmap
 from detmap import InputError
 from detmap.base import threads
-from detmap.protocols.catalogue import PROTOCOLS
 from support import scenes
 from support.scenes import corners, per_image, same_figures
 
@@ -29,7 +28,7 @@ def streamed(predictions, targets, **options):
 def test_any_batching_order_or_split_gives_the_same_bits(seed):
     truth, found = scenes.awkward(seed)
     random, (predictions, targets) = np.random.default_rng(seed), per_image(truth, found)
-    protocol = list(PROTOCOLS)[seed % len(PROTOCOLS)]
+    protocol = list(scenes.BOX_PROTOCOLS)[seed % len(scenes.BOX_PROTOCOLS)]
     shards = [detmap.Evaluator("xywh", protocol=protocol, as_given=True) for _ in range(3)]
     padded = random.permutation([*range(len(targets)), *random.integers(len(targets), size=2)])
     for batch in np.array_split(padded, random.integers(1, 6)):

@@ -6,6 +6,7 @@ from detmap.api import pipeline
 from detmap.api.options import Options
 from detmap.api.sources import PredictionSource, TruthSource
 from detmap.base.hints import (
+    Angles,
     BoxFormat,
     ClassMap,
     FilePath,
@@ -58,6 +59,9 @@ def evaluate(
     protocol: str | Protocol | None = None,
     geometry: GeometryName | None = None,
     size_by: SizeBy | None = None,
+    sigmas: Numbers | None = None,
+    angles: Angles | None = None,
+    truth_angles: Angles | None = None,
     iou: Numbers | None = None,
     max_dets: Numbers | None = None,
     sizes: SizeRanges | None = None,
@@ -88,11 +92,15 @@ def evaluate(
     Args:
         truth: a path in any supported format, a COCO dataset as a dict, or a `GroundTruth`.
         predictions: a path, a list of COCO result dicts, or `Detections`.
-        protocol: `coco`, `ultralytics`, `ultralytics-<version>`, `voc07`, `voc12`, `lvis` or `openimages`.
-            By default `lvis` for an LVIS file, `openimages` for its CSV, and else `coco`.
-        geometry: the kind of shape that is scored: `box`, `mask` or `boundary`. By default boxes, or the one
-            shape that the predictions hold if they have no boxes.
+        protocol: `coco`, `ultralytics`, `ultralytics-<version>`, `voc07`, `voc12`, `lvis`, `openimages`, `dota` or
+            `crowdpose`. By default `lvis`, `openimages` or `dota` for their own files, and else `coco`.
+        geometry: the kind of shape that is scored: `box`, `mask`, `boundary`, `keypoints` or `rotated`. By default
+            boxes, or the one shape that the predictions hold if they have no boxes.
         size_by: `box` or `mask`: what sizes a detection that has both. By default the box, as in pycocotools.
+        sigmas: for keypoints, each point's OKS constant, or `coco` or `crowdpose`.
+        angles: of predicted five-number boxes, if not as is usual for the format: `degrees` or `radians`, with `-cw` or
+            `-ccw` for the direction on a screen.
+        truth_angles: likewise for the ground truth.
         iou: one IoU threshold or several, in place of the protocol's.
         max_dets: the caps on detections. AP uses the largest, and each gets a recall.
         sizes: size ranges, as a mapping from name to the least and most area.
@@ -133,6 +141,9 @@ def evaluate(
         protocol=protocol,
         geometry=geometry,
         size_by=size_by,
+        sigmas=sigmas,
+        angles=angles,
+        truth_angles=truth_angles,
         iou=iou,
         max_dets=max_dets,
         sizes=sizes,

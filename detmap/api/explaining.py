@@ -6,7 +6,9 @@ from typing import Any, Unpack, get_args
 from detmap.api import pipeline
 from detmap.api.options import Options, ReadingKeywords
 from detmap.api.sources import PredictionSource, Sides, TruthSource
+from detmap.base.errors import some
 from detmap.base.hints import SizeBy
+from detmap.geometry import geometry_named
 from detmap.matching.matches import Matches, match_scene
 from detmap.metrics.accumulate import accumulate
 from detmap.metrics.summary import mean_ap
@@ -39,6 +41,21 @@ RULES: dict[str, tuple[tuple[str, ...], Any]] = {
         lambda rules: f"empty: {rules.drops_empty}; area over {rules.sizes[0][2]:g}",
     ),
     "IoU thresholds": (("thresholds", "equal_counts"), _thresholds),
+}
+RULES_OF_GEOMETRY: dict[str, dict[str, tuple[tuple[str, ...], Any]]] = {
+    "rotated": {"overlap": (("rotated_overlap",), lambda rules: rules.rotated_overlap)},
+    "keypoints": {
+        "sigmas": (("sigmas",), lambda rules: some([round(sigma, 3) for sigma in rules.sigmas or ()], 3)),
+        "object's scale": (
+            ("pose_scale",),
+            lambda rules: {"area": "its area", "box": "0.53 of its box"}[rules.pose_scale],
+        ),
+        "objects without points": (("unlabelled_poses",), lambda rules: rules.unlabelled_poses),
+        "poses without a seen point": (
+            ("drops_unseen_poses",),
+            lambda rules: ("kept", "dropped")[rules.drops_unseen_poses],
+        ),
+    },
 }
 
 
@@ -76,10 +93,14 @@ def explain(
     sides = pipeline.read(truth, predictions, options)
     matches, notes = pipeline.match(sides, options)
     rules = options.rules._replace(geometry=matches.protocol.geometry)
-    current, goal = rules.applied(), rules._replace(protocol=named(to_protocol)).applied()
+    geometry = geometry_named(matches.protocol.geometry)
+    current, goal = (
+        geometry.settled(asked, geometry.truth_for(sides.truth, asked, options.threads))
+        for asked in (rules.applied(), rules._replace(protocol=named(to_protocol)).applied())
+    )
     start = figures = _figures(matches)
     steps = []
-    for rule, (fields, setting) in RULES.items():
+    for rule, (fields, setting) in (RULES_OF_GEOMETRY.get(geometry.name, {}) | RULES).items():
         changed = replace(current, **{name: getattr(goal, name) for name in fields})
         if changed != current:
             after = _figures(match_scene(matches.scene, changed, options.threads))

@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple, Self, TypedDict, Unpack
 
 from detmap.base.errors import InputError, shown
 from detmap.base.hints import (
+    Angles,
     BoxFormat,
     ClassMap,
     FilePath,
@@ -22,8 +23,9 @@ from detmap.formats.class_map_text import resolved_class_map
 from detmap.formats.layouts import RunLayout, TruthLayout
 from detmap.formats.lists import listed_ids
 from detmap.geometry import geometry_named
+from detmap.geometry.angles import checked_angles
 from detmap.joining.placement import Choices
-from detmap.protocols.adjustments import caps, iou_thresholds, size_ranges
+from detmap.protocols.adjustments import caps, iou_thresholds, sigma_list, size_ranges
 from detmap.protocols.catalogue import named
 from detmap.protocols.rules import Protocol, SizeRange
 
@@ -33,6 +35,9 @@ class ReadingKeywords(TypedDict, total=False):
 
     geometry: GeometryName | None
     size_by: SizeBy | None
+    sigmas: Numbers | None
+    angles: Angles | None
+    truth_angles: Angles | None
     split: str | None
     image_labels: FilePath | None
     hierarchy: FilePath | None
@@ -66,6 +71,8 @@ class RuleChoices(NamedTuple):
     caps: tuple[int, ...] | None = None
     sizes: tuple[SizeRange, ...] | None = None
     size_by: SizeBy | None = None
+    sigmas: tuple[float, ...] | None = None
+    states_angles: bool = False
 
     def applied(self, default: str = "coco", held: str = "box") -> Protocol:
         """`held` is the geometry that the predictions suggest."""
@@ -79,6 +86,12 @@ class RuleChoices(NamedTuple):
             if not geometry.record_keys:
                 raise InputError("Boxes are scored, so none can be sized by a mask.", Remedy("geometry", "mask"))
             protocol = replace(protocol, size_by="mask")
+        if self.sigmas is not None:
+            if geometry.measure != "OKS":
+                raise InputError(f"sigmas do not apply to {geometry.noun}.", Remedy("geometry", "keypoints"))
+            protocol = replace(protocol, sigmas=self.sigmas)
+        if self.states_angles and geometry.kind != "rotated":
+            raise InputError(f"angles do not apply to {geometry.noun}.", Remedy("geometry", "rotated"))
         if self.thresholds is not None:
             protocol = replace(protocol, thresholds=self.thresholds)
         if self.caps is not None:
@@ -111,7 +124,10 @@ class Options(NamedTuple):
         def parsed(name: str, parse: Any) -> Any:
             return None if given.get(name) is None else parse(given[name])
 
-        geometry = parsed("geometry", lambda name: geometry_named(name).name)
+        geometry, protocol = parsed("geometry", lambda name: geometry_named(name).name), parsed("protocol", named)
+        angles, truth_angles = parsed("angles", checked_angles), parsed("truth_angles", checked_angles)
+        if geometry is None and protocol is not None and protocol.geometry != "box":
+            geometry = protocol.geometry
         return cls(
             truth=TruthLayout(
                 given.get("split"),
@@ -119,8 +135,9 @@ class Options(NamedTuple):
                 given.get("hierarchy"),
                 parsed("truth_box_format", checked_format),
                 geometry or "box",
+                truth_angles,
             ),
-            run=RunLayout(given.get("box_format"), given.get("score_column"), geometry).checked(),
+            run=RunLayout(given.get("box_format"), given.get("score_column"), geometry, angles).checked(),
             choices=Choices(
                 class_map=resolved_class_map(given.get("class_map")),
                 images=listed_ids(given.get("images"), "images"),
@@ -129,9 +146,11 @@ class Options(NamedTuple):
                 frame=parsed("frame", Frame.parse),
             ),
             rules=RuleChoices(
-                protocol=parsed("protocol", named),
+                protocol=protocol,
                 geometry=geometry,
                 size_by=given.get("size_by"),
+                sigmas=parsed("sigmas", sigma_list),
+                states_angles=bool(angles or truth_angles),
                 thresholds=parsed("iou", iou_thresholds),
                 caps=parsed("max_dets", caps),
                 sizes=parsed("sizes", size_ranges),

@@ -24,6 +24,7 @@ def match(sides: Sides, options: Options) -> tuple[Matches, list[Note]]:
     protocol = options.rules.applied(sides.truth.protocol, sides.found.geometry)
     geometry = geometry_named(protocol.geometry)
     truth = geometry.truth_for(sides.truth, protocol, threads)
+    protocol = geometry.settled(protocol, truth)
     placement = sides.placement or place(truth, sides.found, choices, threads)
     found = geometry.detections_for(sides.found, truth, placement.image, choices.frame, protocol, threads)
     if found.shapes is not None:  # they are in their images' own pixels now

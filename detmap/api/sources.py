@@ -46,6 +46,7 @@ class LoadedTruth(NamedTuple):
 
     def against(self, predictions: PredictionSource) -> Sides:
         found = read_predictions(predictions, self.truth, self.options.run, self.options.threads)
+        found = found.with_angles(self.options.run.angles)
         truth, layout = self.truth, self.options.truth
         if isinstance(self.source, Mapping) and found.written is not None and truth.written is None:
             # Only the predictions showed the geometry. A dict may change, so it is not kept to be read later.

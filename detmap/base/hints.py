@@ -27,6 +27,7 @@ MaskList: TypeAlias = ArrayLike | Sequence[ArrayLike | JsonObject]  # dense, run
 
 BoxFormat: TypeAlias = Literal["xywh", "xyxy", "cxcywh", "yxyx", "xywhn", "xyxyn", "cxcywhn", "yxyxn"]
 ScoreColumn: TypeAlias = Literal["first", "last"]
-GeometryName: TypeAlias = Literal["box", "mask", "boundary"]
+GeometryName: TypeAlias = Literal["box", "mask", "boundary", "keypoints", "rotated"]
+Angles: TypeAlias = Literal["degrees-ccw", "degrees-cw", "radians-ccw", "radians-cw"]
 SizeBy: TypeAlias = Literal["box", "mask"]
 Average: TypeAlias = Literal["macro", "micro"]

@@ -31,15 +31,28 @@ groups_option = click.option(
 )
 protocol_options = _together(
     click.option(
-        "--protocol", metavar="NAME", help="coco, ultralytics, ultralytics-VERSION, voc07, voc12, lvis or openimages."
+        "--protocol",
+        metavar="NAME",
+        help="coco, ultralytics, ultralytics-VERSION, voc07, voc12, lvis, openimages, dota or crowdpose.",
     ),
     click.option("--iou", metavar="LIST", help="IoU thresholds: 0.5, or 0.5,0.75, or 0.5:0.95:0.05."),
     click.option("--max-dets", metavar="LIST", help="Caps on detections, such as 1,10,300. AP uses the largest."),
     click.option("--sizes", metavar="LIST", help="Size ranges by area, such as tiny=0:256,rest=256:inf."),
 )
 reading_options = _together(
-    click.option("--geometry", metavar="SHAPE", help="What is scored: box, mask or boundary.  [default: box]"),
+    click.option(
+        "--geometry", metavar="SHAPE", help="What is scored: box, mask, boundary, keypoints or rotated.  [default: box]"
+    ),
     click.option("--size-by", type=click.Choice(["box", "mask"]), help="What sizes a detection that has both."),
+    click.option(
+        "--sigmas", metavar="LIST", help="Each keypoint's OKS constant, such as 0.03,0.05; or coco or crowdpose."
+    ),
+    click.option(
+        "--angles",
+        metavar="UNIT",
+        help="Of predicted five-number boxes: degrees-cw, degrees-ccw, radians-cw or radians-ccw.",
+    ),
+    click.option("--truth-angles", metavar="UNIT", help="Likewise, of the ground truth."),
     click.option("--split", metavar="NAME", help="The split of a data.yaml or VOC folder.  [default: val]"),
     click.option(
         "--box-format", metavar="FORMAT", help="Of the predictions: xywh, xyxy, cxcywh or yxyx; add n for fractions."

@@ -99,6 +99,13 @@ class Detections:
         shaped.facts = self.facts._replace(format_stated=True, notes=(*self.facts.notes, *notes))
         return shaped
 
+    def with_angles(self, angles: str | None) -> "Detections":
+        if angles is None or self.written is None:
+            return self
+        turned = copy.copy(self)
+        turned.written = self.written._replace(angles=angles)
+        return turned
+
     @property
     def geometry(self) -> str:
         """What is scored by default: boxes, unless there are only other shapes."""

@@ -16,7 +16,7 @@ from detmap.data.box_formats import box_rows, is_normalised, scaled, to_xywh
 from detmap.data.given_shapes import given_shapes
 from detmap.data.ids import Catalog, Ids, in_order, read_ids
 from detmap.data.origin import Origin
-from detmap.data.shapes import Shapes, Written
+from detmap.data.shapes import Shapes, Skeleton, Written
 from detmap.kernels.flags import CROWD, DIFFICULT
 
 
@@ -64,6 +64,7 @@ class DatasetFacts(NamedTuple):
     frequencies: Mapping[Any, str | None] | None = None  # LVIS's r, c or f, by id
     placeholder: Id | None = None  # a class that models leave out, if no object has it
     keypoint_values: int | None = None  # after the box in a YOLO row; 0 where rows are polygons
+    skeleton: Skeleton = Skeleton()
     format_stated: bool = False
     converted_from: str | None = None  # the format that the caller wrote, if the columns are no longer in it
     unscored_shapes: frozenset[str] = frozenset()  # the geometries that the source has beside its boxes
@@ -119,7 +120,7 @@ class GroundTruth:
         self.name, self.kind, self.format_option = origin.name, origin.kind, origin.format_option
         self.protocol, self.keypoint_values, self.notes = facts.protocol, facts.keypoint_values, facts.notes
         self.box_format, self.lists_classes = facts.converted_from or columns.box_format, facts.classes is not None
-        self.other_splits = facts.other_splits
+        self.other_splits, self.skeleton = facts.other_splits, facts.skeleton
         self.format_stated = facts.format_stated
         xywh = to_xywh(columns.boxes, columns.box_format, origin)
         count = len(xywh)
@@ -157,6 +158,13 @@ class GroundTruth:
         shaped.objects, shaped.shaped_for, shaped.written, shaped.derived = objects, kind, None, {}
         return shaped
 
+    def with_angles(self, angles: str | None) -> "GroundTruth":
+        if angles is None or self.written is None:
+            return self
+        turned = copy.copy(self)
+        turned.written, turned.derived = self.written._replace(angles=angles), {}
+        return turned
+
     def with_source(self, reread: "Callable[[str], GroundTruth]") -> "GroundTruth":
         sourced = copy.copy(self)
         sourced.reread = reread
@@ -180,6 +188,7 @@ class GroundTruth:
                 verified=verified if self.has_verified_labels else None,
                 frequencies=None if self.frequencies is None else dict(zip(classes, self.frequencies, strict=True)),
                 placeholder=self._placeholder_id,
+                skeleton=self.skeleton,
             ),
         )
         return truth.with_shapes(self.shaped_for, truth.objects._replace(shapes=objects.shapes))

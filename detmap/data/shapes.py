@@ -1,7 +1,7 @@
 """Shapes beside boxes: as a source writes them, and as a geometry keeps them."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,6 +34,12 @@ class WrittenColumn(NamedTuple):
     numbers: np.ndarray
     text: np.ndarray
 
+    def first_numbers(self) -> np.ndarray:
+        """Of each row that holds numbers; else NaN."""
+        numbers, rows = np.full(len(self.forms), np.nan), np.flatnonzero(self.forms == NUMBERS)
+        numbers[rows] = self.numbers[self.spans[rows, 0]]
+        return numbers
+
     def with_rows(self, rows: np.ndarray, other: "WrittenColumn") -> "WrittenColumn":
         """With these rows replaced by the other column's."""
         forms, spans, sizes = (column.copy() for column in self[:3])
@@ -43,6 +49,12 @@ class WrittenColumn(NamedTuple):
         spans[rows[other.forms < STRING]] -= len(self.numbers) - used
         text = np.concatenate([self.text, other.text]) if len(other.text) else self.text
         return WrittenColumn(forms, spans, sizes, np.concatenate([self.numbers[:used], other.numbers]), text)
+
+
+def empty_column(count: int) -> WrittenColumn:
+    """For a key that no row has. It takes no memory."""
+    spans, sizes = np.broadcast_to(np.int64(0), (count, 2)), np.broadcast_to(np.nan, (count, 2))
+    return WrittenColumn(np.full(count, NOTHING, np.uint8), spans, sizes, np.empty(0), np.empty(0, np.uint8))
 
 
 def joined_columns(parts: Sequence[WrittenColumn]) -> WrittenColumn:
@@ -63,6 +75,26 @@ class Written(NamedTuple):
     origin: Origin
     has_boxes: bool = True  # every row has a box of its own too
     normalised: bool = False  # points are fractions of the image
+    angles: str | None = None  # of five-number boxes, if the caller stated them
+
+
+class Skeleton(NamedTuple):
+    """What a dataset says of its keypoints."""
+
+    points: int = 0  # 0 if it does not say
+    values: int = 3  # of each point, in its files
+    names: tuple[str, ...] = ()
+    limbs: tuple[tuple[int, int], ...] = ()  # the points that a drawing joins, from 0
+    sigmas: tuple[float, ...] | None = None
+
+
+def value_under(record: Mapping[str, Any], key: str) -> Any:
+    """A dot in the key goes one level in. A box of four numbers is no shape."""
+    outer, _, inner = key.partition(".")
+    value = record.get(outer)
+    if inner:
+        return value.get(inner) if isinstance(value, Mapping) else None
+    return None if key == "bbox" and isinstance(value, Sized) and len(value) == 4 else value
 
 
 def _numbers(values: Any) -> list[float]:

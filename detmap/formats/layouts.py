@@ -25,6 +25,7 @@ class TruthLayout(NamedTuple):
     hierarchy: FilePath | None = None
     box_format: BoxFormat | None = None
     geometry: str = "box"  # whose shapes are read
+    angles: str | None = None
 
 
 class RunLayout(NamedTuple):
@@ -33,6 +34,7 @@ class RunLayout(NamedTuple):
     box_format: BoxFormat | None = None
     score_column: ScoreColumn | None = None
     geometry: str | None = None
+    angles: str | None = None
 
     def checked(self) -> "RunLayout":
         if self.score_column not in (None, "first", "last"):

@@ -26,12 +26,12 @@ def _path(source: Any, expected: str) -> str:
 
 
 def _read_again(path: str, layout: TruthLayout, threads: int | None, geometry: str) -> GroundTruth:
-    return _read_truth(path, layout._replace(geometry=geometry), threads)
+    return _read_truth(path, layout._replace(geometry=geometry), threads).with_angles(layout.angles)
 
 
 def read_truth(source: Any, layout: TruthLayout, threads: int | None = None) -> GroundTruth:
     """Shapes that are not asked for stay in their file, from which they can be read later."""
-    truth = _read_truth(source, layout, threads)
+    truth = _read_truth(source, layout, threads).with_angles(layout.angles)
     if not isinstance(source, str | os.PathLike) or not (os.path.isfile(source) or os.path.isdir(source)):
         return truth
     return truth.with_source(partial(_read_again, os.path.abspath(source), layout, threads))

@@ -8,16 +8,24 @@ from detmap.base.errors import InputError, shown
 from detmap.geometry.interface import Geometry
 
 # Each is imported when it is first used.
-_HOMES = {"box": ("boxes", "Boxes"), "mask": ("masks", "Masks"), "boundary": ("boundaries", "Boundaries")}
+_HOMES = {
+    "box": ("boxes", "Boxes"),
+    "mask": ("masks", "Masks"),
+    "boundary": ("boundaries", "Boundaries"),
+    "keypoints": ("keypoints", "Keypoints"),
+    "rotated": ("rotated", "RotatedBoxes"),
+}
 # The key of a COCO record that shows a kind of shape.
-_MARKS = {"segmentation": "mask"}
+_MARKS = {"segmentation": "mask", "keypoints": "keypoints", "poly": "rotated", "obb": "rotated", "rbox": "rotated"}
 
 
 def shapes_in(record: object) -> frozenset[str]:
     """The kinds of shape that a record holds beside any box."""
     if not isinstance(record, Mapping):
         return frozenset()
-    return frozenset(kind for key, kind in _MARKS.items() if isinstance(value := record.get(key), Sized) and len(value))
+    lengths = {key: len(value) for key in ("bbox", *_MARKS) if isinstance(value := record.get(key), Sized)}
+    held = {kind for key, kind in _MARKS.items() if lengths.get(key)}
+    return frozenset(held | {"rotated"} if lengths.get("bbox") == 5 else held)
 
 
 def geometry_of_iou_type(iou_type: str) -> Geometry:

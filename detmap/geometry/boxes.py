@@ -56,7 +56,7 @@ class Boxes(Geometry):
         paired_overlaps(found.boxes[pairs.found], objects.boxes[pairs.objects], pairs.is_region, overlaps)
         return overlaps
 
-    def outline(self, table: Found | Objects, row: int) -> list[np.ndarray]:
+    def outline(self, table: Found | Objects, row: int, truth: GroundTruth) -> list[np.ndarray]:
         corner, size = table.boxes[row, :2], table.boxes[row, 2:]
         return [corner + size * [[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]]]
 

@@ -21,8 +21,9 @@ class Candidates(NamedTuple):
     boxes: np.ndarray
     object_boxes: np.ndarray
     are_listed: bool = False  # the boxes only suggest pairs, and `pair_overlaps` measures them
-    must_touch: bool = True  # shapes whose boxes lie apart have no overlap that matters
+    most_apart: float = 0.0  # the overlap that shapes can have whose boxes do not touch
     areas: tuple[np.ndarray, np.ndarray] | None = None  # of both sides' shapes, if overlap is IoU of those
+    left_out: np.ndarray | None = None  # whether each detection takes no part, and no place under a cap
 
 
 class PairRows(NamedTuple):
@@ -39,11 +40,16 @@ class Geometry(ABC):
     iou_type: str  # its name in pycocotools and torchmetrics
     record_keys: tuple[str, ...] = ()  # where COCO's records hold its shapes
     noun = "boxes"  # for messages
+    measure = "IoU"  # the name of its overlap
     cost = 1  # of one detection, in boxes
 
     def adapted(self, protocol: Protocol) -> Protocol:
         """A named protocol with this geometry's default caps, sizes and figures."""
         return replace(protocol, geometry=self.name)
+
+    def settled(self, protocol: Protocol, truth: GroundTruth) -> Protocol:
+        """With what it leaves to the ground truth filled in."""
+        return protocol
 
     def truth_for(self, truth: GroundTruth, protocol: Protocol, threads: int | None) -> GroundTruth:
         """The ground truth with its shapes, checked and in pixels."""
@@ -71,7 +77,7 @@ class Geometry(ABC):
         """Each pair's overlap. One that is under `least` need only come out under it."""
 
     @abstractmethod
-    def outline(self, table: Found | Objects, row: int) -> list[np.ndarray]:
+    def outline(self, table: Found | Objects, row: int, truth: GroundTruth) -> list[np.ndarray]:
         """Lines to draw, each as its points (n, 2)."""
 
     def record_fields(self, table: Found | Objects, row: int) -> dict[str, object]:

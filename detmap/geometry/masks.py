@@ -6,7 +6,7 @@ from detmap.base.errors import InputError
 from detmap.base.hints import GeometryName
 from detmap.base.messages import Note
 from detmap.data.detections import Detections
-from detmap.data.ground_truth import Objects
+from detmap.data.ground_truth import GroundTruth, Objects
 from detmap.data.scene import Found, Scene
 from detmap.data.shapes import Shapes, Written, WrittenColumn
 from detmap.geometry.contours import contours
@@ -67,7 +67,7 @@ class Masks(ShapeGeometry):
     name: GeometryName = "mask"
     kind, iou_type, noun = "mask", "segm", "masks"
     record_keys = ("segmentation",)
-    cost = 8
+    cost, boxes_fit = 8, True
 
     def shapes(self, written: Written, setting: Setting, protocol: Protocol) -> Shapes:
         column, origin, is_kept = written.columns["segmentation"], written.origin, setting.image >= 0
@@ -130,6 +130,6 @@ class Masks(ShapeGeometry):
         travelled = np.r_[0, np.nancumsum(np.abs(numbers[2:] - numbers[:-2]))]
         return float((travelled[stops - 2] - travelled[starts]).sum())
 
-    def outline(self, table: Found | Objects, row: int) -> list[np.ndarray]:
+    def outline(self, table: Found | Objects, row: int, truth: GroundTruth) -> list[np.ndarray]:
         assert table.shapes is not None
         return contours(edges_of(table.shapes, row), int(table.shapes.details[row, HEIGHT]))

@@ -25,6 +25,8 @@ class Setting(NamedTuple):
     image: np.ndarray  # each row's position; negative for one that is left out
     frame: Frame | None
     threads: int | None
+    boxes: np.ndarray | None = None  # each row's own, as xywh; zeros if it has none
+    is_truth: bool = False  # the rows are the ground truth's objects
 
     def sizes(self) -> np.ndarray:
         """Each row's image's width and height, or NaN."""
@@ -54,6 +56,8 @@ class Setting(NamedTuple):
 
 
 class ShapeGeometry(Geometry):
+    boxes_fit = False  # a record's box is the one around its shape
+
     def adapted(self, protocol: Protocol) -> Protocol:
         """Only a box's edges can be read as whole pixels."""
         pixels = "continuous" if protocol.pixels == "whole pixels" else protocol.pixels
@@ -89,9 +93,10 @@ class ShapeGeometry(Geometry):
     def truth_for(self, truth: GroundTruth, protocol: Protocol, threads: int | None) -> GroundTruth:
         if truth.shaped_for == self.kind:
             return truth
-        if (key := (self.kind, protocol.name)) not in truth.derived:
+        if (key := (self.kind, protocol.pose_scale, protocol.rotated_overlap)) not in truth.derived:
             source, written = self._written_truth(truth)
-            shapes = self.shapes(written, Setting(source, source.objects.image, None, threads), protocol)
+            setting = Setting(source, source.objects.image, None, threads, source.objects.boxes, is_truth=True)
+            shapes = self.shapes(written, setting, protocol)
             truth.derived[key] = source.with_shapes(self.kind, self.objects_with(shapes, source, written, protocol))
         return truth.derived[key]
 
@@ -111,7 +116,7 @@ class ShapeGeometry(Geometry):
                 raise InputError(f"it holds no {self.noun}, only boxes.", BOXES, where=found.origin.name)
             nothing = {key: written_column([], key, found.origin) for key in self.record_keys}
             written = Written(self.kind, nothing, found.origin)
-        setting = Setting(truth, image, frame, threads)
+        setting = Setting(truth, image, frame, threads, found.boxes)
         shapes, notes = self.shapes(written, setting, protocol), self.notes(protocol, found)
         if not written.has_boxes or protocol.size_by != "box":
             return found.with_shapes(shapes, shapes.areas if found.areas is None else found.areas, notes)
@@ -128,7 +133,7 @@ class ShapeGeometry(Geometry):
         rows = np.flatnonzero(shapes.areas[:: len(boxes) // 200 + 1]) * (len(boxes) // 200 + 1)
         inside = np.empty(len(rows))
         paired_overlaps(shapes.boxes[rows], boxes[rows], np.zeros(len(rows), np.uint8), inside)
-        if len(rows) < 10 or np.median(inside) > 0.3:
+        if not self.boxes_fit or len(rows) < 10 or np.median(inside) > 0.3:
             return ()
         cause = f"Most predicted boxes do not fit their {self.noun}, and they decide the figures by size."
         return (Message(cause, (Remedy("box_format", None, "with their format"), Remedy("size_by", "mask"))),)

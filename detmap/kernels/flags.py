@@ -1,6 +1,7 @@
 """The bits that describe objects and images, from the readers to the matcher."""
 
-CROWD, IGNORE, DIFFICULT = 1, 2, 4  # an object's flags; what each means is up to the protocol
+# An object's flags; what each means is up to the protocol. The last is for a pose without points.
+CROWD, IGNORE, DIFFICULT, UNLABELLED = 1, 2, 4, 8
 VERIFIED, NOT_EXHAUSTIVE = 1, 2  # what an image's labels say of a class
 
 # How a row's value for a shape is written.

@@ -7,7 +7,7 @@ from detmap.data.ground_truth import ImageLabels, Objects
 from detmap.data.scene import Found, Scene
 from detmap.geometry.interface import Candidates
 from detmap.kernels.columns import group_rows
-from detmap.kernels.flags import CROWD, DIFFICULT, IGNORE
+from detmap.kernels.flags import CROWD, DIFFICULT, IGNORE, UNLABELLED
 from detmap.kernels.overlap import box_overlap
 from detmap.kernels.score import match
 from detmap.protocols.rules import Protocol
@@ -52,9 +52,11 @@ def _objects_by_image(scene: Scene) -> match.Grouped:
 
 
 def roles_of(objects: Objects, protocol: Protocol) -> np.ndarray:
-    flags = np.arange(2 * DIFFICULT)
+    flags = np.arange(2 * UNLABELLED)
     roles = np.where(flags & CROWD, _ROLES[protocol.crowds], 0)
     roles |= np.where(flags & DIFFICULT, _ROLES[protocol.difficult], 0)
+    if protocol.unlabelled_poses == "ignored":
+        roles |= np.where(flags & UNLABELLED, match.IGNORED, 0)
     if protocol.reads_ignore:
         roles |= np.where(flags & IGNORE, match.IGNORED, 0)
     by_object = roles.astype(np.uint8).take(objects.flags)
@@ -65,6 +67,7 @@ def roles_of(objects: Objects, protocol: Protocol) -> np.ndarray:
 
 def matching_inputs(scene: Scene, protocol: Protocol, candidates: Candidates) -> match.Inputs:
     found, objects = scene.found, scene.objects
+    areas = np.empty(0) if found.areas is None else found.areas
     return match.Inputs(
         objects=_objects_by_image(scene),
         object_boxes=candidates.object_boxes,
@@ -72,7 +75,7 @@ def matching_inputs(scene: Scene, protocol: Protocol, candidates: Candidates) ->
         roles=roles_of(objects, protocol),
         found=by_image(found, scene),
         boxes=candidates.boxes,
-        areas=np.empty(0) if found.areas is None else found.areas,
+        areas=areas if candidates.left_out is None else np.where(candidates.left_out, -1.0, areas),
         scores=found.scores,
         listed=by_image(scene.image_labels, scene),
         verdicts=scene.image_labels.verdicts,

@@ -33,7 +33,9 @@ def inputs_with_pairs(
         while count > room:
             room = count
             found, objects = np.empty((2, room), np.int32)
-            pairing = Pairing(least * candidates.must_touch, across_classes, areas, object_areas, found, objects)
+            pairing = Pairing(
+                least if least > candidates.most_apart else 0.0, across_classes, areas, object_areas, found, objects
+            )
             count = list_pairs(inputs, images.start, images.stop, rules, pairing, fates, scratch)
         rows = PairRows(found[:count], objects[:count], inputs.roles[objects[:count]] & match.REGION)
         overlaps = geometry.pair_overlaps(scene.found, scene.objects, rows, protocol, least)

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from detmap.base.errors import InputError, shown
+from detmap.base.messages import Remedy
 from detmap.protocols.rules import SizeRange
+from detmap.protocols.sigmas import NAMED_SIGMAS
 
-MOST_THRESHOLDS, MOST_RECALLS, MOST_CAPS, MOST_SIZES = 1001, 10_001, 20, 50
+MOST_THRESHOLDS, MOST_RECALLS, MOST_CAPS, MOST_SIZES, MOST_POINTS = 1001, 10_001, 20, 50, 10_000
 
 
 def _numbers(given: Any, option: str, most: int) -> list[float]:
@@ -49,6 +51,19 @@ def iou_thresholds(given: Any) -> tuple[float, ...]:
             )
         given = np.linspace(low, high, round(steps) + 1)
     return tuple(sorted(set(iou_list(given))))
+
+
+def sigma_list(given: Any) -> tuple[float, ...]:
+    """As `_numbers`, or the name of a skeleton."""
+    if isinstance(given, str) and given.strip().lower() in NAMED_SIGMAS:
+        return NAMED_SIGMAS[given.strip().lower()]
+    values = np.array(_numbers(given.strip("[]() ") if isinstance(given, str) else given, "sigmas", MOST_POINTS))
+    if not ((values > 0) & (values < np.inf)).all():
+        raise InputError(f"sigmas must be positive, not {shown(given)}.")
+    for name, known in NAMED_SIGMAS.items():
+        if len(values) == len(known) and np.allclose(values / 10, known):
+            raise InputError(f"These sigmas are {name}'s before their division by 10.", Remedy("sigmas", name))
+    return tuple(values.tolist())
 
 
 def caps(given: Any) -> tuple[int, ...]:

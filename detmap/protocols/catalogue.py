@@ -4,8 +4,9 @@ import re
 from dataclasses import replace
 
 from detmap.base.errors import InputError, shown
-from detmap.protocols.figures import LVIS_FIGURES, ULTRALYTICS_FIGURES, VOC_FIGURES
+from detmap.protocols.figures import LVIS_FIGURES, POSE_FIGURES, ULTRALYTICS_FIGURES, VOC_FIGURES
 from detmap.protocols.rules import EVERY_SIZE, Protocol
+from detmap.protocols.sigmas import CROWDPOSE_SIGMAS
 
 COCO = Protocol()
 _VOC12 = Protocol(
@@ -32,6 +33,10 @@ _ULTRALYTICS = Protocol(
     cap_grows=True,
     interpolation="trapezoid",
     sizes=(EVERY_SIZE,),
+    rotated_overlap="ProbIoU",
+    guesses_sigmas=True,
+    pose_scale="box",
+    unlabelled_poses="missed",
     figures=ULTRALYTICS_FIGURES,
 )
 PROTOCOLS = {
@@ -53,6 +58,19 @@ PROTOCOLS = {
         ),
         replace(
             _VOC12, name="openimages", pixels="continuous", crowds="group", federated=True, drops_empty="detections"
+        ),
+        replace(
+            _VOC12, name="dota", geometry="rotated", pixels="continuous", equal_counts=False, interpolation="11-point"
+        ),
+        Protocol(
+            name="crowdpose",
+            geometry="keypoints",
+            caps=(20,),
+            sizes=COCO.sizes[:1],
+            sigmas=CROWDPOSE_SIGMAS,
+            pose_scale="box",
+            drops_unseen_poses=True,
+            figures=POSE_FIGURES,
         ),
     )
 }

@@ -35,3 +35,5 @@ COCO_FIGURES = (*_OVERALL, _BY_SIZE, *_RECALLS)
 LVIS_FIGURES = (*_OVERALL, _BY_SIZE, *(Figure(f"AP{kind}", "AP", frequency=kind) for kind in "rcf"), *_RECALLS)
 ULTRALYTICS_FIGURES = (*_OVERALL, _BY_SIZE, Figure("P", "P", 0.5), Figure("R", "R", 0.5))
 VOC_FIGURES = Figure("AP", "AP", each="threshold"), _BY_SIZE
+_OVERALL_RECALLS = Figure("AR", "AR"), Figure("AR50", "AR", 0.5), Figure("AR75", "AR", 0.75)
+POSE_FIGURES = (*_OVERALL, _BY_SIZE, *_OVERALL_RECALLS, Figure("AR", "AR", each="size"))

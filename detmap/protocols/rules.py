@@ -35,6 +35,12 @@ class Protocol:
     recalls: tuple[float, ...] | None = None  # in place of the 101 points
     sizes: tuple[SizeRange, ...] = (("", 0.0, 1e10), ("s", 0.0, 32.0**2), ("m", 32.0**2, 96.0**2), ("l", 96.0**2, 1e10))
     size_by: SizeBy = "box"  # what sizes a detection that has both a box and a shape
+    rotated_overlap: Literal["polygon", "ProbIoU"] = "polygon"
+    sigmas: tuple[float, ...] | None = None  # None leaves them to the ground truth's skeleton
+    guesses_sigmas: bool = False  # 1/n for each point of an unknown skeleton
+    pose_scale: Literal["area", "box"] = "area"  # what OKS measures distances against
+    unlabelled_poses: Literal["ignored", "missed"] = "ignored"  # objects without a labelled point
+    drops_unseen_poses: bool = False  # detections with no point whose third value is positive
     figures: tuple[Figure, ...] = COCO_FIGURES  # the keys of `stats`
 
     def threshold_index(self, iou: float) -> int | None:

@@ -85,7 +85,7 @@ def exhibits(result: Result, folder: str | None) -> list[Exhibit]:
                     Mark(
                         outcome,
                         scene.classes.name(table.label[row]) + score,
-                        [line * scale for line in geometry.outline(table, row)],
+                        [line * scale for line in geometry.outline(table, row, scene.truth)],
                     )
                 )
         if np.isnan(size).any():

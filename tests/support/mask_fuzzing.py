@@ -51,7 +51,7 @@ def polygons_round(rng, threads=1):
     random = np.random.default_rng(rng.getrandbits(64))
     height, width = random.choice([1, 2, 9, 40, 333, 1500], 2).tolist()
     drawn = [polygons.polygon(random, width, height) for _ in range(8)]
-    if rng.random() < 0.05:
+    if rng.random() < 0.15:
         is_too_far = abs(far := rng.choice([1e5, -1e5, 1.1e6, -3e9, 1e300])) > 1e6
         drawn[3][0][rng.randrange(6)] = far
         if is_too_far:
@@ -63,4 +63,4 @@ def polygons_round(rng, threads=1):
         assert string_of(masks, row).decode() == expected["counts"], (parts, height, width)
         assert masks.areas[row] == reference.area(expected)
         assert masks.boxes[row].tolist() == reference.toBbox(expected).tolist() or not masks.areas[row]
-    return [True] * len(drawn)
+    return [True]

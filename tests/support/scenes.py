@@ -3,6 +3,9 @@
 import numpy as np
 from hypothesis import strategies
 
+from detmap.protocols.catalogue import PROTOCOLS
+
+BOX_PROTOCOLS = [name for name, protocol in PROTOCOLS.items() if protocol.geometry == "box"]
 seeds = strategies.integers(0, 2**32 - 1)
 
 

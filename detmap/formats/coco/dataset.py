@@ -19,6 +19,7 @@ from detmap.data.ground_truth import (
 )
 from detmap.data.ids import Catalog, Ids, as_id, folded, read_ids
 from detmap.data.origin import PREDICTION_FORMAT, TRUTH_FORMAT, Origin
+from detmap.data.shapes import Skeleton
 from detmap.formats.coco.records import Columns, RecordOrigin, Wanted, columns_from_dicts
 from detmap.formats.coco.scanning import read_records
 from detmap.formats.json_document import Document
@@ -135,6 +136,20 @@ def _placeholder(categories: Sequence[Mapping[str, Any]]) -> Id | None:
     return as_id(root["id"]) if parents.count(str(root.get("name"))) == len(parents) - 1 else None
 
 
+def _skeleton(categories: Sequence[Mapping[str, Any]]) -> Skeleton:
+    """That of the first category with one. Its limbs are only drawn, so broken ones are passed over."""
+    for category in categories:
+        if isinstance(names := category.get("keypoints"), list | tuple) and names:
+            try:
+                limbs = np.array(category.get("skeleton") or [], np.int64).reshape(-1, 2)
+            except (TypeError, ValueError, OverflowError):
+                limbs = np.empty((0, 2), np.int64)
+            limbs -= limbs.all()  # COCO counts from 1, and some tools from 0
+            sound = limbs[(limbs >= 0).all(axis=1)].tolist()
+            return Skeleton(len(names), names=tuple(map(str, names)), limbs=tuple(map(tuple, sound)))
+    return Skeleton()
+
+
 def ground_truth(dataset: Any, name: str, box_format: str | None = None, geometry: str = "box") -> GroundTruth:
     if not isinstance(dataset, Mapping):
         raise InputError(
@@ -153,6 +168,7 @@ def ground_truth(dataset: Any, name: str, box_format: str | None = None, geometr
         image_sizes=_image_sizes(images, name),
         format_stated=box_format is not None,
         placeholder=_placeholder(categories),
+        skeleton=_skeleton(categories),
         unscored_shapes=columns.held_shapes,
     )
     if images and "neg_category_ids" in images[0]:

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from detmap.base import memory
 from detmap.base.threads import even_slices, run_all
 from detmap.data.origin import Origin
-from detmap.data.shapes import WrittenColumn, written_column
+from detmap.data.shapes import WrittenColumn, empty_column, value_under, written_column
 from detmap.formats.json_document import Document
 from detmap.kernels.flags import OTHER_FORM, STRING
 from detmap.kernels.scan.json_shapes import ScannedValues, scan_values
@@ -18,7 +17,7 @@ from detmap.kernels.scan.json_syntax import spelling
 
 def key_table(keys: Sequence[str]) -> np.ndarray:
     """Keys of up to 15 letters, with their closing quote, as the scanner compares them."""
-    quoted = [f'{key}"'.encode() for key in keys]
+    quoted = [f'{key.partition(".")[0]}"'.encode() for key in keys]
     return np.array([[*spelling(key[:8]), *spelling(key[8:])] for key in quoted], np.int64).reshape(-1, 4)
 
 
@@ -27,6 +26,8 @@ def noted_column(
 ) -> WrittenColumn:
     """`record_starts` has the end of the last record too."""
     count, starts = len(starts), np.ascontiguousarray(starts)
+    if not starts.any():
+        return empty_column(count)
     firsts = (record_starts - record_starts[0]) // 2  # a record's numbers fit before the next one's
     # Only the pages that are written to take memory.
     numbers = np.empty(firsts[-1] + 1)
@@ -43,7 +44,8 @@ def noted_column(
     column = WrittenColumn(*values, document.text if has_strings else np.empty(0, np.uint8))
     if not len(rows := np.flatnonzero(values.forms == OTHER_FORM)):
         return column
-    unusual: list[Any] = [document.value(start)[0] for start in starts[rows].tolist()]
+    outer = key.partition(".")[0]
+    unusual = [value_under({outer: document.value(start)[0]}, key) for start in starts[rows].tolist()]
     return column.with_rows(rows, written_column(unusual, key, origin, rows.tolist()))
 
 

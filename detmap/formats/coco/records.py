@@ -18,7 +18,7 @@ from detmap.data.box_formats import box_fault
 from detmap.data.detections import unrankable
 from detmap.data.ids import Ids, read_ids, required_id
 from detmap.data.origin import Origin
-from detmap.data.shapes import Written, WrittenColumn, written_column
+from detmap.data.shapes import Written, WrittenColumn, value_under, written_column
 from detmap.geometry import geometry_named, shapes_in
 from detmap.kernels.flags import CROWD, IGNORE
 
@@ -97,15 +97,17 @@ def _number(value: Any, name: str) -> float:
 
 def has_box(record: Mapping[str, Any]) -> bool:
     box = record.get("bbox")
-    return box is not None and not (isinstance(box, Sized) and len(box) == 0)
+    return box is not None and not (isinstance(box, Sized) and len(box) in (0, 5))
 
 
-def _box(record: Mapping[str, Any], is_needed: bool) -> list[float]:
+def _box(record: Mapping[str, Any], keys: tuple[str, ...]) -> list[float]:
     if not has_box(record):
-        if not is_needed:
+        is_turned = isinstance(box := record.get("bbox"), Sized) and len(box) == 5
+        if keys and (not is_turned or "bbox" in keys):
             return [math.nan] * 4
         if held := sorted(shapes_in(record)):
-            raise InputError('it has no "bbox", but another shape.', *(Remedy("geometry", kind) for kind in held))
+            cause = '"bbox" must be four numbers, not five.' if is_turned else 'it has no "bbox", but another shape.'
+            raise InputError(cause, *(Remedy("geometry", kind) for kind in held))
     box = record.get("bbox")
     box = box.tolist() if box is not None and hasattr(box, "tolist") else box
     _require(record, "bbox")
@@ -143,7 +145,7 @@ def read_record(record: Any, wanted: Wanted, origin: Origin, row: int) -> Record
             raise InputError(f"expected an object with image_id, category_id and bbox, but found {shown(record)}.")
         image = required_id(_require(record, "image_id"), '"image_id"')
         label = required_id(_require(record, "category_id"), '"category_id"')
-        box = _box(record, is_needed=not wanted.keys)
+        box = _box(record, wanted.keys)
         if wanted.annotations:
             area = math.nan if record.get("area") is None else _number(record["area"], '"area"')
             flags = (CROWD if _flag(record, "iscrowd") else 0) | (IGNORE if _flag(record, "ignore") else 0)
@@ -244,7 +246,7 @@ def columns_from_dicts(records: Sequence[Any], wanted: Wanted, name: str) -> Col
         files.append(batch.files)
         class_names.append(batch.class_names)
         boxes[rows], measures[rows], flags[rows] = batch.boxes, batch.measures, batch.flags
-    shapes = {key: written_column([record.get(key) for record in records], key, origin) for key in wanted.keys}
+    shapes = {key: written_column([value_under(record, key) for record in records], key, origin) for key in wanted.keys}
     return Columns(
         origin,
         _id_column(images, '"image_id"', origin, count),

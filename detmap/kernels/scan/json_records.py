@@ -70,11 +70,13 @@ class Schema(NamedTuple):
 
 
 @inlined
-def _note_value(text: Bytes, key: int, value: int, keys: IntegerTable, records: Records, row: int) -> None:
+def _note_value(text: Bytes, key: int, value: int, keys: IntegerTable, records: Records, row: int) -> bool:
     for place in range(len(keys)):
         head, tail = (keys[place, 0], keys[place, 1]), (keys[place, 2], keys[place, 3])
         if spells(text, key, head) and (tail[1] == 0 or spells(text, key + 8, tail)):
             records.noted[row, place] = value
+            return True
+    return False
 
 
 @inlined
@@ -195,10 +197,11 @@ def _read_record(text: Bytes, at: int, schema: Schema, records: Records, row: in
         at = skip_colon(text, at) if at >= 0 else at
         if at < 0:
             return at, marks
-        if field == _OTHER:
-            _note_value(text, key, at, keys, records, row)
         end, added = _read_field(text, at, field, records, row)
-        if field != _OTHER and (end == at or seen >> field & 1):
+        is_shape = end == at and (field == _OTHER or field == _BOX) and _note_value(text, key, at, keys, records, row)
+        if is_shape and field == _BOX:  # it is not four numbers
+            records.boxes[row, 0] = np.nan
+        elif field != _OTHER and (end == at or seen >> field & 1):
             added = UNUSUAL
         seen, marks = seen | 1 << field, marks | added
         at = end if end > at else skip_value(text, at)

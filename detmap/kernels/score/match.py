@@ -73,7 +73,7 @@ class Inputs(NamedTuple):
     roles: Bytes
     found: Grouped  # each image's part of its order gets sorted by score
     boxes: DoubleTable
-    areas: Doubles  # empty for the boxes' own
+    areas: Doubles  # empty for the boxes' own; negative for a detection that takes no part
     scores: Doubles
     listed: Grouped
     verdicts: Bytes
@@ -328,10 +328,11 @@ def admit(inputs: Inputs, rows: Indexes, rules: Rules, fates: Fates, classes: In
         row = rows[position]
         label = inputs.found.label[row]
         rank, verdict = classes[label, _SEEN], classes[label, _VERDICT]
-        classes[label, _SEEN] = rank + 1
         area = inputs.areas[row] if len(inputs.areas) else inputs.boxes[row, 2] * inputs.boxes[row, 3]
+        classes[label, _SEEN] = rank + (area >= 0)
         over_cap = (rank >= rules.class_cap) | (position >= rules.image_cap)
-        dropped = over_cap | (rules.federated & (verdict & VERIFIED == 0)) | (rules.drop_empty & (area <= 0))
+        is_empty = (area < 0) | (rules.drop_empty & (area == 0))
+        dropped = over_cap | (rules.federated & (verdict & VERIFIED == 0)) | is_empty
         counts = ~dropped & (verdict & NOT_EXHAUSTIVE == 0)
         fates.rank[row] = (position if by_image else rank) | -int(dropped)
         fates.state[row] = _ranges_holding(area, rules.ranges) * counts

@@ -1,0 +1,238 @@
+"""Poses, compared by object keypoint similarity (OKS)."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from detmap.base.errors import InputError, counted
+from detmap.base.hints import GeometryName
+from detmap.base.threads import even_slices, run_all, thread_count
+from detmap.data.ground_truth import GroundTruth, Objects
+from detmap.data.scene import Found, Scene
+from detmap.data.shapes import Shapes, Skeleton, Written, WrittenColumn
+from detmap.geometry.interface import Candidates, PairRows
+from detmap.geometry.shaped import BOXES, Setting, ShapeGeometry
+from detmap.geometry.skeletons import may_be_cocos, sigmas_for
+from detmap.kernels.flags import CROWD, NOTHING, NUMBERS, PARTS, UNLABELLED
+from detmap.kernels.overlap.poses import (
+    MARKED,
+    STRIDE,
+    VALUES,
+    PoseColumn,
+    PosePairs,
+    mark_close_poses,
+    measure_poses,
+    pose_exponents,
+)
+from detmap.protocols.figures import COCO_FIGURES, POSE_FIGURES
+from detmap.protocols.rules import Protocol
+from detmap.protocols.sigmas import COCO_LIMBS
+
+_SHARE_OF_BOX = 0.53  # that a person fills, as xtcocotools and Ultralytics take it
+_AT_ONCE = 1 << 20  # exponents
+
+
+def _point_count(column: WrittenColumn, skeleton: Skeleton) -> int:
+    """As the skeleton has it, or else as the first labelled row."""
+    rows = np.flatnonzero(column.forms != NOTHING)
+    if skeleton.points or not len(rows):
+        return skeleton.points
+    first = column.numbers[slice(*column.spans[rows[0]])]
+    return int(np.isnan(first).sum()) if column.forms[rows[0]] == PARTS else max(len(first) // 3, 1)
+
+
+def _layout(written: Written, points: int, may_be_pairs: bool) -> np.ndarray:
+    """Each row's `details`. Flat lists hold x, y and v, unless they can only be pairs."""
+    column = written.columns["keypoints"]
+    lengths, is_nested = np.diff(column.spans)[:, 0], column.forms == PARTS
+    strides, spare = np.divmod(lengths, points)
+    values = strides - is_nested
+    is_sound = (spare == 0) & ((values == 3) | (values == 2)) & ((column.forms == NUMBERS) | is_nested)
+    for rows in (np.flatnonzero(is_sound & is_nested & (strides == stride)) for stride in (3, 4)):
+        ends = column.spans[rows, :1] + strides[rows, None] * np.arange(1, points + 1) - 1
+        is_sound[rows] = np.isnan(column.numbers[ends]).all(axis=1)
+    if not may_be_pairs:
+        is_sound &= values == 3
+    elif 2 * points % 3 == 0 and len(flat := np.flatnonzero(is_sound & (strides == 2))):
+        thirds = column.numbers[column.spans[flat, :1] + np.arange(2, 2 * points, 3)]
+        is_sound[flat] = written.normalised or thirds.max() > 2  # else they are fewer points, each with its v
+
+    def cause(row: int) -> str:
+        length = int((~np.isnan(column.numbers[slice(*column.spans[row])])).sum()) if column.forms[row] <= PARTS else 0
+        own = counted(length, "number") + (f" ({counted(length // 3, 'point')})" if length % 3 == 0 else "")
+        return (
+            f'its "keypoints" hold {own}, but the ground truth\'s skeleton has {points} points: {3 * points} numbers, '
+            "as x, y, v for each. Give every point, in the skeleton's order."
+        )
+
+    written.origin.refuse(~is_sound & (column.forms != NOTHING), cause)
+    return np.column_stack([strides, values, np.zeros_like(values)])
+
+
+def _as_triples(poses: Shapes, points: int, to_pixels: np.ndarray | None) -> Shapes:
+    """A compact copy in pixels. A row without keypoints gets unlabelled ones."""
+    triples = np.zeros((len(poses.areas), points, 3))
+    strides, values = poses.details[:, STRIDE], poses.details[:, VALUES]
+    triples[values == 2, :, 2] = 1
+    for value in range(3):
+        rows = np.flatnonzero(values > value)
+        triples[rows, :, value] = poses.values[poses.spans[rows, :1] + strides[rows, None] * np.arange(points) + value]
+    if to_pixels is not None:
+        triples[..., :2] = triples[..., :2] * to_pixels[:, None, :2] + to_pixels[:, None, 2:]
+    spans = 3 * points * (np.arange(len(triples))[:, None] + [0, 1])
+    return poses._replace(values=triples.ravel(), spans=spans, details=np.full_like(poses.details, 3))
+
+
+def points_of(shapes: Shapes, row: int) -> np.ndarray:
+    """By point: x, y and v, which is 1 where none was given."""
+    numbers = shapes.values[slice(*shapes.spans[row])].reshape(-1, shapes.details[row, STRIDE])
+    return (
+        numbers[:, :3] if shapes.details[row, VALUES] == 3 else np.column_stack([numbers[:, :2], np.ones(len(numbers))])
+    )
+
+
+def _scales(shapes: Shapes, rows: np.ndarray, protocol: Protocol) -> np.ndarray:
+    if protocol.pose_scale == "box":
+        return shapes.boxes[rows, 3] * shapes.boxes[rows, 2] * _SHARE_OF_BOX
+    return shapes.areas[rows]
+
+
+def _pose_pairs(objects: Shapes, rows: np.ndarray, targets: np.ndarray, protocol: Protocol) -> PosePairs:
+    scales = _scales(objects, targets, protocol) + np.spacing(1)
+    return PosePairs(rows, targets, scales, (np.array(protocol.sigmas, np.float64) * 2) ** 2)
+
+
+def point_similarities(
+    found: Shapes, objects: Shapes, rows: np.ndarray, targets: np.ndarray, protocol: Protocol
+) -> np.ndarray:
+    """By pair and point. NaN for a point that is not labelled."""
+    pairs = _pose_pairs(objects, rows, targets, protocol)
+    exponents = np.empty((len(rows), len(pairs.variances)))
+    pose_exponents(PoseColumn(*found), PoseColumn(*objects), pairs, exponents)
+    return np.exp(-exponents)
+
+
+def _means(similarities: np.ndarray) -> np.ndarray:
+    """numpy adds each pair's labelled points as it does for pycocotools, so the bits are the same."""
+    is_labelled = ~np.isnan(similarities)
+    counts, means = is_labelled.sum(axis=1), np.zeros(len(similarities))
+    for count in np.flatnonzero(np.bincount(counts)[1:]) + 1:
+        rows = np.flatnonzero(counts == count)
+        means[rows] = similarities[rows][is_labelled[rows]].reshape(-1, count).sum(axis=1) / count
+    return means
+
+
+class Keypoints(ShapeGeometry):
+    name: GeometryName = "keypoints"
+    kind = iou_type = noun = "keypoints"
+    record_keys = ("keypoints", "num_keypoints")
+    measure, cost = "OKS", 4
+
+    def adapted(self, protocol: Protocol) -> Protocol:
+        protocol = super().adapted(protocol)
+        if protocol.figures != COCO_FIGURES:
+            return protocol
+        sizes = tuple(size for size in protocol.sizes if size[0] != "s")
+        caps = (20,) if protocol.caps == Protocol.caps else protocol.caps
+        return replace(protocol, caps=caps, sizes=sizes, figures=POSE_FIGURES)
+
+    def settled(self, protocol: Protocol, truth: GroundTruth) -> Protocol:
+        skeleton = self.skeleton(truth)
+        return replace(protocol, sigmas=sigmas_for(skeleton, protocol, truth.name)) if skeleton.points else protocol
+
+    def skeleton(self, truth: GroundTruth) -> Skeleton:
+        """With as many points as the objects have."""
+        shapes = truth.objects.shapes
+        if shapes is None or not len(truth):
+            return truth.skeleton
+        return truth.skeleton._replace(points=len(points_of(shapes, 0)))
+
+    def shapes(self, written: Written, setting: Setting, protocol: Protocol) -> Shapes:
+        column, origin, is_truth = written.columns["keypoints"], written.origin, setting.is_truth
+        is_missing = column.forms == NOTHING
+        if len(is_missing) and is_missing.all():
+            raise InputError('it holds no keypoints: no record has "keypoints", only boxes.', BOXES, where=origin.name)
+        if is_truth:
+            is_missing &= (setting.truth.objects.flags & CROWD == 0) & (_stated_counts(written) != 0)
+        origin.refuse(is_missing, 'its "keypoints" are missing or empty. Add them, or remove the record.')
+        points, count = _point_count(column, self.skeleton(setting.truth)) or 1, len(column.forms)
+        details = _layout(written, points, may_be_pairs=not is_truth or setting.truth.skeleton.values == 2)
+        poses = Shapes(column.numbers, column.spans, np.empty((count, 4)), np.empty(count), details)
+        if (to_pixels := setting.to_pixels(written)) is not None or is_truth:
+            poses = _as_triples(poses, points, to_pixels)
+        threads = thread_count(setting.threads, count)
+        run_all(
+            lambda part: measure_poses(PoseColumn(*poses), points, part.start, part.stop),
+            even_slices(count, threads),
+            threads,
+        )
+        return poses
+
+    def objects_with(self, shapes: Shapes, truth: GroundTruth, written: Written, protocol: Protocol) -> Objects:
+        """An object keeps its own box, and `num_keypoints` is believed."""
+        objects, stated, marked = truth.objects, _stated_counts(written), shapes.details[:, MARKED]
+        is_unlabelled = np.where(np.isnan(stated), marked, stated) == 0
+        if is_unlabelled.all() and marked.any():
+            raise InputError(
+                '"num_keypoints" is 0 for every object, so none counts. Correct or remove it.', where=truth.name
+            )
+        by_box = _scales(
+            shapes._replace(boxes=objects.boxes), np.arange(len(truth)), replace(protocol, pose_scale="box")
+        )
+        shapes = shapes._replace(boxes=objects.boxes, areas=np.where(truth.lacks_area, by_box, objects.areas))
+        scales = _scales(shapes, np.arange(len(truth)), protocol)
+        written.origin.refuse(
+            (scales <= 0) & (marked > 0) & ~is_unlabelled & (objects.flags & CROWD == 0),
+            "its area is 0, and OKS measures distances against the area, so no prediction could match. Give its "
+            + ('"bbox".' if protocol.pose_scale == "box" else '"area", or leave that out and give its "bbox".'),
+        )
+        flags = objects.flags | np.where(is_unlabelled, UNLABELLED, 0).astype(np.uint8)
+        return objects._replace(areas=scales, flags=flags, shapes=shapes)
+
+    def candidates(self, scene: Scene, protocol: Protocol) -> Candidates:
+        assert scene.found.shapes is not None
+        unseen = scene.found.shapes.details[:, MARKED] == 0 if protocol.drops_unseen_poses else None
+        return Candidates(scene.found.boxes, scene.objects.boxes, are_listed=True, most_apart=np.inf, left_out=unseen)
+
+    def pair_overlaps(
+        self, found: Found, objects: Objects, pairs: PairRows, protocol: Protocol, least: float
+    ) -> np.ndarray:
+        own, targets = found.shapes, objects.shapes
+        assert own is not None and targets is not None
+        overlaps, is_close = np.zeros(len(pairs.found)), np.empty(len(pairs.found), np.uint8)
+        if not len(overlaps):
+            return overlaps
+        listed = _pose_pairs(targets, pairs.found, pairs.objects, protocol)
+        mark_close_poses(PoseColumn(*own), PoseColumn(*targets), listed, least, is_close)
+        if protocol.unlabelled_poses == "missed":
+            is_close &= targets.details[pairs.objects, MARKED] > 0
+        close = np.flatnonzero(is_close)
+        for places in np.array_split(close, len(close) * len(listed.variances) // _AT_ONCE + 1):
+            overlaps[places] = _means(
+                point_similarities(own, targets, pairs.found[places], pairs.objects[places], protocol)
+            )
+        return overlaps
+
+    def record_fields(self, table: Found | Objects, row: int) -> dict[str, object]:
+        assert table.shapes is not None
+        fields: dict[str, object] = {"keypoints": points_of(table.shapes, row).ravel().tolist()}
+        if isinstance(table, Objects):
+            is_labelled = not table.flags[row] & UNLABELLED
+            fields["num_keypoints"] = max(int(table.shapes.details[row, MARKED]), 1) * is_labelled
+        return fields
+
+    def outline(self, table: Found | Objects, row: int, truth: GroundTruth) -> list[np.ndarray]:
+        """Each limb, and each point as a line of no length."""
+        assert table.shapes is not None
+        points, skeleton = points_of(table.shapes, row), self.skeleton(truth)
+        is_drawn = (points[:, 2] > 0) | isinstance(table, Found)
+        limbs = skeleton.limbs or (COCO_LIMBS if may_be_cocos(skeleton) else ())
+        lines = [
+            [*ends] for ends in (*limbs, *((point, point) for point in range(len(points)))) if max(ends) < len(points)
+        ]
+        return [points[ends, :2] for ends in lines if is_drawn[ends].all()]
+
+
+def _stated_counts(written: Written) -> np.ndarray:
+    """Each row's `num_keypoints`, or NaN."""
+    return written.columns["num_keypoints"].first_numbers()
