@@ -107,7 +107,7 @@ def ground_truth(path: str, suffix: str, layout: TruthLayout) -> GroundTruth:
     return _from_folder(*_part_of(path, layout.split), layout)
 
 
-def detections(path: str, layout: RunLayout, keypoint_values: int | None) -> Detections:
+def detections(path: str, layout: RunLayout, truth: GroundTruth) -> Detections:
     if os.path.isdir(path):
         folder = child(path, "labels") or path
         files = files_under(folder)
@@ -125,4 +125,4 @@ def detections(path: str, layout: RunLayout, keypoint_values: int | None) -> Det
         return named_text.detections(path, texts, layout)
     names = read_lines(os.path.join(folder, "classes.txt")) if "classes.txt" in files else None
     class_list = None if names is None else Catalog(range(len(names)), names)
-    return yolo_predictions.detections(path, texts, layout, keypoint_values, class_list)
+    return yolo_predictions.detections(path, texts, layout, truth, class_list)

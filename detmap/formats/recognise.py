@@ -90,7 +90,7 @@ def read_predictions(source: Any, truth: GroundTruth, layout: RunLayout, threads
     if os.path.isdir(path) or path.lower().endswith(".txt"):
         from detmap.formats import on_disk
 
-        return on_disk.detections(path, layout, truth.keypoint_values)
+        return on_disk.detections(path, layout, truth)
     refuse_option("score column", layout.score_column, "the scores go by name here", path or "the predictions")
     if isinstance(source, Detections):
         if layout.box_format not in (None, source.box_format):

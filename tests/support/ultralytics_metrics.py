@@ -27,6 +27,10 @@ def figures(predictions, targets):
         torch.cat([image[key] for image in side]).numpy()
         for side, key in ((predictions, "scores"), (predictions, "labels"), (targets, "labels"))
     ]
-    _, _, precision, recall, _, ap, *_ = ap_per_class(torch.cat(correct).numpy(), *columns)
+    return figures_of_matches(torch.cat(correct).numpy(), *columns)
+
+
+def figures_of_matches(correct, scores, predicted_classes, true_classes):
+    _, _, precision, recall, _, ap, *_ = ap_per_class(correct, scores, predicted_classes, true_classes)
     values = ap, ap[:, 0], ap[:, 5], precision, recall
     return dict(zip(("AP", "AP50", "AP75", "P", "R"), map(np.mean, values), strict=True))

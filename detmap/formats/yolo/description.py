@@ -2,10 +2,14 @@
 
 import math
 import re
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 from detmap.base.errors import InputError, shown, some
 from detmap.data.ids import loosely
+from detmap.data.shapes import Skeleton
+from detmap.formats.fields import as_number
 from detmap.formats.files import read_text
 from detmap.formats.lists import read_lines
 
@@ -15,6 +19,7 @@ LARGEST_YAML, MOST_CLASSES = 4 << 20, 1_000_000
 class Description(NamedTuple):
     names: list[str] | None
     keypoint_values: int | None  # after each box; None where nothing says
+    read_skeleton: Callable[[], Skeleton] = Skeleton  # on demand, since its faults do not matter to boxes
 
 
 def read_yaml(path: str) -> dict[str, Any]:
@@ -61,10 +66,30 @@ def _class_names(content: dict[str, Any], path: str) -> list[str]:
     return names
 
 
+def _sigmas(given: Any, path: str) -> tuple[float, ...]:
+    numbers = [as_number(part) if isinstance(part, str) else None for part in given] if isinstance(given, list) else []
+    sigmas = tuple(number for number in numbers if number is not None and 0 < number < math.inf)
+    if not sigmas or len(sigmas) < len(numbers):
+        raise InputError(f"kpt_oks_sigmas must be a list of numbers above 0, not {shown(given)}.", where=path)
+    return sigmas
+
+
+def _skeleton(content: dict[str, Any], sizes: list[int], path: str) -> Skeleton:
+    sigmas = _sigmas(content["kpt_oks_sigmas"], path) if "kpt_oks_sigmas" in content else None
+    if "kpt_shape" not in content:
+        return Skeleton(sigmas=sigmas)
+    if len(sizes) != 2 or not sizes[0] or sizes[1] not in (2, 3):
+        raise InputError(f"kpt_shape must be [points, 2 or 3 values each], not {shown(sizes)}.", where=path)
+    given = content.get("kpt_names")
+    lists = given.values() if isinstance(given, dict) else [given]  # one for each class
+    names = next((names for names in lists if isinstance(names, list) and len(names) == sizes[0]), [])
+    return Skeleton(sizes[0], sizes[1], tuple(name if isinstance(name, str) else "" for name in names), sigmas=sigmas)
+
+
 def description_of(content: dict[str, Any], path: str) -> Description:
     shape = content.get("kpt_shape", ["0"])
     sizes = [_whole_number(size, path, "kpt_shape") for size in (shape if isinstance(shape, list) else [None])]
-    return Description(_class_names(content, path), math.prod(sizes[:2]))
+    return Description(_class_names(content, path), math.prod(sizes[:2]), partial(_skeleton, content, sizes, path))
 
 
 def read_class_names(path: str) -> list[str]:

@@ -7,17 +7,19 @@ from dataclasses import replace
 import numpy as np
 
 from detmap.base.errors import InputError, counted, some
+from detmap.base.messages import Remedy
 from detmap.data.box_formats import is_normalised, to_xywh
 from detmap.data.file_names import stem, without_suffix
 from detmap.data.ground_truth import DatasetFacts, GroundTruth, ObjectColumns, ground_truth_from
 from detmap.data.ids import Catalog, Ids
 from detmap.data.origin import TRUTH_FORMAT, Origin
-from detmap.data.shapes import Written
+from detmap.data.shapes import Skeleton, Written
 from detmap.formats.files import read_bytes
 from detmap.formats.image_files import image_sizes
 from detmap.formats.layouts import TruthLayout, wanted_kind
 from detmap.formats.yolo.discovery import Dataset, Sample
-from detmap.formats.yolo.outlines import held_shapes, number_column, require_polygons
+from detmap.formats.yolo.outlines import held_shapes, number_column, outline_columns, require_corners, require_polygons
+from detmap.formats.yolo.pose_rows import label_columns, label_skeleton
 from detmap.formats.yolo.rows import (
     TOLERANCE,
     Rows,
@@ -126,7 +128,16 @@ def ground_truth(dataset: Dataset, name: str, layout: TruthLayout) -> GroundTrut
     rows, origin = read_rows(
         name, list(labelled), read_bytes, box_format is not None, format_option=TRUTH_FORMAT, whole=kind != "box"
     )
-    keypoint_values = _keypoint_values(rows, dataset, name)
+    skeleton, keypoint_values = Skeleton(), dataset.description.keypoint_values
+    if kind == "keypoints":
+        skeleton = label_skeleton(rows, origin, dataset.description.read_skeleton(), keypoint_values is not None)
+        keypoint_values = skeleton.points * skeleton.values
+    elif kind != "rotated":
+        keypoint_values = _keypoint_values(rows, dataset, name)
+    elif keypoint_values:
+        raise InputError("it holds no rotated boxes: it has kpt_shape.", Remedy("geometry", "keypoints"), where=name)
+    else:
+        require_corners(rows, origin, box_format, is_scored=False)
     is_polygon = _polygon_rows(rows, origin, keypoint_values)
     if kind == "mask":
         require_polygons(rows, is_polygon, origin, box_format)
@@ -155,13 +166,18 @@ def ground_truth(dataset: Dataset, name: str, layout: TruthLayout) -> GroundTrut
         image_sizes=image_sizes([entry.image for entry in entries]),
         image_paths={key: entry.image for key, entry in by_id.items()},
         keypoint_values=keypoint_values,
-        unscored_shapes=held_shapes(is_polygon),
+        skeleton=skeleton,
+        unscored_shapes=held_shapes(rows, is_polygon, bool(keypoint_values) and bool((rows.width > 6).any())),
         other_splits=dataset.other_splits,
         notes=tuple(note.format(counted(*amount)) for note, amount in notes.items() if amount[0]),
     )
     images = Ids(np.array(list(labelled.values()))[rows.file[kept]], ids)
     columns = ObjectColumns(images, Ids(labels[kept]), boxes[kept], box_format or "cxcywhn")
-    if kind == "mask":
-        shapes, lines = {"segmentation": number_column(rows, 1, 0, kept)}, replace(origin, kept=np.flatnonzero(kept))
-        columns = columns._replace(written=Written(kind, shapes, lines, False, is_normalised(columns.box_format)))
+    if kind != "box":
+        if has_boxes := kind == "keypoints":
+            shapes = label_columns(rows, origin, skeleton, columns.box_format, kept)
+        else:
+            shapes = outline_columns(kind, number_column(rows, 1, 0, kept))
+        lines = replace(origin, kept=np.flatnonzero(kept))
+        columns = columns._replace(written=Written(kind, shapes, lines, has_boxes, is_normalised(columns.box_format)))
     return ground_truth_from(Origin(name, "yolo", format_option=TRUTH_FORMAT), columns, facts)

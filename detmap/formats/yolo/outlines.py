@@ -2,12 +2,15 @@
 
 import numpy as np
 
-from detmap.base.errors import InputError
+from detmap.base.errors import InputError, counted
 from detmap.base.messages import Remedy
 from detmap.data.origin import Origin
-from detmap.data.shapes import WrittenColumn
+from detmap.data.shapes import WrittenColumn, empty_column
 from detmap.formats.yolo.rows import Rows, are_pixels
+from detmap.geometry import geometry_named
 from detmap.kernels.flags import NUMBERS
+
+CORNERS_WIDTH = 9  # the class and four pairs
 
 
 def number_column(rows: Rows, first: int, trailing: int, kept: np.ndarray | slice = slice(None)) -> WrittenColumn:
@@ -18,8 +21,38 @@ def number_column(rows: Rows, first: int, trailing: int, kept: np.ndarray | slic
     return WrittenColumn(forms, spans, sizes, rows.values, np.empty(0, np.uint8))
 
 
-def held_shapes(is_polygon: np.ndarray) -> frozenset[str]:
-    return frozenset(["mask"] if is_polygon.any() else [])
+def outline_columns(kind: str, outlines: WrittenColumn) -> dict[str, WrittenColumn]:
+    """Under the first of the geometry's keys, which is that of its points."""
+    own, *others = geometry_named(kind).record_keys
+    return {own: outlines} | dict.fromkeys(others, empty_column(len(outlines.forms)))
+
+
+def held_shapes(rows: Rows, is_polygon: np.ndarray, has_keypoints: bool) -> frozenset[str]:
+    """Four corners in every row may be masks or rotated boxes."""
+    if not is_polygon.any():
+        return frozenset(["keypoints"] if has_keypoints else [])
+    return frozenset(["mask", "rotated"] if ((rows.width - 1) // 2 == 4).all() else ["mask"])
+
+
+def require_corners(rows: Rows, origin: Origin, box_format: str | None, is_scored: bool) -> None:
+    """For rows that are to be rotated boxes."""
+    if len(rows.width) and rows.width.max() <= CORNERS_WIDTH - 2:
+        raise InputError(
+            f"it holds no rotated boxes: its rows have {counted(rows.width[0], 'value')}, too few for a class and four "
+            "corners.",
+            *([Remedy("geometry", "box", "to score boxes")] if (rows.width == 5 + is_scored).all() else []),
+            where=origin.name,
+        )
+    parts = "a class, four corners and a confidence" if is_scored else "a class and four corners"
+    origin.refuse(
+        rows.width != CORNERS_WIDTH + is_scored,
+        lambda row: (
+            f"a rotated box is {parts}: {CORNERS_WIDTH + is_scored} values. This row has {rows.width[row]}."
+            + " If the last is a confidence, swap the arguments: the ground truth comes first."
+            * int(rows.width[row] == CORNERS_WIDTH + 1)
+        ),
+    )
+    _refuse_other_units(rows, origin, box_format)
 
 
 def require_polygons(rows: Rows, is_polygon: np.ndarray, origin: Origin, box_format: str | None) -> None:
@@ -32,6 +65,10 @@ def require_polygons(rows: Rows, is_polygon: np.ndarray, origin: Origin, box_for
         "this row is a box among polygons, so it has no mask. Give it a polygon of three or more points, or remove it.",
         boxes,
     )
+    _refuse_other_units(rows, origin, box_format)
+
+
+def _refuse_other_units(rows: Rows, origin: Origin, box_format: str | None) -> None:
     in_pixels = origin.stating("cxcywh", "for polygons in pixels")
     if box_format not in (None, "cxcywh", "cxcywhn"):
         raise InputError(
@@ -47,7 +84,7 @@ def require_polygons(rows: Rows, is_polygon: np.ndarray, origin: Origin, box_for
             ),
             *(in_pixels if (reach > 3).all() else ()),
         )
-    elif len(is_polygon) and not are_pixels(rows.extent):
+    elif len(rows.width) and not are_pixels(rows.extent):
         raise InputError(
             "its polygons are fractions of the image, not pixels.", *origin.stating("cxcywhn"), where=origin.name
         )

@@ -6,12 +6,21 @@ from detmap.base.errors import InputError, counted
 from detmap.base.messages import Remedy
 from detmap.data.box_formats import is_normalised
 from detmap.data.detections import DetectionColumns, Detections, RunFacts, detections_from
+from detmap.data.ground_truth import GroundTruth
 from detmap.data.ids import Catalog, Ids
 from detmap.data.origin import PREDICTION_FORMAT, Origin
 from detmap.data.shapes import Written
 from detmap.formats.files import read_bytes
 from detmap.formats.layouts import RunLayout, wanted_kind
-from detmap.formats.yolo.outlines import held_shapes, number_column, require_polygons
+from detmap.formats.yolo.outlines import (
+    CORNERS_WIDTH,
+    held_shapes,
+    number_column,
+    outline_columns,
+    require_corners,
+    require_polygons,
+)
+from detmap.formats.yolo.pose_rows import BOX_WIDTH, predicted_columns, refuse_bare_boxes
 from detmap.formats.yolo.rows import (
     Rows,
     are_pixels,
@@ -23,6 +32,7 @@ from detmap.formats.yolo.rows import (
 )
 
 _SAVE_CONFIDENCES = "Save them with save_txt=True save_conf=True (YOLOv5: --save-txt --save-conf), and conf=0.001."
+_UNSCORED = f"the row has no confidence, so it cannot be ranked. {_SAVE_CONFIDENCES}"
 
 
 def _are_track_ids(values: np.ndarray) -> bool:
@@ -48,13 +58,56 @@ def _shapes(
     is_wide = (width > 6) & ~tracked
     is_polygon = is_wide & (not stated and not keypoint_values)
     unscored = (width == 5) | (is_polygon & (width % 2 == 1)) | (is_wide & (width == 5 + (keypoint_values or 0)))
-    origin.refuse(unscored, lambda row: f"the row has no confidence, so it cannot be ranked. {_SAVE_CONFIDENCES}")
+    origin.refuse(unscored, _UNSCORED)
     misfit = (width < 5) | (is_wide & bool(keypoint_values) & (width != 6 + (keypoint_values or 0)))
     origin.refuse(
         misfit,
         lambda row: f"a row is class, four box values and confidence, but this has {counted(width[row], 'value')}.",
     )
     return is_polygon, np.where(tracked, rows.head[:, 5], rows.last) if tracked.any() else rows.last
+
+
+def _point_values(rows: Rows, origin: Origin, truth: GroundTruth) -> int:
+    """How many values each keypoint has. Rows must be as wide as YOLO labels say, or else as a skeleton allows."""
+    refuse_bare_boxes(rows, origin)
+    counts, points = rows.width - BOX_WIDTH - 1, truth.skeleton.points
+    usual = int(np.bincount(counts.clip(0), minlength=1).argmax())
+    if truth.keypoint_values:
+        expected = truth.keypoint_values
+    elif points:
+        expected = 2 * points if usual in (2 * points - 1, 2 * points) and points > 1 else 3 * points
+    else:
+        expected = -(-usual // 3) * 3
+    origin.refuse(counts == expected - 1, _UNSCORED)
+    origin.refuse(
+        counts != expected,
+        lambda row: (
+            f"a row is a class, a box, {expected} keypoint values and a confidence: {expected + BOX_WIDTH + 1} "
+            f"values. This row has {rows.width[row]}. Give every point of the ground truth's skeleton."
+        ),
+    )
+    return expected // points if points else 2 + (expected % 3 == 0)
+
+
+def _written(
+    rows: Rows, origin: Origin, layout: RunLayout, truth: GroundTruth
+) -> tuple[Written | None, np.ndarray, np.ndarray]:
+    """The shapes that were asked for, which rows are polygons, and each row's score."""
+    kind, box_format = wanted_kind(layout.geometry), layout.box_format or "cxcywhn"
+    is_polygon, scores = np.full(len(rows.width), kind == "rotated"), rows.last
+    if kind == "keypoints":
+        columns = predicted_columns(rows, origin, _point_values(rows, origin, truth), box_format)
+        return Written(kind, columns, origin, True, is_normalised(box_format)), is_polygon, scores
+    if kind == "rotated":
+        origin.refuse(rows.width == CORNERS_WIDTH, _UNSCORED)
+        require_corners(rows, origin, layout.box_format, is_scored=True)
+    else:
+        is_polygon, scores = _shapes(rows, origin, layout, truth.keypoint_values)
+        if kind == "box":
+            return None, is_polygon, scores
+        require_polygons(rows, is_polygon, origin, layout.box_format)
+    columns = outline_columns(kind, number_column(rows, 1, 1))
+    return Written(kind, columns, origin, False, is_normalised(box_format)), is_polygon, scores
 
 
 def _has_score_second(rows: Rows) -> bool:
@@ -66,7 +119,7 @@ def _has_score_second(rows: Rows) -> bool:
 
 
 def detections(
-    name: str, files: dict[str, str], layout: RunLayout, keypoint_values: int | None, class_list: Catalog | None
+    name: str, files: dict[str, str], layout: RunLayout, truth: GroundTruth, class_list: Catalog | None
 ) -> Detections:
     """`files` maps each path to the image that it names."""
     box_format, score_column = layout.box_format or "cxcywhn", layout.score_column
@@ -79,11 +132,7 @@ def detections(
         format_option=PREDICTION_FORMAT,
         whole=kind != "box",
     )
-    is_polygon, scores = _shapes(rows, origin, layout, keypoint_values)
-    written = None
-    if kind == "mask":
-        require_polygons(rows, is_polygon, origin, layout.box_format)
-        written = Written(kind, {"segmentation": number_column(rows, 1, 1)}, origin, False, is_normalised(box_format))
+    written, is_polygon, scores = _written(rows, origin, layout, truth)
     if score_column == "first":
         origin.refuse(rows.width != 6, "with the score first, a row has six values.")
         scores = rows.head[:, 1]
@@ -114,7 +163,7 @@ def detections(
     facts = RunFacts(
         format_stated=score_column is not None,
         class_list=class_list,
-        unscored_shapes=held_shapes(is_polygon),
+        unscored_shapes=held_shapes(rows, is_polygon, bool((rows.width > 7).any())),
         notes=tuple(notes),
     )
     return detections_from(origin, DetectionColumns(images, classes, boxes, scores, box_format, written=written), facts)
