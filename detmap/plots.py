@@ -11,6 +11,7 @@ import numpy as np
 from detmap.base.errors import printable
 from detmap.base.extras import require
 from detmap.base.hints import Id
+from detmap.geometry import geometry_named
 from detmap.protocols.figures import iou_label
 from detmap.results.result import Result
 
@@ -52,6 +53,12 @@ def _as_typed(texts: Sequence[Any]) -> None:
             text.set_fontfamily(_fonts())
 
 
+def _overlap(result: Result) -> str:
+    """With its geometry, unless that is boxes: `mask IoU`."""
+    measure = geometry_named(result.geometry).measure
+    return measure if result.geometry == "box" else f"{result.geometry} {measure}"
+
+
 def _axes(ax: Axes | None, title: str, x: str = "", y: str = "") -> Axes:
     if ax is None:
         ax = require("matplotlib.pyplot", "report").subplots(layout="constrained")[1]
@@ -87,7 +94,7 @@ def pr_curves(
 ) -> Axes:
     """Interpolated precision against recall: the mean over all classes, and the commonest five or those given."""
     point, recalls = result.at(np.inf, iou), np.linspace(0, 1, 201)
-    ax = _axes(ax, f"Precision and recall at IoU {point.iou:.3g}", "recall", "precision")
+    ax = _axes(ax, f"Precision and recall at {_overlap(result)} {point.iou:.3g}", "recall", "precision")
 
     def sampled(curve: Any) -> np.ndarray:
         return np.append(curve.interpolated, 0)[curve.recall.searchsorted(recalls)]
@@ -128,7 +135,7 @@ def f1_curve(result: Result, iou: float | None = None, ax: Axes | None = None) -
     points, best = result.at(confidence_grid(result, 200), iou), result.best_f1(iou=iou)
     ax = _axes(
         ax,
-        f"F1 against confidence at IoU {points.iou:.3g}",
+        f"F1 against confidence at {_overlap(result)} {points.iou:.3g}",
         "confidence threshold",
         "mean over classes (0 where undefined)",
     )
@@ -149,7 +156,10 @@ def f1_curve(result: Result, iou: float | None = None, ax: Axes | None = None) -
 
 def ap_by_iou(result: Result, ax: Axes | None = None) -> Axes:
     """mAP at each IoU threshold."""
-    ax, ap = _axes(ax, "mAP against IoU", "IoU threshold", "mAP"), result.ap
+    ax, ap = (
+        _axes(ax, f"mAP against {_overlap(result)}", f"{geometry_named(result.geometry).measure} threshold", "mAP"),
+        result.ap,
+    )
     defined = ~np.isnan(ap[0])
     ax.plot(result.iou_thresholds, ap[:, defined].sum(axis=1) / max(defined.sum(), 1), "o-", color=BLUE)
     ax.set_ylim(0, 1.02)
@@ -236,7 +246,11 @@ def reliability(result: Result, bins: int = 10, ax: Axes | None = None) -> Axes:
 def ranking(standings: Ranking, most: int = 30, ax: Axes | None = None) -> Axes:
     """The first entries with their confidence intervals."""
     entries = standings.entries[:most]
-    ax = _axes(ax, f"Ranking with {standings.level * 100:g}% intervals", standings.metric)
+    ax = _axes(
+        ax,
+        f"Ranking with {standings.level * 100:g}% intervals",
+        standings.metric if standings.geometry == "box" else f"{standings.geometry} {standings.metric}",
+    )
     ax.hlines(
         range(len(entries)),
         [entry.low for entry in entries],

@@ -10,7 +10,8 @@ from detmap.base.messages import Remedy
 from detmap.geometry import geometry_named
 from detmap.metrics.summary import metric_named
 from detmap.protocols.figures import Figure
-from detmap.results.result import Result, checked_conf
+from detmap.results.confidences import checked_conf
+from detmap.results.result import Result
 
 
 class Comparison(NamedTuple):

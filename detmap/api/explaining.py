@@ -40,7 +40,7 @@ RULES: dict[str, tuple[tuple[str, ...], Any]] = {
         ("drops_empty", "sizes"),
         lambda rules: f"empty: {rules.drops_empty}; area over {rules.sizes[0][2]:g}",
     ),
-    "IoU thresholds": (("thresholds", "equal_counts"), _thresholds),
+    "thresholds": (("thresholds", "equal_counts"), _thresholds),
 }
 RULES_OF_GEOMETRY: dict[str, dict[str, tuple[tuple[str, ...], Any]]] = {
     "rotated": {"overlap": (("rotated_overlap",), lambda rules: rules.rotated_overlap)},
@@ -69,12 +69,12 @@ def _by_size(sides: Sides, options: Options, protocols: list[Protocol]) -> dict[
     sized = [protocol for protocol in protocols if len(protocol.sizes) > 1]
     if not sized or sides.found.written is None or not sides.found.written.has_boxes:
         return {}
-    names = [name for name, figure in sized[0].listed_figures().items() if figure.size]
     figures = {}
     for size_by in get_args(SizeBy):
         rules = options.rules._replace(protocol=sized[0], sizes=None, size_by=size_by)
-        stats = pipeline.score(sides, options._replace(rules=rules, on_suspicion="skip")).stats
-        figures[size_by] = {name: stats[name] for name in names}
+        result = pipeline.score(sides, options._replace(rules=rules, on_suspicion="skip"))
+        listed = result.matches.protocol.listed_figures()
+        figures[size_by] = {name: result.stats[name] for name, figure in listed.items() if figure.size}
     return figures
 
 
@@ -89,6 +89,8 @@ def explain(
 
     `reading` takes `evaluate`'s options for reading the input, such as `split` and `class_map`.
     """
+    if reading.get("geometry") is None and named(from_protocol).geometry == "box" != named(to_protocol).geometry:
+        reading["geometry"] = named(to_protocol).geometry
     options = Options.of(protocol=from_protocol, sizes={}, **reading)
     sides = pipeline.read(truth, predictions, options)
     matches, notes = pipeline.match(sides, options)
@@ -98,15 +100,18 @@ def explain(
         geometry.settled(asked, geometry.truth_for(sides.truth, asked, options.threads))
         for asked in (rules.applied(), rules._replace(protocol=named(to_protocol)).applied())
     )
+    if goal.rotated_overlap != current.rotated_overlap:  # polygons refuse crossed corners, which ProbIoU takes
+        pipeline.match(sides, options._replace(rules=rules._replace(protocol=goal), on_suspicion="skip"))
     start = figures = _figures(matches)
     steps = []
     for rule, (fields, setting) in (RULES_OF_GEOMETRY.get(geometry.name, {}) | RULES).items():
         changed = replace(current, **{name: getattr(goal, name) for name in fields})
         if changed != current:
             after = _figures(match_scene(matches.scene, changed, options.threads))
+            title = f"{geometry.measure} {rule}" if rule == "thresholds" else rule
             steps.append(
-                Step(rule, setting(current), setting(changed), after[0] - figures[0], after[1] - figures[1], *after)
+                Step(title, setting(current), setting(changed), after[0] - figures[0], after[1] - figures[1], *after)
             )
             current, figures = changed, after
-    by_size = _by_size(sides, options, [named(to_protocol), named(from_protocol)])
+    by_size = _by_size(sides, options._replace(rules=rules), [named(to_protocol), named(from_protocol)])
     return Explanation(current.name, goal.name, *start, steps, [ORDER_NOTE, *map(str, notes)], goal.geometry, by_size)

@@ -26,9 +26,10 @@ from detmap.metrics.bootstrap import Draws
 from detmap.metrics.groups import image_groups
 from detmap.metrics.intervals import Sampled, check_level, p_values
 from detmap.metrics.summary import MAP, Metric, PointFigure, metric_named, point_threshold
-from detmap.protocols.figures import iou_label
+from detmap.protocols.figures import Figure, iou_label
 from detmap.protocols.rules import Protocol
-from detmap.results.result import Result, checked_conf
+from detmap.results.confidences import checked_conf
+from detmap.results.result import Result
 from detmap.results.standings import Entry, Ranking
 
 
@@ -151,8 +152,10 @@ def rank(
     truth, choices = loaded.truth, options.choices
     rules = options.rules.applied(truth.protocol)
     # A wrong option is no entry's fault.
-    title, thresholds = _heading(metric_named(rules, metric, checked_conf(conf)), rules)
-    geometry_named(rules.geometry).truth_for(truth, rules, options.threads)
+    chosen = metric_named(rules, metric, checked_conf(conf))
+    title, thresholds = _heading(chosen, rules)
+    geometry = geometry_named(rules.geometry)
+    geometry.settled(rules, geometry.truth_for(truth, rules, options.threads))
     check_level(level)
     images = np.arange(len(truth.images)) if choices.images is None else chosen_images(truth, choices.images)
     numbers = None if groups is None else image_groups(truth, groups, images=images)
@@ -175,7 +178,10 @@ def rank(
         p_values([scored[name].figure for name in order]),
     )
     if any(map(math.isnan, values)):
-        raise InputError(f"{title} is undefined: {truth.name} has no objects to find for it, or it is not scored.")
+        cause = "has no objects to find for it, or it is not scored"
+        if isinstance(chosen, Figure) and chosen.crowding and np.isnan(truth.crowd_indexes[images]).any():
+            cause = 'does not give every image a "crowdIndex"'
+        raise InputError(f"{title} is undefined: {truth.name} {cause}.")
     ranked = [
         Entry(
             values.index(values[place]) + 1,

@@ -65,6 +65,7 @@ class DatasetFacts(NamedTuple):
     placeholder: Id | None = None  # a class that models leave out, if no object has it
     keypoint_values: int | None = None  # after the box in a YOLO row; 0 where rows are polygons
     skeleton: Skeleton = Skeleton()
+    crowd_indexes: Mapping[Any, float] | None = None  # CrowdPose's, by image id
     format_stated: bool = False
     converted_from: str | None = None  # the format that the caller wrote, if the columns are no longer in it
     unscored_shapes: frozenset[str] = frozenset()  # the geometries that the source has beside its boxes
@@ -147,6 +148,9 @@ class GroundTruth:
         # From here on, everything goes by position.
         self.image_labels = NO_IMAGE_LABELS if facts.verified is None else self._located(*facts.verified)
         self.image_paths = list(map((facts.image_paths or {}).get, self.images.ids))
+        self.crowd_indexes = np.full(len(self.images), np.nan)
+        if facts.crowd_indexes:
+            self.crowd_indexes[:] = [facts.crowd_indexes.get(image, np.nan) for image in self.images.ids]
         self.frequencies = None if facts.frequencies is None else list(map(facts.frequencies.get, self.classes.ids))
         placeholder = None if facts.placeholder is None else self.classes.position(facts.placeholder)
         self.placeholder = None if placeholder is None or (label == placeholder).any() else placeholder
@@ -189,6 +193,7 @@ class GroundTruth:
                 frequencies=None if self.frequencies is None else dict(zip(classes, self.frequencies, strict=True)),
                 placeholder=self._placeholder_id,
                 skeleton=self.skeleton,
+                crowd_indexes=dict(zip(ids, self.crowd_indexes.tolist(), strict=True)),
             ),
         )
         return truth.with_shapes(self.shaped_for, truth.objects._replace(shapes=objects.shapes))

@@ -18,6 +18,13 @@ def may_be_cocos(skeleton: Skeleton) -> bool:
     return len(set(words)) <= 1 or agreeing >= 12
 
 
+def point_names(skeleton: Skeleton) -> tuple[str, ...]:
+    """The dataset's own, or else numbers from 1."""
+    if len(skeleton.names) == skeleton.points:
+        return skeleton.names
+    return tuple(f"point {number + 1}" for number in range(skeleton.points))
+
+
 def sigmas_for(skeleton: Skeleton, protocol: Protocol, where: str) -> tuple[float, ...]:
     points, given = skeleton.points, protocol.sigmas or skeleton.sigmas
     if given is not None:

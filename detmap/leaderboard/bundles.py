@@ -12,6 +12,7 @@ from typing import Any
 
 from detmap.base.errors import InputError
 from detmap.base.messages import Remedy
+from detmap.geometry.rotated import FIVE_NUMBERS
 from detmap.kernels.flags import CROWD, IGNORE
 from detmap.leaderboard.competition import Competition
 from detmap.leaderboard.evalai import leaderboard_columns
@@ -51,8 +52,13 @@ class Draft:
         geometry = self.competition.geometry
         keys, meaning = "bbox", f"A bbox is left, top, width and height, in {unit}."
         if geometry.record_keys:
-            keys = ", ".join(geometry.record_keys)
+            keys = geometry.record_keys[0]
             meaning = f"The {geometry.noun} are at their images' own sizes, and a bbox plays no part."
+        if geometry.kind == "keypoints":
+            meaning += " Give x, y and a confidence for each point, in the order of the categories' keypoints."
+        if geometry.kind == "rotated":
+            angles = self.competition.angles or FIVE_NUMBERS["obb"]
+            meaning = f"A poly is four corners in pixels. An obb may stand for it: centre, size and angle in {angles}."
         return (
             f"Submit COCO results: a JSON list with an image_id, category_id, {keys} and score for each detection. "
             f"{meaning} The ids are in images.json. Entries are ranked by {geometry.name} "

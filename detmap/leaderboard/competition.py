@@ -33,14 +33,24 @@ class Limits(NamedTuple):
     outline_pixels: int = 500_000_000  # COCO's 500,000 detections as polygons, each 1,000 around
 
 
-_RULE_KEYS = ("protocol", "geometry", "size_by", "iou", "max_dets")
+_RULE_KEYS = ("protocol", "geometry", "size_by", "sigmas", "angles", "iou", "max_dets")
 _NUMBERS = (int, float, list, str)
 _KEYS: dict[str, dict[str, Any]] = {
-    "truth": {"path": str, "split": str, "image_labels": str, "hierarchy": str, "fields": list, "box_format": str},
+    "truth": {
+        "path": str,
+        "split": str,
+        "image_labels": str,
+        "hierarchy": str,
+        "fields": list,
+        "box_format": str,
+        "angles": str,
+    },
     "scoring": {
         "protocol": str,
         "geometry": str,
         "size_by": str,
+        "sigmas": _NUMBERS,
+        "angles": str,
         "iou": _NUMBERS,
         "equal_iou_counts": bool,
         "max_dets": _NUMBERS,
@@ -80,6 +90,8 @@ class Competition:
     truth: dict[str, Any]
     splits: dict[str, Any]
     protocol: Protocol
+    angles: str | None  # of submitted boxes of five numbers
+    truth_angles: str | None
     class_agnostic: bool
     metrics: tuple[str, ...]  # the first one ranks
     intervals: bool
@@ -102,6 +114,11 @@ class Competition:
     @property
     def geometry(self) -> Geometry:
         return geometry_named(self.protocol.geometry)
+
+    @property
+    def needs_sizes(self) -> bool:
+        """Masks are drawn in their images, whereas points and corners stand by themselves."""
+        return self.geometry.kind == "mask"
 
     def path(self, relative: str | None) -> Any:
         return None if relative is None else os.path.join(self.folder, relative)
@@ -157,9 +174,10 @@ def parse_competition(text: str, folder: str = "", name: str = "competition.toml
         if misplaced := [key for key in submission if kind not in _ONLY_FOR.get(key, (kind,))]:
             raise InputError(f"{misplaced[0]} does not apply to the {kind} format.", where=name)
         layout = layout_of(submission) if kind == "kaggle" else None
-        protocol = (
-            Options.of(**{key: scoring[key] for key in _RULE_KEYS if key in scoring}).rules.alike_for_all().applied()
+        options = Options.of(
+            truth_angles=truth.get("angles"), **{key: scoring[key] for key in _RULE_KEYS if key in scoring}
         )
+        protocol = options.rules.alike_for_all().applied()
         if (geometry := geometry_named(protocol.geometry)).record_keys and kind != "coco":
             raise InputError(
                 f'submissions in the {kind} format hold only boxes. To score {geometry.noun}, take the format "coco", '
@@ -184,7 +202,9 @@ def parse_competition(text: str, folder: str = "", name: str = "competition.toml
             digest=hashlib.sha256(text.encode()).hexdigest(),
             truth=truth,
             splits=splits,
-            protocol=replace(protocol, equal_counts=scoring.get("equal_iou_counts", True)),
+            protocol=replace(protocol, equal_counts=scoring.get("equal_iou_counts", protocol.equal_counts)),
+            angles=options.run.angles,
+            truth_angles=options.truth.angles,
             class_agnostic=scoring.get("class_agnostic", False),
             metrics=metrics,
             intervals=scoring.get("intervals", False),

@@ -7,6 +7,8 @@ from detmap.base.hints import Id
 from detmap.data.ground_truth import GroundTruth
 from detmap.formats.coco.dataset import LVIS_LISTS
 from detmap.geometry import geometry_named
+from detmap.geometry.keypoints import Keypoints
+from detmap.geometry.skeletons import point_names
 from detmap.kernels.flags import CROWD, DIFFICULT, IGNORE
 from detmap.protocols.rules import Protocol
 
@@ -20,14 +22,18 @@ def _class_ids(truth: GroundTruth) -> list[Id]:
 
 
 def public_listing(truth: GroundTruth) -> dict[str, Records]:
-    """The images and classes, with nothing that comes from the labels."""
+    """The images, classes and skeleton, with nothing that comes from the labels."""
     images: Records = []
     for image, name, size in zip(truth.images.ids, truth.images.names, truth.image_sizes.tolist(), strict=True):
         images.append({"id": image} if name is None else {"id": image, "file_name": name})
         if not math.isnan(size[0]):
             width, height = (int(side) if side.is_integer() else side for side in size)
             images[-1] |= {"width": width, "height": height}
-    categories = [{"id": label, "name": truth.classes.name(at)} for at, label in enumerate(_class_ids(truth))]
+    categories: Records = [{"id": label, "name": truth.classes.name(at)} for at, label in enumerate(_class_ids(truth))]
+    if isinstance(geometry := geometry_named(truth.shaped_for or "box"), Keypoints):
+        skeleton = geometry.skeleton(truth)
+        limbs = [[end + 1 for end in limb] for limb in skeleton.limbs]
+        categories = [category | {"keypoints": point_names(skeleton), "skeleton": limbs} for category in categories]
     return {"images": images, "categories": categories}
 
 
@@ -37,6 +43,8 @@ def _annotations(truth: GroundTruth, protocol: Protocol) -> Records:
         record = {"id": len(records) + 1, "image_id": truth.images.ids[image], "category_id": class_ids[label]}
         record |= {"bbox": box, "area": area, "iscrowd": int(bool(flags & CROWD))}
         record |= geometry.record_fields(truth.objects, len(records))
+        if isinstance(geometry, Keypoints) and truth.objects.shapes is not None:
+            record["area"] = float(truth.objects.shapes.areas[len(records)])  # its own, whatever the protocol scales by
         if flags & IGNORE:
             record["ignore"] = 1
         # COCO has no mark for a difficult object, so it gets the one that this protocol scores alike.
@@ -51,6 +59,9 @@ def _annotations(truth: GroundTruth, protocol: Protocol) -> Records:
 def exported_labels(truth: GroundTruth, protocol: Protocol) -> dict[str, Records]:
     """Boxes are xywh, and stay fractions where the ground truth's are."""
     dataset, class_ids = public_listing(truth), _class_ids(truth)
+    for record, index in zip(dataset["images"], truth.crowd_indexes.tolist(), strict=True):
+        if not math.isnan(index):
+            record["crowdIndex"] = index
     if truth.has_verified_labels:
         for record in dataset["images"]:
             record |= {key: [] for key in LVIS_LISTS}

@@ -33,6 +33,7 @@ from detmap.joining.classes import locate_classes
 from detmap.joining.images import chosen_images
 from detmap.joining.placement import Placement
 from detmap.leaderboard.competition import Competition
+from detmap.metrics.crowding import crowding_notes
 from detmap.metrics.groups import image_groups
 from detmap.results.result import Result
 
@@ -71,6 +72,12 @@ class Labels(NamedTuple):
         if truth.objects.shapes is not None:
             for row in range(len(truth)):
                 digest.update(ascii(competition.geometry.record_fields(truth.objects, row)).encode())
+        if truth.objects.shapes is not None and (
+            sigmas := competition.geometry.settled(competition.protocol, truth).sigmas
+        ):
+            digest.update(ascii((sigmas, truth.skeleton)).encode())
+        if any(figure.crowding for figure in competition.protocol.figures):
+            digest.update(truth.crowd_indexes.tobytes())
         return digest.hexdigest()
 
 
@@ -135,7 +142,7 @@ def _check_images(competition: Competition, truth: GroundTruth) -> None:
             "unknown."
         )
     # Else a size would come from the labels, and a refusal would tell which images have any.
-    if competition.geometry.record_keys and np.isnan(truth.image_sizes).any():
+    if competition.needs_sizes and np.isnan(truth.image_sizes).any():
         raise InputError(f"A competition on {competition.geometry.noun} needs every image's width and height.")
     if not competition.by_file_name:
         return
@@ -179,7 +186,8 @@ def _check_scorable(competition: Competition, name: str, split: Split) -> None:
     _check_classes(competition, split)
     result = score_split(competition, split, Detections(image_ids=[], class_ids=[], boxes=[], scores=[]), None)
     if np.isnan(result.stats[metric]):
-        raise InputError(f"{metric} is undefined on the split {name}: it has no such objects or threshold.")
+        causes = crowding_notes(result.matches) or ["It has no such objects or threshold."]
+        raise InputError(f"{metric} is undefined on the split {name}. {causes[0]}")
     if competition.intervals:
         result.interval(metric, resamples=20, groups=competition.groups)
 
@@ -192,6 +200,7 @@ def score_split(competition: Competition, split: Split, found: Detections, place
 def labels_from(competition: Competition, truth: GroundTruth) -> Labels:
     _check_images(competition, truth)
     truth = competition.geometry.truth_for(truth, competition.protocol, None)
+    competition.geometry.settled(competition.protocol, truth)
     return Labels(truth, _splits(competition, truth))
 
 
@@ -203,7 +212,11 @@ def load_labels(competition: Competition, truth_path: Any = None) -> Labels:
     truth = read_truth(
         truth_path or competition.path(settings["path"]),
         TruthLayout(
-            settings.get("split"), box_format=settings.get("box_format"), geometry=competition.geometry.name, **extras
+            settings.get("split"),
+            box_format=settings.get("box_format"),
+            geometry=competition.geometry.name,
+            angles=competition.truth_angles,
+            **extras,
         ),
     )
     _check_public_lists(competition, truth)
@@ -225,6 +238,9 @@ def _check_public_lists(competition: Competition, truth: GroundTruth) -> None:
         differs = (np.abs(known.image_sizes - truth.image_sizes) > 0).any(axis=1)
         if resized := [truth.images.ids[at] for at in np.flatnonzero(differs)]:
             raise InputError(f"{competition.image_list} and the ground truth differ in the size of {some(resized)}.")
+    points = known.skeleton.points, truth.skeleton.points
+    if competition.geometry.kind == "keypoints" and all(points) and points[0] != points[1]:
+        raise InputError(f"The public rules are for {points[0]} keypoints, but the ground truth has {points[1]}.")
     if known.lists_classes and known.classes.ids != truth.classes.ids:
         raise InputError(
             f"The categories of {competition.image_list} are not the ground truth's. Correct them, or list images in a "
@@ -232,14 +248,22 @@ def _check_public_lists(competition: Competition, truth: GroundTruth) -> None:
         )
 
 
+def _with_point_count(known: GroundTruth, competition: Competition) -> GroundTruth:
+    """The sigmas tell it where the list has no skeleton."""
+    if not known.skeleton.points:
+        known.skeleton = known.skeleton._replace(points=len(competition.protocol.sigmas or ()))
+    return known
+
+
 def public_lists(competition: Competition) -> tuple[GroundTruth | None, ClassReading | None]:
     """The images and classes that participants are given, as ground truth without objects."""
     if (path := competition.path(competition.image_list)) is None:
         return None, None
     if path.lower().endswith(".txt"):
-        return GroundTruth(image_ids=[], class_ids=[], boxes=[], images={line: line for line in read_lines(path)}), None
+        known = GroundTruth(image_ids=[], class_ids=[], boxes=[], images={line: line for line in read_lines(path)})
+        return _with_point_count(known, competition), None
     content = coco.parse(Document.read(path), Wanted(True))
     known = coco.ground_truth(
         {**content, "annotations": []} if isinstance(content, dict) else content, os.path.basename(path)
     )
-    return known, class_reading(competition, known)
+    return _with_point_count(known, competition), class_reading(competition, known)

@@ -149,6 +149,8 @@ def score(
         "protocol": protocol.name,
         "geometry": protocol.geometry,
         **({"size_by": protocol.size_by} if competition.geometry.record_keys else {}),
+        **({"sigmas": list(sigmas)} if (sigmas := results[splits[0]].matches.protocol.sigmas) else {}),
+        **({"angles": competition.angles} if competition.angles else {}),
         "iou": list(protocol.thresholds),
         "equal_iou_counts": protocol.equal_counts,
         "max_dets": list(protocol.caps),
@@ -180,6 +182,7 @@ def validate(competition: FilePath | Competition, submission: FilePath | None = 
     if known is None or not known.lists_classes:
         unchecked = "images and classes" if known is None else "classes"
         remarks.append(f"Its {unchecked} were not checked, since the competition gives no list of them.")
-    if competition.geometry.record_keys and not can_check_shapes(known):
-        remarks.append(f"Its {competition.geometry.noun} were not checked, since the competition lists no image sizes.")
+    if competition.geometry.record_keys and not can_check_shapes(known, competition):
+        lacking = "image sizes" if competition.needs_sizes else "images"
+        remarks.append(f"Its {competition.geometry.noun} were not checked, since the competition lists no {lacking}.")
     return " ".join(remarks)

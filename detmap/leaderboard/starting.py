@@ -12,10 +12,10 @@ import numpy as np
 
 from detmap.api.options import Options
 from detmap.base.errors import InputError, reading, shown, some
-from detmap.base.hints import BoxFormat, FilePath, GeometryName
+from detmap.base.hints import Angles, BoxFormat, FilePath, GeometryName, Numbers
 from detmap.base.messages import Remedy
 from detmap.data.ground_truth import GroundTruth
-from detmap.formats.layouts import TruthLayout, refuse_option
+from detmap.formats.layouts import refuse_option
 from detmap.formats.recognise import read_truth
 from detmap.geometry import geometry_named
 from detmap.leaderboard.bundles import Draft, Files, codabench_files, evalai_files, kaggle_files, toml_text
@@ -71,7 +71,10 @@ def init_competition(
     public_share: float = 0.5,
     seed: int | None = None,
     protocol: str | None = None,
-    geometry: GeometryName = "box",
+    geometry: GeometryName | None = None,
+    sigmas: Numbers | None = None,
+    angles: Angles | None = None,
+    truth_angles: Angles | None = None,
     metric: str | None = None,
     intervals: bool = False,
     docker_image: str | None = None,
@@ -87,7 +90,8 @@ def init_competition(
         public_share: of the images. The others are private.
         seed: by default a random one, since whoever guesses it can tell which images are private.
         protocol: by default the ground truth's own.
-        geometry: the kind of shape that is scored, and that the labels keep.
+        geometry: the kind of shape that is scored, and that the labels keep. By default the protocol's.
+        sigmas, angles, truth_angles: as for `evaluate`. `angles` holds for submissions.
         metric: the key of `stats` that ranks; by default the first, which is the mAP.
         docker_image: for Codabench, the name under which the image will be pushed.
     """
@@ -97,9 +101,21 @@ def init_competition(
         refuse_option("Docker image", docker_image, "only Codabench runs one", os.fspath(folder))
     if platform == "kaggle" and intervals:
         raise InputError("Kaggle shows one number, and no intervals. Leave them out.")
-    labels = read_truth(truth, TruthLayout(split, image_labels, hierarchy, truth_box_format, geometry))
-    rules = Options.of(protocol=protocol or labels.protocol, geometry=geometry).rules.applied()
-    labels = geometry_named(geometry).truth_for(labels, rules, None)
+    options = Options.of(
+        protocol=protocol,
+        geometry=geometry,
+        sigmas=sigmas,
+        angles=angles,
+        truth_angles=truth_angles,
+        split=split,
+        truth_box_format=truth_box_format,
+        image_labels=image_labels,
+        hierarchy=hierarchy,
+    )
+    labels = read_truth(truth, options.truth)
+    rules = options.rules.applied(labels.protocol)
+    labels = geometry_named(rules.geometry).truth_for(labels, rules, None)
+    rules = geometry_named(rules.geometry).settled(rules, labels)
     metric = metric or next(iter(rules.listed_figures()))
     seed = secrets.randbits(96) if seed is None else seed
     public = [labels.images.ids[at] for at in _public_images(labels, public_share, seed)]
@@ -108,8 +124,15 @@ def init_competition(
     submission = (
         _KAGGLE_FORMAT | {"normalised": labels.normalised} if platform == "kaggle" else {"format": "coco", **box_format}
     )
+    stated = {key: value for key, value in (("sigmas", rules.sigmas), ("angles", options.run.angles)) if value}
     open_rules = {
-        "scoring": {"protocol": rules.name, "geometry": rules.geometry, "metric": metric, "intervals": intervals},
+        "scoring": {
+            "protocol": rules.name,
+            "geometry": rules.geometry,
+            "metric": metric,
+            "intervals": intervals,
+            **stated,
+        },
         "submission": submission,
     }
     listed_rules = open_rules | {"submission": {**submission, "images": "images.json"}}

@@ -23,10 +23,12 @@ from detmap.formats.files import decoded
 from detmap.formats.folders import row_files, with_suffix
 from detmap.formats.json_document import Document
 from detmap.formats.yolo.rows import class_numbers, read_rows
+from detmap.geometry.rotated import FIVE_NUMBERS
 from detmap.joining.class_maps import ClassReading
 from detmap.joining.classes import classes_for_pooling, locate_classes
 from detmap.joining.images import FileIndex
 from detmap.joining.placement import Placement
+from detmap.kernels.flags import NOTHING
 from detmap.kernels.scan.numbers import PADDING
 from detmap.leaderboard.archives import Member
 from detmap.leaderboard.competition import Competition
@@ -150,22 +152,28 @@ def _convention_remark(found: Detections, competition: Competition, frames: Call
     return message
 
 
-def can_check_shapes(known: GroundTruth | None) -> TypeGuard[GroundTruth]:
-    return known is not None and not np.isnan(known.image_sizes).any()
+def can_check_shapes(known: GroundTruth | None, competition: Competition) -> TypeGuard[GroundTruth]:
+    return known is not None and not (competition.needs_sizes and np.isnan(known.image_sizes).any())
 
 
 def _shaped(found: Detections, competition: Competition, known: GroundTruth | None, image: np.ndarray) -> Detections:
-    """Check and draw the shapes. Of `known`, only the images' sizes play a part."""
+    """Check and draw the shapes. Of `known`, only the images' sizes and the number of points play a part."""
     geometry, name, limit = competition.geometry, found.origin.name, competition.limits.outline_pixels
     if competition.protocol.size_by == "box" and found.written is not None and not found.written.has_boxes:
         raise InputError('this competition sizes detections by their boxes. Give every record a "bbox".', where=name)
-    if not can_check_shapes(known):
+    if not can_check_shapes(known, competition):
         return found
     if geometry.outline_pixels(found, known.image_sizes.max(initial=0)) > limit:
         raise InputError(
             f"its polygons are past the limit of {limit:,} pixels of outline. Keep fewer, or send run lengths.",
             where=name,
         )
+    if (
+        competition.angles
+        and (written := found.written)
+        and any((written.columns[key].forms != NOTHING).any() for key in FIVE_NUMBERS)
+    ):
+        found.written = written._replace(angles=competition.angles)
     shaped = geometry.detections_for(found, known, image, None, competition.protocol, None)
     shaped.written = None  # so that they are not drawn again
     return shaped

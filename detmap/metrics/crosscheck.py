@@ -42,15 +42,15 @@ def _dataset(scene: Scene, geometry: Geometry, table: Found | Objects, **fields:
 def against_pycocotools(matches: Matches, precision: np.ndarray, recall: np.ndarray) -> dict[str, Any]:
     """The largest difference over all precisions and recalls, and pycocotools' own mAP."""
     scene, protocol = matches.scene, matches.protocol
-    if protocol.name != COCO.name:
-        raise InputError(
-            f"The check compares with pycocotools, which has no {protocol.name} protocol.", Remedy("protocol", "coco")
-        )
     objects, found, geometry = scene.objects, scene.found, geometry_named(protocol.geometry)
     if geometry.iou_type not in _IOU_TYPES:
         raise InputError(
             f"The check compares with pycocotools, which has no {geometry.name} geometry, so there is no reference. "
             "Leave the check out."
+        )
+    if protocol.name != COCO.name:
+        raise InputError(
+            f"The check compares with pycocotools, which has no {protocol.name} protocol.", Remedy("protocol", "coco")
         )
     found_areas = found.boxes[:, 2] * found.boxes[:, 3] if found.areas is None else found.areas
     with contextlib.redirect_stdout(io.StringIO()):
@@ -61,6 +61,7 @@ def against_pycocotools(matches: Matches, precision: np.ndarray, recall: np.ndar
         sizes = protocol.sizes[:1] if scene.truth.normalised else protocol.sizes
         reference.params.iouThrs, reference.params.maxDets = np.array(protocol.thresholds), list(protocol.caps)
         reference.params.areaRng = [list(size[1:]) for size in sizes]
+        reference.params.kpt_oks_sigmas = np.array(protocol.sigmas or ())
         reference.evaluate()
         reference.accumulate()
     gaps = (

@@ -18,7 +18,7 @@ from detmap.metrics.measures import Census, DrawBatch, Measure
 from detmap.metrics.operating import Sweep
 from detmap.metrics.summary import Metric, PointFigure, metric_value
 from detmap.metrics.weighted import WeightedAP
-from detmap.protocols.figures import Figure
+from detmap.protocols.figures import Crowding, Figure
 
 
 class Target(NamedTuple):
@@ -31,6 +31,7 @@ class Resampler(NamedTuple):
     table: Accumulated
     frequencies: Sequence[str | None] | None
     sweep: Callable[[float | None], Sweep]
+    within: Callable[[Crowding], tuple[Outcomes, Accumulated]]
 
     def value(self, metric: Metric) -> float:
         return metric_value(metric, self.outcomes.protocol, self.table, self.frequencies, self.sweep)
@@ -43,6 +44,17 @@ class Resampler(NamedTuple):
         return labels if target.label is None else labels[labels == target.label]
 
     def sample(self, targets: Sequence[Target], draws: Draws) -> list[Sampled]:
+        """A figure for some of the images is scored on their part of the same draws."""
+        groups: dict[Crowding | None, list[Target]] = {}
+        for target in targets:
+            groups.setdefault(target.metric.crowding if isinstance(target.metric, Figure) else None, []).append(target)
+        sampled: dict[Target, Sampled] = {}
+        for crowding, group in groups.items():
+            outcomes, table = self.within(crowding) if crowding else (self.outcomes, self.table)
+            sampled |= zip(group, self._replace(outcomes=outcomes, table=table)._sample(group, draws), strict=True)
+        return [sampled[target] for target in targets]
+
+    def _sample(self, targets: Sequence[Target], draws: Draws) -> list[Sampled]:
         """Each size range is ranked again once in a draw, however many figures and classes are read from it."""
         outcomes, protocol = self.outcomes, self.outcomes.protocol
         census = cache(lambda size, pooled: Census(outcomes, size, draws, pooled))

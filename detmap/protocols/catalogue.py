@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from detmap.base.errors import InputError, shown
-from detmap.protocols.figures import LVIS_FIGURES, POSE_FIGURES, ULTRALYTICS_FIGURES, VOC_FIGURES
+from detmap.protocols.figures import CROWDPOSE_FIGURES, LVIS_FIGURES, ULTRALYTICS_FIGURES, VOC_FIGURES
 from detmap.protocols.rules import EVERY_SIZE, Protocol
 from detmap.protocols.sigmas import CROWDPOSE_SIGMAS
 
@@ -70,7 +70,7 @@ PROTOCOLS = {
             sigmas=CROWDPOSE_SIGMAS,
             pose_scale="box",
             drops_unseen_poses=True,
-            figures=POSE_FIGURES,
+            figures=CROWDPOSE_FIGURES,
         ),
     )
 }

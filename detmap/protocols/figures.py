@@ -1,7 +1,10 @@
 """The figures that protocols report."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
+
+Crowding = tuple[float, float]  # the least crowd index, and the first that is too high
 
 
 class Figure(NamedTuple):
@@ -13,6 +16,7 @@ class Figure(NamedTuple):
     size: int = 0  # a place in the protocol's size ranges
     cap: int = -1  # and one in its caps
     frequency: str | None = None  # only LVIS's classes of this frequency
+    crowding: Crowding | None = None  # only the images with such a crowd index
     each: Literal["size", "cap", "threshold"] | None = None  # it stands for one figure for each of these
 
     def for_one(self, suffix: str, **fields: Any) -> "Figure":
@@ -37,3 +41,5 @@ ULTRALYTICS_FIGURES = (*_OVERALL, _BY_SIZE, Figure("P", "P", 0.5), Figure("R", "
 VOC_FIGURES = Figure("AP", "AP", each="threshold"), _BY_SIZE
 _OVERALL_RECALLS = Figure("AR", "AR"), Figure("AR50", "AR", 0.5), Figure("AR75", "AR", 0.75)
 POSE_FIGURES = (*_OVERALL, _BY_SIZE, *_OVERALL_RECALLS, Figure("AR", "AR", each="size"))
+_CROWDINGS = {"easy": (-math.inf, 0.2), "medium": (0.2, 0.8), "hard": (0.8, math.inf)}
+CROWDPOSE_FIGURES = (*POSE_FIGURES, *(Figure(f"AP{name}", "AP", crowding=ends) for name, ends in _CROWDINGS.items()))

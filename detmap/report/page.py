@@ -13,6 +13,7 @@ from detmap.base.hints import FilePath
 from detmap.base.output import write_atomically
 from detmap.base.tables import cell_text, strict_json
 from detmap.data.file_names import base_name
+from detmap.geometry import geometry_named
 from detmap.report.gallery import exhibits
 from detmap.report.pictures import drawn
 from detmap.results import layout as result_tables
@@ -67,6 +68,7 @@ def _result_page(result: Result, image_folder: FilePath | None) -> dict[str, Any
         "description": result_tables.description(content),
         "pictures": [drawn(plot, subject) for plot, subject in wanted if subject is not None],  # type: ignore[arg-type]
         "has_errors": errors is not None,
+        "measure": geometry_named(result.geometry).measure,
         "table": result_tables.class_table(content),
         "slider": _slider(result, listed),
         "exhibits": exhibits(result, None if image_folder is None else os.fspath(image_folder)),

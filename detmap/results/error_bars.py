@@ -9,7 +9,7 @@ from detmap.metrics.bootstrap import Draws
 from detmap.metrics.intervals import Sampled
 from detmap.metrics.sampler import Resampler, Target
 from detmap.metrics.summary import MAP, POINT_SCORES, Metric, PointFigure
-from detmap.protocols.figures import Figure
+from detmap.protocols.figures import Crowding, Figure
 
 APPROXIMATE = "An approximate one rests on few errors, or on ten {unit}s or fewer."
 
@@ -73,5 +73,5 @@ class ErrorBars:
         return Samples(dict(figures), dict(per_class), draws)
 
 
-def _work(figure: Figure) -> tuple[str, int]:
-    return "P" if figure.measure == "R" else figure.measure, figure.size
+def _work(figure: Figure) -> tuple[str, int, Crowding | None]:
+    return "P" if figure.measure == "R" else figure.measure, figure.size, figure.crowding

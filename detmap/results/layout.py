@@ -10,6 +10,7 @@ from detmap.protocols.figures import iou_label
 
 Content = dict[str, Any]
 _MOST_COLUMNS = 12  # of figures on one line, and of classes in a printed matrix
+_MOST_POINTS, _COSTLIEST_POINTS = 21, 10  # a hand is printed whole
 
 
 def headline(content: Content) -> dict[str, float | None]:
@@ -69,14 +70,25 @@ def class_table(content: Content) -> Table:
     return Table(list(columns), [[row[key] for key in columns.values()] for row in rows])
 
 
-def point_title(point: Content) -> str:
+def point_title(content: Content) -> str:
+    point, measure = content["point"], geometry_named(content["geometry"]).measure
     if point["confidence"] is None:
-        return f"At IoU {point['iou']:.4g}, where no detection is right"
+        return f"At {measure} {point['iou']:.4g}, where no detection is right"
     # Rounded down, so that --conf with this figure keeps the detection that set it.
     if (shown := round(point["confidence"], 6)) > point["confidence"]:
         shown -= 1e-6
     best = " (best F1)" if point["chosen_by"] == "best F1" else ""
-    return f"At confidence {shown:.10g}{best} and IoU {point['iou']:.4g}"
+    return f"At confidence {shown:.10g}{best} and {measure} {point['iou']:.4g}"
+
+
+def keypoint_table(content: Content) -> Table:
+    """The costliest points come first, and of a large skeleton only those."""
+    rows = sorted(content.get("per_keypoint", []), key=lambda row: -(row["loss_share"] or 0))
+    title = "keypoint, costliest first"
+    if len(rows) > _MOST_POINTS:
+        title, rows = f"the {_COSTLIEST_POINTS} costliest of {len(rows):,} keypoints", rows[:_COSTLIEST_POINTS]
+    header = [title, "matched", "similarity", "miss rate", "share of lost OKS"]
+    return Table(header, [list(row.values()) for row in rows if row["labelled"]])
 
 
 def _confusion_table(content: Content) -> Table:
@@ -93,6 +105,8 @@ def _blocks(content: Content) -> Iterator[str | Table]:
     point, stats = content["point"], list(content["stats"].items())
     if (classes := class_table(content)).rows:
         yield _with_intervals(classes, content) if "ci" in content else classes
+    if (points := keypoint_table(content)).rows:
+        yield points
     if "confusion_cells" in content:
         yield _confusion_table(content)
     if "errors" in content:
@@ -106,7 +120,7 @@ def _blocks(content: Content) -> Iterator[str | Table]:
     averages = [
         [kind, *(point[f"{kind}_{score}"] for score in ("precision", "recall", "f1"))] for kind in ("macro", "micro")
     ]
-    yield Table([point_title(point), "P", "R", "F1"], averages)
+    yield Table([point_title(content), "P", "R", "F1"], averages)
     figures = headline(content)
     yield Table([*figures], [[*figures.values()]])
     if "ci" in content:

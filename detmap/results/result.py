@@ -13,19 +13,22 @@ from detmap.base.extras import require
 from detmap.base.hints import ArrayLike, Average, Grouping, Id, IdList
 from detmap.base.messages import Note
 from detmap.base.tables import strict_json
-from detmap.data.arrays import as_numbers
 from detmap.data.ids import Catalog, required_id
 from detmap.diagnosis.notes import detector_notes, protocol_notes
 from detmap.formats.lists import listed_ids
 from detmap.joining.class_names import chosen_classes
 from detmap.joining.images import chosen_images
 from detmap.matching.matches import Matches
-from detmap.metrics.accumulate import accumulate, full_arrays
+from detmap.metrics.accumulate import Accumulated, accumulate, full_arrays
+from detmap.metrics.crowding import crowding_notes, within_crowding
 from detmap.metrics.curves import Curve
 from detmap.metrics.intervals import Interval, Sampled
 from detmap.metrics.operating import OperatingPoint, Sweep
 from detmap.metrics.summary import PointFigure, mean_ap, metric_named, metric_value, point_threshold
 from detmap.protocols.adjustments import iou_thresholds
+from detmap.protocols.figures import Crowding, Figure
+from detmap.results.class_rows import ClassResult, class_results
+from detmap.results.confidences import checked_conf, checked_confidences, one_number
 from detmap.results.layout import as_html, as_text
 
 if TYPE_CHECKING:
@@ -34,23 +37,12 @@ if TYPE_CHECKING:
     from detmap.metrics.bootstrap import Draws
     from detmap.metrics.breakdown import Breakdown
     from detmap.metrics.calibration import Calibration
+    from detmap.metrics.joints import KeypointResult
     from detmap.metrics.listings import ImageCounts
     from detmap.results.error_bars import ErrorBars, Samples
 
 MOST_CLASSES_IN_A_MATRIX = 1500
 _POINT_COLUMNS = ("tp", "fp", "fn", "precision", "recall", "f1")
-
-
-class ClassResult(NamedTuple):
-    """One class's figures. They are NaN if it has no objects."""
-
-    name: str
-    objects: int
-    detections: int  # those within the cap
-    ap: float  # over all IoU thresholds
-    ap50: float
-    ap75: float
-    ar: float  # recall at the largest cap, over all IoU thresholds
 
 
 class Display(NamedTuple):
@@ -61,23 +53,6 @@ class Display(NamedTuple):
     errors: bool = False
     ci: bool = False
     check: bool = False
-
-
-def _confidences(given: Any, name: str = "confidence") -> Any:
-    values = as_numbers(given, name).astype(np.float64)
-    if np.isnan(values).any():
-        raise InputError(f"{name} cannot be NaN.")
-    return values if values.ndim else float(values)
-
-
-def _one_number(given: Any, name: str) -> float:
-    if not isinstance(value := _confidences(given, name), float):
-        raise InputError(f"{name} must be one number, not {shown(given)}.")
-    return value
-
-
-def checked_conf(conf: float | None) -> float | None:
-    return None if conf is None else _one_number(conf, "conf")
 
 
 class Result:
@@ -103,9 +78,19 @@ class Result:
         self._table, self._reading_notes = accumulate(matches), notes
         self._sweeps: dict[float, Sweep] = {}
         self._drawn: dict[Any, Sampled] = {}
-        known = rules, self._table, matches.scene.truth.frequencies, self._sweep
-        self.stats = {name: metric_value(figure, *known) for name, figure in rules.listed_figures().items()}
+        self._parts: dict[Crowding, tuple[Matches, Accumulated]] = {}
+        self.stats = {name: self._value(figure) for name, figure in rules.listed_figures().items()}
         self.extras = self._extras(display)
+
+    def _within(self, crowding: Crowding) -> tuple[Matches, Accumulated]:
+        if crowding not in self._parts:
+            part = within_crowding(self.matches, crowding)
+            self._parts[crowding] = part, accumulate(part)
+        return self._parts[crowding]
+
+    def _value(self, figure: Figure) -> float:
+        table = self._within(figure.crowding)[1] if figure.crowding else self._table
+        return metric_value(figure, self.matches.protocol, table, self.matches.scene.truth.frequencies, self._sweep)
 
     def _extras(self, display: Display) -> dict[str, Any]:
         extras: dict[str, Any] = {}
@@ -127,7 +112,8 @@ class Result:
     @cached_property
     def notes(self) -> list[str]:
         """How the input was read, and what lowers a fair score."""
-        return list(map(str, [*self._reading_notes, *protocol_notes(self.matches), *detector_notes(self.matches)]))
+        own = (note for notes in (protocol_notes, crowding_notes, detector_notes) for note in notes(self.matches))
+        return list(map(str, [*self._reading_notes, *own]))
 
     @property
     def map(self) -> float:
@@ -176,17 +162,7 @@ class Result:
 
     @cached_property
     def per_class(self) -> dict[Id, ClassResult]:
-        scored, ap = self.matches.scene.scored_classes, self.ap
-        indexes = [self.matches.protocol.threshold_index(iou) for iou in (0.5, 0.75)]
-        columns = (
-            self._table.objects[0, scored],
-            np.diff(self.matches.ranked.starts)[scored],
-            ap.mean(axis=0),
-            *(np.full(len(scored), math.nan) if index is None else ap[index] for index in indexes),
-            self._table.recall[0, -1].mean(axis=0)[scored],
-        )
-        rows = zip(self.class_names, *(column.tolist() for column in columns), strict=True)
-        return dict(zip(self.class_ids, map(ClassResult._make, rows), strict=True))
+        return dict(zip(self.class_ids, class_results(self.matches, self._table, self.class_names), strict=True))
 
     def _sweep(self, iou: float | None) -> Sweep:
         if iou is None:
@@ -202,7 +178,7 @@ class Result:
 
         `confidence` may be an array. `iou` is any threshold; by default 0.5, or the lowest if 0.5 was not scored.
         """
-        return self._sweep(iou).at(_confidences(confidence))
+        return self._sweep(iou).at(checked_confidences(confidence))
 
     def curve(self, class_id: Id | None = None, iou: float | None = None) -> Curve:
         """The P-R curve of a class, given by id or name, or of all classes pooled."""
@@ -229,7 +205,7 @@ class Result:
 
     def at_precision(self, precision: float, class_id: Id | None = None, iou: float | None = None) -> OperatingPoint:
         """The point of highest recall with at least this precision, for one class or all pooled."""
-        if not 0 <= _one_number(precision, "precision") <= 1:
+        if not 0 <= one_number(precision, "precision") <= 1:
             raise InputError(f"A precision lies between 0 and 1, so {shown(precision)} cannot be reached.")
         return self.at(self.curve(class_id, iou).confidence_for_precision(precision), iou)
 
@@ -266,6 +242,9 @@ class Result:
                 **self.point.averages(),
             },
             "per_class": self._class_records(),
+            **(
+                {"per_keypoint": [row._asdict() for row in self.per_keypoint()]} if self.geometry == "keypoints" else {}
+            ),
             "notes": self.notes,
             **self.extras,
         }
@@ -297,7 +276,7 @@ class Result:
         from detmap.metrics.sampler import Resampler
         from detmap.results.error_bars import ErrorBars
 
-        sampler = Resampler(self.matches, self._table, self.matches.scene.truth.frequencies, self._sweep)
+        sampler = Resampler(self.matches, self._table, self.matches.scene.truth.frequencies, self._sweep, self._within)
         return ErrorBars(sampler, self._drawn)
 
     def interval(
@@ -339,8 +318,14 @@ class Result:
         from detmap.metrics.listings import image_counts
 
         return image_counts(
-            self.at(self.point.confidence if confidence is None else _one_number(confidence, "confidence"), iou)
+            self.at(self.point.confidence if confidence is None else one_number(confidence, "confidence"), iou)
         )
+
+    def per_keypoint(self, confidence: float | None = None, iou: float | None = None) -> "list[KeypointResult]":
+        """Each point of the skeleton, over the true positives: by default all of them, at OKS 0.5."""
+        from detmap.metrics.joints import keypoint_results
+
+        return keypoint_results(self.at(-math.inf if confidence is None else one_number(confidence, "confidence"), iou))
 
     def worst_images(
         self, count: int = 10, confidence: float | None = None, iou: float | None = None

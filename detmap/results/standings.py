@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import detmap
 from detmap.base.errors import printable
 from detmap.base.tables import Cell, Table, cell_text, strict_json
+from detmap.geometry import geometry_named
 from detmap.results.error_bars import APPROXIMATE, purpose
 
 
@@ -59,7 +60,9 @@ class Ranking:
 
     @property
     def legend(self) -> str:
-        sized = "" if self.geometry == "box" else f", detections sized by {self.size_by}"
+        geometry = geometry_named(self.geometry)
+        size_by = self.size_by if self.size_by == "box" or geometry.kind == "mask" else f"their {geometry.noun}"
+        sized = "" if self.geometry == "box" else f", detections sized by {size_by}"
         legend = (
             f"Protocol {self.protocol}, geometry {self.geometry}{sized}. "
             f"{purpose(self.level, self.resamples, self.unit, self.units)} "
@@ -119,6 +122,8 @@ class Ranking:
         ]
         text = io.StringIO()
         lines: list[list[Cell]] = [[*header, "invalid because"], *([*row, None] for row in rows), *invalid]
+        if self.geometry != "box":
+            lines = [[*lines[0], "geometry"], *([*line, self.geometry] for line in lines[1:])]
         csv.writer(text, lineterminator="\n").writerows(map(_spreadsheet_cell, line) for line in lines)
         return text.getvalue()
 

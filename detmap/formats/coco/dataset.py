@@ -109,6 +109,12 @@ def _image_sizes(images: Sequence[Mapping[str, Any]], name: str) -> np.ndarray:
         ) from None
 
 
+def _crowd_indexes(images: Sequence[Mapping[str, Any]]) -> dict[Id | None, float]:
+    """One that is no number counts as missing, since most protocols never read it."""
+    given = ((image["id"], image["crowdIndex"]) for image in images if "crowdIndex" in image)
+    return {as_id(image): index for image, index in given if isinstance(index, int | float) and abs(index) < 1e300}
+
+
 def _verified(images: Sequence[Mapping[str, Any]], name: str) -> tuple[Ids, Ids, np.ndarray]:
     """The classes that LVIS lists for each image."""
     ids = read_ids([image["id"] for image in images], "id", len(images), Origin(name))
@@ -169,6 +175,7 @@ def ground_truth(dataset: Any, name: str, box_format: str | None = None, geometr
         format_stated=box_format is not None,
         placeholder=_placeholder(categories),
         skeleton=_skeleton(categories),
+        crowd_indexes=_crowd_indexes(images),
         unscored_shapes=columns.held_shapes,
     )
     if images and "neg_category_ids" in images[0]:
