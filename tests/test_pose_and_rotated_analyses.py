@@ -73,6 +73,13 @@ def test_a_figure_by_crowding_is_the_ap_of_its_images(name):
     assert others_gone.interval(name) == pytest.approx((estimate, low, high))
 
 
+def test_crowdposes_figures_are_those_of_xtcocotools():
+    """From its release 1.14.3 on this scene. It rounds the last three."""
+    stats = list(detmap.evaluate(*poses(), protocol="crowdpose").stats.values())
+    assert stats[:3] == pytest.approx([0.5014321888761867, 0.8938393839383939, 0.4374351720886374], abs=1e-12)
+    assert [round(value, 4) for value in stats[6:]] == [0.4738, 0.6251, 0.4716]
+
+
 def test_figures_by_crowding_need_every_images_index():
     truth, found = poses()
     del truth["images"][0]["crowdIndex"]
@@ -167,6 +174,25 @@ def test_a_competition_on_poses(tmp_path):
     rules.write_text(rules.read_text().replace("sigmas = [", "sigmas = [0.1, "))
     with pytest.raises(OrganiserError, match="15 sigmas"):
         leaderboard.validate(rules)
+
+
+def test_a_participants_fault_is_the_same_whatever_the_private_labels(tmp_path):
+    truth, found = turned()
+    rules, public = started(tmp_path, truth, geometry="rotated")
+    labels, image = rules.parent / "labels.json", min({*range(24)} - {*public})
+    crossed = {"image_id": image, "category_id": 1, "score": 1, "poly": [0, 0, 9, 9, 9, 0, 0, 9]}
+    entry, content, messages = (
+        put(tmp_path / "e.json", json.dumps([*found, crossed])),
+        json.loads(labels.read_text()),
+        set(),
+    )
+    for kept in (content["annotations"], [row for row in content["annotations"] if row["image_id"] != image]):
+        labels.write_text(json.dumps(content | {"annotations": kept}))
+        for split in ("public", "private"):
+            with pytest.raises(SubmissionError, match="sides cross") as refusal:
+                leaderboard.score(rules, entry, splits=[split])
+            messages.add(str(refusal.value))
+    assert len(messages) == 1
 
 
 def test_a_competition_on_rotated_boxes(tmp_path):
