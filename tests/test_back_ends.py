@@ -25,6 +25,8 @@ def test_the_kernels_pass_under_jit_with_bounds_checks():
             "error_analysis",
             "intervals",
             "masks",
+            "keypoints",
+            "rotated",
         )
     ]
     finished = run_python("-m", "pytest", "-qx", "-p", "no:cacheprovider", "-k", "not serial", *files, env=environment)

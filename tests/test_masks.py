@@ -1,5 +1,4 @@
 import copy
-import json
 import tracemalloc
 
 import numpy as np
@@ -13,6 +12,7 @@ import detmap
 from detmap import InputError
 from support import polygons, scenes
 from support.reference import minus_one, run_pycocotools
+from support.writers import saved
 
 SQUARE = [[10, 10, 30, 10, 30, 30, 10, 30]]
 
@@ -20,12 +20,6 @@ SQUARE = [[10, 10, 30, 10, 30, 30, 10, 30]]
 def scene(target=SQUARE, found=SQUARE, size=(100, 80), **more):
     truth = scenes.dataset([(1, 1, (10, 10, 20, 20), {"segmentation": target})], size=size)
     return truth, [{"image_id": 1, "category_id": 1, "score": 0.9, "segmentation": found} | more]
-
-
-def saved(folder, *sides):
-    for name, content in zip("ab", sides, strict=True):
-        (folder / name).write_text(json.dumps(content))
-    return folder / "a", folder / "b"
 
 
 @pytest.mark.parametrize("with_boxes", [False, True])

@@ -29,7 +29,7 @@ def inputs_with_pairs(
 
     def measured(images: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         scratch = scratch_for(inputs, len(scene.classes), images)
-        room, count = -1, 2 * int(inputs.found.starts[images.stop] - inputs.found.starts[images.start])
+        room, count = -1, 8 * int(inputs.found.starts[images.stop] - inputs.found.starts[images.start])
         while count > room:
             room = count
             found, objects = np.empty((2, room), np.int32)

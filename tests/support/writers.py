@@ -175,3 +175,9 @@ def kaggle_rows(truth, rows, *keys):
                 _line(row["category_id"], *(row[key] for key in keys), *corners(row["bbox"])).strip() for row in own
             ),
         )
+
+
+def saved(folder, *sides):
+    for name, content in zip("ab", sides, strict=True):
+        (folder / name).write_text(json.dumps(content))
+    return folder / "a", folder / "b"

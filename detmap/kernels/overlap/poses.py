@@ -66,12 +66,15 @@ def _squared_distance(found: PoseColumn, row: int, objects: PoseColumn, target: 
 @kernel
 def mark_close_poses(found: PoseColumn, objects: PoseColumn, pairs: PosePairs, least: float, is_close: Bytes) -> None:
     """Whether enough points are near for a pair's OKS to reach `least`."""
+    points = len(pairs.variances)
     for pair in range(len(pairs.found)):
-        counted, far, reach = 0, 0, 2 * _FAR * pairs.scales[pair]
-        for point in range(len(pairs.variances)):
-            distance = _squared_distance(found, pairs.found[pair], objects, pairs.objects[pair], point)
-            counted, far = counted + (distance >= 0), far + (distance > reach * pairs.variances[point])
-        is_close[pair] = counted - far + 1.001 * _FAR_SIMILARITY * far >= 0.999 * least * counted
+        row, target, reach = pairs.found[pair], pairs.objects[pair], 2 * _FAR * pairs.scales[pair]
+        spare = (objects.details[target, MARKED] or points) * (1 - 0.999 * least) / (1 - _FAR_SIMILARITY)
+        far, point = 0, 0
+        while point < points and far <= spare:
+            far += _squared_distance(found, row, objects, target, point) > reach * pairs.variances[point]
+            point += 1
+        is_close[pair] = far <= spare
 
 
 @kernel

@@ -1,6 +1,7 @@
 """Read the values that the record scanner noted: numbers, lists of them, and run lengths.
 
-The text is known to be valid JSON. Whatever is not spelled in the usual way becomes OTHER_FORM.
+Flat lists are checked here, and the rest is known to be valid JSON. Whatever is not spelled in the usual way
+becomes OTHER_FORM.
 """
 
 from typing import NamedTuple
@@ -48,14 +49,16 @@ class ScannedValues(NamedTuple):
 def _read_list(text: Bytes, at: int, numbers: Doubles, count: int) -> tuple[int, int]:
     """The end of a flat list of numbers, or -1; and the new count."""
     at = skip_space(text, at + 1)
-    while byte_at(text, at) != CLOSE_ARRAY:
+    if byte_at(text, at) == CLOSE_ARRAY:
+        return at + 1, count
+    while True:
         end, numbers[count] = read_double(text, at)
         if end == at:
             return -1, count
-        at, count = skip_space(text, end), count + 1
-        if byte_at(text, at) == COMMA:
-            at = skip_space(text, at + 1)
-    return at + 1, count
+        at, count = end if byte_at(text, end) == COMMA else skip_space(text, end), count + 1
+        if byte_at(text, at) != COMMA:
+            return at + 1 if byte_at(text, at) == CLOSE_ARRAY else -1, count
+        at = skip_space(text, at + 1)
 
 
 @helper

@@ -9,7 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from detmap.kernels.compiling.machine import (
+    BLOCK,
     byte_at,
+    bytes_between,
     double_from_bits,
     leading_zeros,
     multiply_high,
@@ -31,6 +33,8 @@ _ZEROS, _PAST_NINE, _TOP_BITS = (signed(byte * 0x0101010101010101) for byte in (
 _INTEGER_POWERS = 10 ** np.arange(9, dtype=np.int64)
 _EXACT_POWERS = np.array([float(10**power) for power in range(23)])
 _LOWEST_POWER, _HIGHEST_POWER = -80, 40
+# At 16 + n: what keeps the values of a word's first n digits.
+_FIRST_DIGITS = np.array([0x0F0F0F0F0F0F0F0F >> 8 * min(max(8 - count, 0), 8) for count in range(-16, 20)], np.int64)
 
 
 def _power_of_ten(power: int) -> tuple[int, int, int]:
@@ -138,7 +142,8 @@ def _scale(digits: int, power: int) -> float:
     spare_bits = 10 + shift_right(high, 63)
     half = 1 << (spare_bits - 1)
     rest = high & (2 * half - 1)
-    if (rest == half and low == 0) or (rest == half - 1 and low == -1):
+    # It is one test, since `low` alone is often 0 or -1.
+    if shift_right(wrapping_add(low, 1), 1) | (rest + (low & 1) - half) == 0:
         return np.nan
     mantissa = shift_right(high, spare_bits) + int(rest >= half)
     exponent = _WIDE_POWERS[entry, 2] - shift + spare_bits + 53
@@ -166,7 +171,7 @@ def _long_magnitude(text: Bytes, first: int, number: Number) -> float:
     return below if below == _scale(digits + 1, power) else np.nan
 
 
-@inlined
+@helper
 def _read_any_double(text: Bytes, start: int) -> tuple[int, float]:
     number = scan_number(text, start)
     if number.digit_count <= 15 and -22 <= number.power <= 0:
@@ -178,6 +183,30 @@ def _read_any_double(text: Bytes, start: int) -> tuple[int, float]:
     if number.negative and not (number.integer and value == 0):
         value = -value
     return number.end, value
+
+
+@inlined
+def _read_long_decimal(text: Bytes, start: int) -> tuple[int, float]:
+    """As `read_double`. Nothing branches on the length of a number like 40.869590759277344, as float32 is written."""
+    stops = ~(bytes_between(text, start, ZERO, NINE) | bytes_between(text, start + BLOCK, ZERO, NINE) << BLOCK)
+    point, length = trailing_zeros(stops), trailing_zeros(stops & wrapping_add(stops, -1))
+    if (
+        (byte_at(text, start + point) == POINT)
+        & unsigned_less(point - 1, 1 if byte_at(text, start) == ZERO else 7)
+        & (point + 1 < length)
+        & (length <= 20)
+        & (byte_at(text, start + length) | LOWER_CASE != LOWER_E)
+    ):
+        # Its digits without the point, and with zeros after them to make 19.
+        whole = (1 << 8 * point) - 1
+        first = ((word_at(text, start) & whole) | (word_at(text, start + 1) & ~whole)) & _FIRST_DIGITS[length + 15]
+        second = word_at(text, start + 9) & _FIRST_DIGITS[length + 7]
+        third = word_at(text, start + 17) & _FIRST_DIGITS[length - 1]
+        sixteen = _combine(first, 8) * 10**8 + _combine(second, 8)
+        value = _scale(wrapping_add(multiply_low(sixteen, 1000), _combine(third, 3)), point - 19)
+        if value == value:
+            return start + length, value
+    return _read_any_double(text, start)
 
 
 @inlined
@@ -199,4 +228,4 @@ def read_double(text: Bytes, start: int) -> tuple[int, float]:
         whole = (1 << 8 * point) - 1
         digits = _combine((word & whole) | (shift_right(word, 8) & ~whole), length - 1)
         return start + length, digits / _EXACT_POWERS[length - 1 - point]
-    return _read_any_double(text, start)
+    return _read_long_decimal(text, start)
