@@ -30,7 +30,7 @@ def run_pycocotools(truth, found, iou_type="bbox", **params):
         vars(evaluation.params).update(params)
         evaluation.evaluate()
         evaluation.accumulate()
-        if len(evaluation.params.maxDets) >= 3:
+        if len(evaluation.params.maxDets) >= 3 or iou_type == "keypoints":
             evaluation.summarize()
     return evaluation
 
