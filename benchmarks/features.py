@@ -178,7 +178,7 @@ def wrapper(folder):
 
 
 def dense_masks(folder):
-    """FOLDER has masks. Each side is timed in CPU seconds, on the first 200 images."""
+    """FOLDER has masks. Each side is timed on the first 200 images."""
     import pycocotools.coco
     import torch
     import torchmetrics.detection
@@ -193,9 +193,9 @@ def dense_masks(folder):
         }
 
     def timed(kind, call):
-        start = time.process_time()
+        start = time.perf_counter()
         value = call(metrics[kind])
-        spent[kind] += time.process_time() - start
+        spent[kind] += time.perf_counter() - start
         return value
 
     truth = pycocotools.coco.COCO(str(folder / "gt.json"))
@@ -213,7 +213,7 @@ def dense_masks(folder):
                 timed(kind, lambda metric, batch=batch: metric.update(*batch))
         values = [timed(kind, lambda metric: metric.compute()["map"].item()) for kind in kinds]
     assert abs(values[0] - values[1]) < 2e-3
-    yield "torchmetrics wrapper, dense masks (CPU time)", spent[kinds[0]], "torchmetrics' own metric", spent[kinds[1]]
+    yield "torchmetrics wrapper, dense masks", spent[kinds[0]], "torchmetrics' own metric", spent[kinds[1]]
 
 
 def per_batch(folder):

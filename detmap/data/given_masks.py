@@ -29,17 +29,17 @@ def _binary(dense: np.ndarray, where: str) -> np.ndarray:
     )
 
 
-def _encoded(masks: Any, where: str) -> WrittenColumn:
+def _encoded(masks: Any, where: str, threads: int | None) -> WrittenColumn:
     dense = as_numbers(masks, f"{where}: masks")
     dense = dense[:, 0] if dense.ndim == 4 and dense.shape[1] == 1 else dense
     if dense.ndim != 3 or not dense.size:
         raise InputError(f"its masks have shape {dense.shape}, but it must be (n, height, width).", where=where)
-    shapes, count = masks_from_dense(_binary(dense, where)), len(dense)
+    shapes, count = masks_from_dense(_binary(dense, where), threads), len(dense)
     sizes = np.full((count, 2), dense.shape[1:], np.float64)
     return WrittenColumn(np.full(count, STRING, np.uint8), shapes.spans, sizes, np.empty(0), shapes.values)
 
 
-def mask_column(masks: Any, origin: Origin, where: str, first: int = 0) -> WrittenColumn:
+def mask_column(masks: Any, origin: Origin, where: str, first: int = 0, threads: int | None = 1) -> WrittenColumn:
     """Nothing dense is kept, and no memory is shared. `first` is the row in the origin of the first mask."""
     if hasattr(masks, "orig_shape"):  # Ultralytics' Masks
         if (size := tuple(masks.data.shape[1:])) != tuple(masks.orig_shape):
@@ -54,7 +54,7 @@ def mask_column(masks: Any, origin: Origin, where: str, first: int = 0) -> Writt
     if isinstance(masks, Mapping | str | bytes) or not hasattr(masks, "__len__") or getattr(masks, "ndim", 1) == 0:
         raise InputError(f"its masks must be an array, or a list with one for each, not {shown(masks)}.", where=where)
     if len(masks) and getattr(masks, "ndim", 1) > 1:
-        return _encoded(masks, where)
+        return _encoded(masks, where, threads)
     rows = range(first, first + len(masks))
     if any(getattr(mask, "ndim", 1) > 1 for mask in masks):
         parts = (mask[None] if getattr(mask, "ndim", 1) > 1 else [mask] for mask in masks)

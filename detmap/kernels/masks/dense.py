@@ -1,6 +1,6 @@
 """Masks of one byte for each pixel, as counts strings."""
 
-from detmap.kernels.compiling.machine import BLOCK, byte_at, bytes_between, trailing_zeros
+from detmap.kernels.compiling.machine import BLOCK, byte_at, bytes_between, trailing_zeros, word_at
 from detmap.kernels.compiling.runtime import (
     Bytes,
     Indexes,
@@ -8,6 +8,8 @@ from detmap.kernels.compiling.runtime import (
     kernel,
 )
 from detmap.kernels.masks.strings import HEIGHT, LONGEST_COUNT, WIDTH, MaskColumn, closed, store, toggle
+
+_STRETCH = 64  # blank pixels that are passed at once
 
 
 @inlined
@@ -22,14 +24,28 @@ def _set_bits(pixels: Bytes, at: int, stop: int) -> int:
 
 
 @inlined
+def _past_blanks(pixels: Bytes, start: int) -> int:
+    at = start
+    while at + _STRETCH <= len(pixels):
+        seen = 0
+        for offset in range(0, _STRETCH, 8):
+            seen |= word_at(pixels, at + offset)
+        if seen:
+            break
+        at += _STRETCH
+    return at
+
+
+@inlined
 def _edges_by_columns(pixels: Bytes, edges: Indexes) -> int:
-    count, before = 0, 0
-    for at in range(0, len(pixels), BLOCK):
+    count, before, at = 0, 0, 0
+    while at < len(pixels):
         bits = _set_bits(pixels, at, len(pixels))
         changes, before = (bits ^ (bits << 1 | before)) & ~(-1 << BLOCK), bits >> BLOCK - 1
         while changes:
             edges[count] = at + trailing_zeros(changes)
             count, changes = count + 1, changes & changes - 1
+        at = at + BLOCK if bits else _past_blanks(pixels, at + BLOCK)
     return closed(edges, count, len(pixels))
 
 
@@ -39,14 +55,17 @@ def _edges_by_rows(pixels: Bytes, height: int, width: int, edges: Indexes, spare
     count, blocks = 0, (width + BLOCK - 1) // BLOCK
     for block in range(blocks):
         above[block] = 0
-    for y in range(height + 1):
+    y = 0
+    while y <= height:
+        seen = 0
         for block in range(blocks):
             bits = _set_bits(pixels, y * width + block * BLOCK, (y + 1) * width) if y < height else 0
             changes = bits ^ above[block]
-            above[block] = bits
+            above[block], seen = bits, seen | bits
             while changes:
                 spare[count], spare[count + 1] = block * BLOCK + trailing_zeros(changes), y
                 count, changes = count + 2, changes & changes - 1
+        y = y + 1 if seen else _past_blanks(pixels, (y + 1) * width) // width
     places = above
     for x in range(width + 1):
         places[x] = 0
