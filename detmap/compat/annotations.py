@@ -41,13 +41,19 @@ class Annotations:
     def has_boxes(self) -> bool:
         return self.written is None or self.written.has_boxes
 
-    def serves(self, geometry: Geometry) -> bool:
-        """Whether each row has what this geometry scores."""
-        if not geometry.record_keys:
-            return self.has_boxes
-        if self.written is None or self.written.kind != geometry.kind:
-            return False
-        return bool((self.written.columns[geometry.record_keys[0]].forms != NOTHING).all())
+    def serving(self, geometry: Geometry) -> "Annotations | None":
+        """With the shapes that this geometry scores, if each row has one."""
+        written, keys = self.written, geometry.record_keys
+        if not keys:
+            return replace(self, written=None) if self.has_boxes else None
+        if written is None or not set(keys) <= set(written.columns):
+            return None
+        if written.kind != geometry.kind and not written.has_boxes:  # another shape gives the areas
+            return None
+        columns = {key: written.columns[key] for key in keys}
+        if (columns[keys[0]].forms == NOTHING).any():
+            return None
+        return replace(self, written=written._replace(kind=geometry.kind, columns=columns))
 
     def images_with_rows(self) -> list[Id]:
         codes, ids = self.images.coded()
@@ -93,7 +99,7 @@ class Annotations:
         for record, original, box, area in zip(records, extras, shapes.boxes, shapes.areas.tolist(), strict=True):
             record["area"] = area
             if not has_box(original):
-                record["bbox"] = box
+                record["bbox"] = box if self.written.kind == "mask" else box.tolist()
         return records
 
 
@@ -131,9 +137,9 @@ def _table(dataset: Any, images: list[Id], annotations: bool, geometry: Geometry
     """The dataset's own columns if they will do; else the rows of these images alone, from its dicts."""
     table = dataset.columns(geometry) if hasattr(dataset, "columns") else None
     if table is not None and bool(table.listed) == annotations:
-        if table.serves(geometry):
-            return table if geometry.record_keys else replace(table, written=None)
-        if geometry.record_keys and not annotations and len(table.boxes):
+        if (served := table.serving(geometry)) is not None:
+            return served
+        if geometry.kind == "mask" and not annotations and len(table.boxes):
             warnings.warn(f"Results without {some(geometry.record_keys)} are scored by their boxes.", stacklevel=2)
     records = [record for image in images for record in dataset.imgToAnns.get(image, ())]
     if annotations:

@@ -18,8 +18,9 @@ from detmap.compat.record_shapes import written_from
 from detmap.compat.run_length_dicts import Rle
 from detmap.data.ids import Catalog
 from detmap.formats.coco import dataset as reader
-from detmap.formats.coco.records import RecordOrigin, Wanted
+from detmap.formats.coco.records import RecordOrigin, Wanted, has_box
 from detmap.formats.json_document import Document
+from detmap.geometry import shapes_in
 from detmap.geometry.interface import Geometry
 
 _INDEXES = ("anns", "imgs", "cats", "imgToAnns", "catToImgs")
@@ -202,7 +203,8 @@ class COCO:
             found = reader.detections(reader.parse(source, Wanted(False, None, deferred=True)), path, None)
         else:
             source = list(resFile)
-            found = reader.detections(source, "the results", None, None)
+            is_sized_by_mask = source and "mask" in shapes_in(source[0]) and not has_box(source[0])
+            found = reader.detections(source, "the results", None, "mask" if is_sized_by_mask else None)
         if found.geometry != "box" and found.boxes[0].any():
             found.origin.refuse(
                 ~found.boxes.any(axis=1), 'it has no "bbox", but the first result does. Give each one, or none.'

@@ -10,7 +10,7 @@ import datetime
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, Literal, NoReturn
+from typing import Any, Literal
 
 import numpy as np
 
@@ -23,18 +23,19 @@ from detmap.compat import mask as maskUtils
 from detmap.compat.annotations import sides_from
 from detmap.compat.coco import CocoLike, listed
 from detmap.compat.per_image import Fields, PairMatcher, outcomes_from_entries
-from detmap.compat.record_shapes import overlaps_of, prepared
+from detmap.compat.record_shapes import overlaps_of, prepared, prepared_poses
 from detmap.data.ids import in_order, required_id
 from detmap.geometry import geometry_named, geometry_of_iou_type
 from detmap.joining.placement import Choices
 from detmap.matching.matches import Matches
 from detmap.metrics.accumulate import full_arrays
-from detmap.protocols.adjustments import caps, iou_list, recall_points
+from detmap.protocols.adjustments import caps, iou_list, recall_points, sigma_list
 from detmap.protocols.catalogue import COCO
 from detmap.protocols.rules import Protocol
+from detmap.protocols.sigmas import COCO_SIGMAS
 
 IouType = Literal["bbox", "segm", "boundary", "keypoints"]
-_STEPS = ("_prepare", "computeIoU", "evaluateImg")
+_STEPS = ("_prepare", "computeIoU", "computeOks", "evaluateImg")
 _IOU_KEYS = {"bbox": "bbox", "segm": "segmentation"}  # what `mask.iou` compares
 
 
@@ -49,12 +50,21 @@ class Params:
         self.areaRngLbl = ["all", "small", "medium", "large"]
         self.useCats = 1
         self.iouType, self.useSegm = iouType, None
+        if iouType == "keypoints":
+            self.maxDets, self.kpt_oks_sigmas = [20], np.array(COCO_SIGMAS)
+            del self.areaRng[1], self.areaRngLbl[1]
+
+
+def _overlap_rules(params: Any) -> Protocol:
+    protocol = geometry_of_iou_type(params.iouType).adapted(COCO)
+    sigmas = getattr(params, "kpt_oks_sigmas", None) if params.iouType == "keypoints" else None
+    return protocol if sigmas is None else replace(protocol, sigmas=sigma_list(sigmas))
 
 
 def _protocol(params: Any) -> Protocol:
     caps(params.maxDets)
     return replace(
-        geometry_of_iou_type(params.iouType).adapted(COCO),
+        _overlap_rules(params),
         thresholds=iou_list(params.iouThrs),
         recalls=recall_points(params.recThrs),
         caps=tuple(map(int, sorted(params.maxDets))),
@@ -71,6 +81,8 @@ def _selection(params: Any) -> tuple[Any, ...]:
 
 
 def _own_remedy(remedy: Remedy) -> Remedy:
+    if remedy.option == "sigmas":
+        return Remedy("kpt_oks_sigmas", None, "with one for each point")
     if remedy.option != "geometry":
         return remedy
     return Remedy("iouType", geometry_named(str(remedy.value)).iou_type, remedy.purpose)
@@ -155,7 +167,8 @@ class COCOeval:
         params = self.params
         self._prepare()
         classes = params.catIds if params.useCats else [-1]
-        self.ious = {(image, label): self.computeIoU(image, label) for image in params.imgIds for label in classes}
+        measure = self.computeOks if params.iouType == "keypoints" else self.computeIoU
+        self.ious = {(image, label): measure(image, label) for image in params.imgIds for label in classes}
         if with_entries:
             cap = params.maxDets[-1]
             self.evalImgs = [
@@ -179,9 +192,16 @@ class COCOeval:
                 for record in dataset.imgToAnns.get(image, ())
                 if record["category_id"] in classes or not self.params.useCats
             ]
-            for record in prepared(records, geometry, self.cocoGt.imgs, name):
-                if groups is self._gts:
-                    record = {**record, "ignore": record.get("iscrowd") or (reads_ignore and record.get("ignore")) or 0}
+            if groups is self._dts:
+                records = prepared(records, geometry, self.cocoGt.imgs, name)
+            elif geometry.kind == "keypoints":
+                records = prepared_poses(records, geometry)
+            else:
+                records = [
+                    {**record, "ignore": record.get("iscrowd") or (reads_ignore and record.get("ignore")) or 0}
+                    for record in prepared(records, geometry, self.cocoGt.imgs, name)
+                ]
+            for record in records:
                 groups[record["image_id"], record["category_id"]].append(record)
         self.evalImgs, self.eval = defaultdict(list), {}
 
@@ -203,10 +223,10 @@ class COCOeval:
         found, crowds = found[: self.params.maxDets[-1]], [bool(record.get("iscrowd")) for record in objects]
         if key := _IOU_KEYS.get(self.params.iouType):
             return maskUtils.iou([record[key] for record in found], [record[key] for record in objects], crowds)
-        return overlaps_of(found, objects, geometry_of_iou_type(self.params.iouType), self.cocoGt.imgs)
+        return overlaps_of(found, objects, _overlap_rules(self.params), self.cocoGt.imgs)
 
-    def computeOks(self, imgId: Id, catId: Id) -> NoReturn:
-        raise InputError("Keypoints cannot be scored. Use pycocotools for them.")
+    def computeOks(self, imgId: Id, catId: Id) -> np.ndarray | list[float]:
+        return COCOeval.computeIoU(self, imgId, catId)
 
     def evaluateImg(self, imgId: Id, catId: Id, aRng: Sequence[float], maxDet: int) -> Fields | None:
         key = imgId, catId
@@ -306,7 +326,7 @@ class COCOeval:
         return figure
 
     def summarize(self) -> None:
-        """As in pycocotools, the first figure is at a cap of 100, and -1 if there is none."""
+        """As in pycocotools, the first figure needs a cap of 100, and those of keypoints one of 20. Else they are -1."""
         if not self.eval:
             raise InputError("Call accumulate() before summarize().")
         first_caps, sizes = [*self.params.maxDets, *self.params.maxDets[-1:] * 2][:3], ("small", "medium", "large")
@@ -318,4 +338,7 @@ class COCOeval:
             *(("Recall", None, "all", each) for each in first_caps),
             *(("Recall", None, size, cap) for size in sizes),
         ]
+        if self.params.iouType == "keypoints":
+            parts = (None, "all"), (0.5, "all"), (0.75, "all"), (None, "medium"), (None, "large")
+            rows = [(kind, iou, size, 20) for kind in ("Precision", "Recall") for iou, size in parts]
         self.stats = np.array([self._figure(*row) for row in rows])

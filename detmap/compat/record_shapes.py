@@ -1,24 +1,28 @@
 """The shapes of COCO records, for the parts of the drop-in that work on dicts or on some rows alone."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from detmap.base.hints import Id
 from detmap.compat.per_image import Fields
-from detmap.data.ground_truth import GroundTruth, Objects
+from detmap.data.ground_truth import DatasetFacts, GroundTruth, ObjectColumns, Objects, ground_truth_from
 from detmap.data.origin import Origin
 from detmap.data.scene import Found
-from detmap.data.shapes import Shapes, Written, WrittenColumn, written_column
-from detmap.formats.coco.records import RecordOrigin, has_box
+from detmap.data.shapes import Shapes, Skeleton, Written, WrittenColumn, written_column
+from detmap.formats.coco.records import RecordOrigin, Wanted, columns_from_dicts, has_box
+from detmap.geometry import geometry_named
 from detmap.geometry.interface import Geometry
+from detmap.geometry.keypoints import points_of
 from detmap.geometry.run_lengths import string_of
 from detmap.geometry.shaped import Setting, ShapeGeometry
-from detmap.kernels.flags import CROWD
+from detmap.geometry.skeletons import sigmas_for
+from detmap.kernels.flags import CROWD, UNLABELLED
 from detmap.kernels.masks.strings import HEIGHT, WIDTH
 from detmap.protocols.catalogue import COCO
+from detmap.protocols.rules import Protocol
 
 
 @dataclass(kw_only=True)
@@ -52,13 +56,17 @@ def image_size(images: Mapping[Id, Any], image: Id) -> tuple[float, float]:
     return entry.get("width") or 0, entry.get("height") or 0
 
 
-def shapes_of(records: Sequence[Fields], geometry: Geometry, images: Mapping[Id, Any], name: str) -> Shapes:
+def shapes_of(
+    records: Sequence[Fields], geometry: Geometry, images: Mapping[Id, Any], name: str, is_truth: bool = False
+) -> Shapes:
     assert isinstance(geometry, ShapeGeometry)
     ids, boxes = [record["image_id"] for record in records], np.zeros((len(records), 4))
     sizes = {image: image_size(images, image) for image in ids}
     places = GroundTruth(image_ids=ids, class_ids=[0] * len(ids), boxes=boxes, image_sizes=sizes)
     written = written_from(records, geometry, RecordOrigin(name, "coco", records))
-    return geometry.shapes(written, Setting(places, places.objects.image, None, None), geometry.adapted(COCO))
+    return geometry.shapes(
+        written, Setting(places, places.objects.image, None, None, is_truth=is_truth), geometry.adapted(COCO)
+    )
 
 
 def _with_area(record: Fields, shape_area: float | None = None) -> Fields:
@@ -82,17 +90,39 @@ def prepared(records: Sequence[Fields], geometry: Geometry, images: Mapping[Id, 
     ]
 
 
+def prepared_poses(records: Sequence[Fields], geometry: Geometry) -> list[Fields]:
+    """Objects with the area that scales their OKS, and `ignore` set for crowds and for those without points."""
+    if not records:
+        return []
+    read = columns_from_dicts(records, Wanted(True, geometry.name), "the ground truth")
+    columns = ObjectColumns(read.images, read.classes, read.boxes, "xywh", read.measures, read.flags, read.written)
+    objects = geometry.truth_for(
+        ground_truth_from(read.origin, columns, DatasetFacts()), geometry.adapted(COCO), None
+    ).objects
+    return [
+        {**record, "area": area, "ignore": bool(flags & (CROWD | UNLABELLED))}
+        for record, area, flags in zip(records, objects.areas.tolist(), objects.flags.tolist(), strict=True)
+    ]
+
+
 def overlaps_of(
-    found: Sequence[Fields], objects: Sequence[Fields], geometry: Geometry, images: Mapping[Id, Any]
+    found: Sequence[Fields], objects: Sequence[Fields], protocol: Protocol, images: Mapping[Id, Any]
 ) -> np.ndarray:
     """By [detection, object], for the prepared records of one image."""
-    shapes = shapes_of([*found, *objects], geometry, images, "the records")
-    own, targets = map(shapes.take, np.split(np.arange(len(shapes.areas)), [len(found)]))
+    geometry = geometry_named(protocol.geometry)
+    own = shapes_of(found, geometry, images, "the results")
+    targets = shapes_of(objects, geometry, images, "the ground truth", is_truth=True)
     first, object_first = np.zeros(len(found), np.int32), np.zeros(len(objects), np.int32)
     areas = np.array([record["area"] for record in objects], np.float64)
     flags = np.array([CROWD if record.get("iscrowd") else 0 for record in objects], np.uint8)
+    if geometry.kind == "keypoints":
+        boxes = np.array([record["bbox"] if has_box(record) else [0] * 4 for record in objects], np.float64)
+        targets = targets._replace(boxes=boxes, areas=areas)
+        point_counts = {len(points_of(shapes, 0)) for shapes in (own, targets)}
+        for count in point_counts:
+            protocol = replace(protocol, sigmas=sigmas_for(Skeleton(count), protocol, "the records"))
     return geometry.overlaps(
         Found(first, first, own.boxes, np.zeros(len(found)), own.areas, own),
         Objects(object_first, object_first, targets.boxes, areas, flags, targets),
-        geometry.adapted(COCO),
+        protocol,
     )

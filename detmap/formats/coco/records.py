@@ -55,18 +55,23 @@ class Wanted(NamedTuple):
     annotations: bool
     geometry: str | None = "box"  # None for boxes, or for the one shape that they hold if they have no boxes
     deferred: bool = False  # shapes beside boxes are noted too, and a file's are decoded on first use
+    further_keys: tuple[str, ...] = ()  # of the other kinds of shape that are noted
 
     def settled(self, first: Any) -> "Wanted":
         """By the first record."""
         if self.geometry is not None:
             return self
         held = shapes_in(first)
+        if held and self.deferred:
+            kind = "mask" if "mask" in held else min(held)  # pycocotools sizes a result by its mask first
+            further = geometry_named("keypoints").record_keys if held >= {"mask", "keypoints"} else ()
+            return self._replace(geometry=kind, further_keys=further)
         is_boxless = len(held) == 1 and not has_box(first)
-        return self._replace(geometry=min(held) if is_boxless or (held and self.deferred) else "box")
+        return self._replace(geometry=min(held) if is_boxless else "box")
 
     @property
     def keys(self) -> tuple[str, ...]:
-        return geometry_named(self.geometry or "box").record_keys
+        return geometry_named(self.geometry or "box").record_keys + self.further_keys
 
     def written(self, columns: Mapping[str, WrittenColumn], boxes: np.ndarray, origin: Origin) -> Written:
         """Rows without a box get an empty one, in place."""
