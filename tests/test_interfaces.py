@@ -11,7 +11,7 @@ from hypothesis import given, settings
 import detmap
 from detmap import compat, leaderboard
 from detmap.cli import commands
-from support import scenes
+from support import posed, scenes
 from support.reference import coco_of, quiet
 from support.writers import put
 
@@ -146,3 +146,31 @@ def test_every_interface_gives_the_same_bits(interface, tmp_path):
 
     compare()
     assert len(compared) >= 10
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(
+    ("geometry", "protocol"),
+    [("keypoints", name) for name in ("coco", "crowdpose", "ultralytics")]
+    + [("rotated", name) for name in ("coco", "dota", "ultralytics")],
+)
+def test_poses_and_rotated_boxes_give_the_same_bits(geometry, protocol, seed, tmp_path):
+    truth, found = posed.scene(seed, geometry, 14 if protocol == "crowdpose" else 17)
+    case = Case(truth, found, {"geometry": geometry, "protocol": protocol}, {})
+    expected = detmap.evaluate(truth, found, **case.rules)
+    assert expected.map > 0
+    np.testing.assert_equal(detmap.evaluate(*case.files(tmp_path), **case.rules).stats, expected.stats)
+
+    angles = dict.fromkeys(("angles", "truth_angles"), "radians-cw" if geometry == "rotated" else None)
+    evaluator = detmap.Evaluator("xywh", **case.rules, **angles)
+    for prediction, target in zip(*posed.entries(truth, found), strict=True):
+        evaluator.update([prediction], [target])
+    np.testing.assert_equal(evaluator.compute().stats, expected.stats)
+
+    keys = {"image_ids": "image_id", "class_ids": "category_id", "scores": "score"}
+    columns = {name: [row[key] for row in found] for name, key in keys.items()}
+    if geometry == "rotated":
+        columns["corners"] = posed.corners([row["rbox"] for row in found])
+    else:
+        columns["keypoints"] = [row["keypoints"] for row in found]
+    np.testing.assert_equal(detmap.evaluate(truth, detmap.Detections(**columns), **case.rules).stats, expected.stats)

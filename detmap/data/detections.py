@@ -57,6 +57,8 @@ class Detections:
         class_ids: (n) its class: an id or a name.
         boxes: (n, 4) in any numeric dtype.
         masks: (n, height, width), or a list of dense masks, COCO run lengths or polygons. Boxes may then be left out.
+        keypoints: (n, points, 3) as x, y and v in pixels, or (n, points, 2); in place of masks.
+        corners: (n, 4, 2) or (n, 8) of rotated boxes in pixels; in place of masks.
         scores: (n) finite numbers, higher for more confident.
         box_format: `xywh` (if left out), `xyxy` or `cxcywh` in pixels. With a final `n`, fractions of the image.
 
@@ -71,11 +73,15 @@ class Detections:
         class_ids: IdColumn,
         boxes: ArrayLike | None = None,
         masks: MaskList | None = None,
+        keypoints: ArrayLike | None = None,
+        corners: ArrayLike | None = None,
         scores: ArrayLike,
         box_format: BoxFormat | None = None,
     ) -> None:
         origin = Origin("Detections", format_option=Remedy("box_format", purpose="to Detections"))
-        boxes, written, kinds = given_shapes(boxes, masks, origin)
+        boxes, written, kinds = given_shapes(
+            boxes, origin, is_truth=False, masks=masks, keypoints=keypoints, corners=corners
+        )
         columns = DetectionColumns(image_ids, class_ids, boxes, scores, box_format or "xywh", written=written)
         self._fill(origin, columns, RunFacts(format_stated=box_format is not None, unscored_shapes=kinds), owned=False)
 

@@ -81,6 +81,8 @@ class GroundTruth:
         class_ids: (n) its class.
         boxes: (n, 4) in any numeric dtype.
         masks: (n, height, width), or a list of dense masks, COCO run lengths or polygons. Boxes may then be left out.
+        keypoints: (n, points, 3) as x, y and v in pixels, or (n, points, 2); in place of masks.
+        corners: (n, 4, 2) or (n, 8) of rotated boxes in pixels; in place of masks.
         box_format: `xywh` (if left out), `xyxy`, `cxcywh` or `yxyx`. With a final `n`, fractions of the image.
         areas: (n) for the size ranges, in pixels. Where left out or NaN, the box's own.
         crowd: (n) true for a region of many objects.
@@ -100,6 +102,8 @@ class GroundTruth:
         class_ids: IdColumn,
         boxes: ArrayLike | None = None,
         masks: MaskList | None = None,
+        keypoints: ArrayLike | None = None,
+        corners: ArrayLike | None = None,
         box_format: BoxFormat | None = None,
         areas: ArrayLike | None = None,
         crowd: ArrayLike | None = None,
@@ -109,13 +113,17 @@ class GroundTruth:
         image_sizes: ImageSizes | None = None,
     ) -> None:
         origin = Origin("GroundTruth", format_option=Remedy("box_format", purpose="to GroundTruth"))
-        boxes, written, kinds = given_shapes(boxes, masks, origin)
+        boxes, written, kinds = given_shapes(
+            boxes, origin, is_truth=True, masks=masks, keypoints=keypoints, corners=corners
+        )
         rows = box_rows(boxes, "GroundTruth: boxes")
         marks = _numbers(crowd, "crowd", len(rows), origin, 0), _numbers(difficult, "difficult", len(rows), origin, 0)
         flags = checked_flags(*marks, origin)
         columns = ObjectColumns(image_ids, class_ids, rows, box_format or "xywh", areas, flags, written)
         facts = DatasetFacts(images, classes, image_sizes, format_stated=box_format is not None, unscored_shapes=kinds)
         self._fill(origin, columns, facts)
+        if self.normalised and keypoints is not None:
+            raise InputError("its boxes are normalised and its keypoints in pixels. Give image_sizes.", where=self.name)
 
     def _fill(self, origin: Origin, columns: ObjectColumns, facts: DatasetFacts) -> None:
         self.name, self.kind, self.format_option = origin.name, origin.kind, origin.format_option

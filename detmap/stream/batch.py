@@ -54,6 +54,9 @@ class BatchReading(NamedTuple):
     kind: str | None = "box"  # None for boxes, unless an image has only other shapes
     size_order: SizeOrder = "hw"
     needs_boxes: bool = False  # beside other shapes
+    angles: str | None = None
+    truth_angles: str | None = None
+    threads: int | None = None
 
 
 @dataclass
@@ -80,16 +83,19 @@ class BatchSide(Origin):
             kind for kind, (key, *_) in READERS.items() if any(image.get(key) is not None for image in images)
         )
 
-    def shapes(self, reader: ShapeReader, sizes: list[tuple[float, ...]], order: SizeOrder) -> list[ImageShapes]:
+    def shapes(self, reader: ShapeReader, sizes: list[tuple[float, ...]], reading: BatchReading) -> list[ImageShapes]:
         """Also fills in the sizes that only the shapes tell."""
         parts, self.counts = [], [0] * len(self.images)
-        known = TargetSpace(order).image_sizes(np.reshape(sizes, (-1, 6))).tolist()
+        self.noun, is_truth = reader.noun, self.name == "targets"
+        angles = reading.truth_angles if is_truth else reading.angles
+        known = TargetSpace(reading.size_order).image_sizes(np.reshape(sizes, (-1, 6))).tolist()
         for index, image in enumerate(self.images):
-            is_empty = image.get(reader.key) is None and not as_array(image.get("labels", ()), "labels").size
+            is_empty = image.get(reader.key) is None and not _has_labels(image)
             width, height = known[index]
             first, self.counts[index] = sum(self.counts), sys.maxsize // 2  # any later row is this image's
-            spot = Spot(self, self.image(index), first, (int(height), int(width)) if width else None)
-            parts.append(reader.read([] if is_empty else self._required(index, reader.key), spot))
+            size = (int(height), int(width)) if width else None
+            spot = Spot(self, self.image(index), first, size, is_truth, angles, reading.threads)
+            parts.append(reader.read([] if is_empty else self._required(index, reader.key), image, spot))
             column = next(iter(parts[-1].values()))
             self.counts[index] = len(column.forms)
             is_misfit = bool(width and (column.sizes != (height, width)).any())
@@ -97,6 +103,17 @@ class BatchSide(Origin):
             if not width and len(told := column.sizes[(column.sizes > 0).all(axis=1)]):
                 sizes[index] = (*told[0, ::-1].tolist(), *UNKNOWN_SIZES[2:])
         return parts
+
+    def take_boxes_as_rotated(self) -> None:
+        """Rotated boxes come under either key. Upright ones beside them play no part."""
+        self.images = [
+            {
+                "corners" if key == "boxes" else key: value
+                for key, value in image.items()
+                if key != ("corners" if image.get("corners") is None else "boxes")
+            }
+            for image in self.images
+        ]
 
     def boxes_beside(self, box_format: str, are_needed: bool) -> np.ndarray:
         """Those of the shapes that were read. An image without any gets NaN."""
@@ -145,8 +162,14 @@ class BatchSide(Origin):
 
     def _required(self, index: int, key: str) -> Any:
         if (value := self.images[index].get(key)) is None:
-            raise InputError(f"{self.image(index)} has no {key}. Its keys are {shown(list(self.images[index]))}.")
+            keys = [name for name, held in self.images[index].items() if held is not None]
+            remedies = (Remedy("geometry", kind) for kind in sorted(self.kinds()) if key == "boxes")
+            raise InputError(f"{self.image(index)} has no {key}. Its keys are {shown(keys)}.", *remedies)
         return value
+
+
+def _has_labels(image: Image) -> bool:
+    return (labels := image.get("labels")) is not None and as_array(labels, "labels").size > 0
 
 
 def _joined(parts: list[Any]) -> np.ndarray | None:
@@ -233,7 +256,8 @@ def read_batch(
     sizes = [_sizes(truth, found, index) for index in range(len(truth.images))]
     held = found.kinds(), truth.kinds()
     kind = reading.kind or min(found.kinds(True) | truth.kinds(True) if any(held) else (), default="box")
-    if kind == "box" and normalised[0] != normalised[1] and UNKNOWN_SIZES in sizes:
+    is_mixed = normalised[0] != normalised[1] if kind == "box" else kind == "keypoints" and normalised[1]
+    if is_mixed and UNKNOWN_SIZES in sizes:
         raise InputError(
             "one side is normalised and the other in pixels, so the image's "
             "size is "
@@ -244,8 +268,10 @@ def read_batch(
         shapes, object_shapes = list[ImageShapes](), list[ImageShapes]()
         boxes, object_boxes = found.boxes(box_format), truth.boxes(target_box_format)
     else:
-        found.noun = truth.noun = kind
-        object_shapes, shapes = (side.shapes(READERS[kind], sizes, reading.size_order) for side in (truth, found))
+        if kind == "rotated":
+            found.take_boxes_as_rotated()
+            truth.take_boxes_as_rotated()
+        object_shapes, shapes = (side.shapes(READERS[kind], sizes, reading) for side in (truth, found))
         boxes = found.boxes_beside(box_format, reading.needs_boxes)
         object_boxes = truth.boxes_beside(target_box_format, reading.needs_boxes)
     flags = checked_flags(truth.column("iscrowd", 0), truth.column("difficult", 0), truth)

@@ -8,14 +8,24 @@ from typing import TYPE_CHECKING, Any
 from detmap.api import pipeline
 from detmap.api.options import Options
 from detmap.base.errors import InputError, counted, shown
-from detmap.base.hints import BoxFormat, ClassMap, GeometryName, IdColumn, JsonObject, Numbers, SizeBy, SizeRanges
+from detmap.base.hints import (
+    Angles,
+    BoxFormat,
+    ClassMap,
+    GeometryName,
+    IdColumn,
+    JsonObject,
+    Numbers,
+    SizeBy,
+    SizeRanges,
+)
 from detmap.data.box_formats import checked_format
 from detmap.data.ids import as_id
 from detmap.geometry import geometry_named
 from detmap.protocols.rules import Protocol
 from detmap.results.result import Result
 from detmap.stream.batch import Batch, BatchReading, read_batch
-from detmap.stream.sides import Categories, check_shapes, options_for, sides_of
+from detmap.stream.sides import Categories, check_shapes, one_sided_notes, options_for, sides_of
 from detmap.stream.sizes import SizeOrder, TargetSpace
 from detmap.stream.store import Repeats, Store
 
@@ -52,7 +62,10 @@ class Evaluator:
     Args:
         box_format: `xyxy`, `xywh`, `cxcywh` or `yxyx` in pixels. With a final `n`, fractions of the image.
         target_box_format: likewise for the targets, if theirs differs. DETR's is `cxcywhn`.
-        geometry: `box`, `mask` or `boundary`. By default boxes, or masks if they come without boxes.
+        geometry: `box`, `mask`, `boundary`, `keypoints` or `rotated`. By default boxes, or another shape that comes
+            without boxes.
+        sigmas: one for each keypoint, as for `evaluate`.
+        angles, truth_angles: the unit and direction of rotated boxes that are plain arrays of five numbers.
         protocol, size_by, iou, max_dets, sizes, class_agnostic, class_map, frame, as_given, threads: as for
             `evaluate`.
         target_frame: the resized image that the targets are in. `padded` is one that fills its `size` along one
@@ -75,6 +88,9 @@ class Evaluator:
         protocol: str | Protocol = "coco",
         geometry: GeometryName | None = None,
         size_by: SizeBy | None = None,
+        sigmas: Numbers | None = None,
+        angles: Angles | None = None,
+        truth_angles: Angles | None = None,
         iou: Numbers | None = None,
         max_dets: Numbers | None = None,
         sizes: SizeRanges | None = None,
@@ -92,6 +108,9 @@ class Evaluator:
             protocol=protocol,
             geometry=geometry,
             size_by=size_by,
+            sigmas=sigmas,
+            angles=angles,
+            truth_angles=truth_angles,
             iou=iou,
             max_dets=max_dets,
             sizes=sizes,
@@ -103,7 +122,14 @@ class Evaluator:
         )
         self._categories, self._space = _categories(class_names), TargetSpace(size_order, target_frame).checked()
         kind = geometry_named(self._options.rules.applied().geometry).kind
-        self._reading = BatchReading(*formats, None if geometry is None and kind == "box" else kind, size_order)
+        self._reading = BatchReading(
+            *formats,
+            None if geometry is None and kind == "box" else kind,
+            size_order,
+            angles=self._options.run.angles,
+            truth_angles=self._options.truth.angles,
+            threads=threads,
+        )
         self._store, self._lock = Store(), threading.Lock()
 
     def update(
@@ -115,6 +141,7 @@ class Evaluator:
             predictions: dicts of `boxes` (n, 4), `scores` (n) and `labels` (n), as arrays, lists or tensors;
                 or Ultralytics `Results`, or supervision `Detections`. `masks` are (n, height, width), run lengths or
                 polygons, beside the boxes or in their place. Hugging Face's instance post-processing is read too.
+                `keypoints` are (n, points, 3). Rotated boxes are (n, 4, 2), (n, 8) or (n, 5), as `corners` or `boxes`.
             targets: dicts of `boxes` or `masks`, `labels`, and optionally `image_id`, `iscrowd`, `difficult`,
                 `area`, and the image's `width` and `height` or its `orig_size` as (height, width).
             image_ids: one for each image, in place of the targets' `image_id`.
@@ -181,7 +208,7 @@ class Evaluator:
             notes.append(f"An image id that arrives again counts once; left out: {counted(repeats.images, 'repeat')}.")
         sides = sides_of(batch, self._categories, self._space, self._options.choices.frame is not None)
         matches, reading_notes = pipeline.match(sides, options_for(batch, self._options))
-        return Result(matches, [*notes, *reading_notes])
+        return Result(matches, [*notes, *reading_notes, *one_sided_notes(batch, self._options)])
 
     def __len__(self) -> int:
         """The number of images so far."""

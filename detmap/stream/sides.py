@@ -9,14 +9,14 @@ import numpy as np
 from detmap.api.options import Options
 from detmap.api.sources import Sides
 from detmap.base.errors import InputError
-from detmap.base.messages import Remedy
+from detmap.base.messages import Note, Remedy
 from detmap.data.box_formats import is_normalised
 from detmap.data.detections import DetectionColumns, RunFacts, detections_from
 from detmap.data.frames import restored
 from detmap.data.ground_truth import DatasetFacts, GroundTruth, ObjectColumns, ground_truth_from
 from detmap.data.ids import Ids, read_ids
 from detmap.data.origin import Origin
-from detmap.data.shapes import Written, joined_columns, written_column
+from detmap.data.shapes import Written, empty_column, joined_columns
 from detmap.diagnosis.conventions import Rival
 from detmap.geometry import geometry_named
 from detmap.stream.batch import FORMAT_OPTIONS, Batch, BatchSide, ImageRows
@@ -41,8 +41,11 @@ class _Collected:
     def written(self, rows: ImageRows, origin: Origin) -> Written | None:
         if (kind := self.batch.kind) == "box":
             return None
+        images = [image for image in rows.shapes if image]
         columns = {
-            key: joined_columns([written_column([], key, origin), *(image[key] for image in rows.shapes if image)])
+            key: joined_columns([image[key] for image in images])
+            if images and key in images[0]
+            else empty_column(sum(rows.counts))
             for key in geometry_named(kind).record_keys
         }
         return Written(kind, columns, origin, has_boxes=not np.isnan(rows.columns[1]).any())
@@ -76,13 +79,12 @@ class _Collected:
         elif normalised and canvas.any():
             scales = space.image_sizes(table).prod(axis=1) / np.maximum(canvas.prod(axis=1), 1)
             areas = areas * np.where(canvas[:, 0] > 0, scales, 1).repeat(objects.counts)
-        if written is not None:  # the shapes give the boxes
-            return ObjectColumns(
-                self.images_of(objects), Ids(labels), np.zeros_like(boxes), "xywh", areas, flags, written
-            )
-        return ObjectColumns(
-            self.images_of(objects), Ids(labels), boxes, "xywhn" if normalised else "xywh", areas, flags
-        )
+        if written is not None and written.kind == "keypoints":  # a pose's box is its scale, if it has no area
+            boxes = np.nan_to_num(boxes)
+        elif written is not None:  # the shapes give the boxes
+            boxes, normalised = np.zeros_like(boxes), False
+        box_format = "xywhn" if normalised else "xywh"
+        return ObjectColumns(self.images_of(objects), Ids(labels), boxes, box_format, areas, flags, written)
 
     def truth(self, space: TargetSpace) -> GroundTruth:
         verified, is_restored = self.batch.verified, space.frame is not None
@@ -166,17 +168,37 @@ def options_for(batch: Batch, options: Options) -> Options:
     return options._replace(rules=options.rules._replace(geometry=geometry_named(batch.kind).name))
 
 
+def _states_no_points(objects: ImageRows) -> bool:
+    """That is a fault of a whole dataset, but not of one batch."""
+    stated = np.concatenate([image["num_keypoints"].numbers for image in objects.shapes])
+    return len(stated) > 0 and not stated.any()
+
+
+def one_sided_notes(batch: Batch, options: Options) -> list[Note]:
+    """For keypoints or rotated boxes that the other side lacks."""
+    if batch.kind != "box" or options.rules.geometry:
+        return []
+    return [
+        f"Boxes were scored. The {name} have {geometry_named(kind).noun} too, but the other side has none."
+        for name, own, other in zip(FORMAT_OPTIONS, batch.unscored, batch.unscored[::-1], strict=True)
+        for kind in sorted(own - other - {"mask"})
+    ]
+
+
 def check_shapes(batch: Batch, origins: tuple[BatchSide, BatchSide], space: TargetSpace, options: Options) -> None:
     """Refuse now, while the image is known, what the geometry would refuse at the end."""
     if batch.kind == "box" or not batch.sizes:
         return
     if all(side.is_checked for side in origins) and options.choices.frame is None and space.frame is None:
         return
+    if batch.kind == "keypoints" and _states_no_points(batch.objects):
+        return
     count, protocol = len(batch.sizes), options_for(batch, options).rules.applied()
     is_once = batch.ids is not None and len(set(batch.ids)) == count
     sides = sides_of(batch if is_once else batch._replace(ids=None), {}, space, origins=origins)
     geometry = geometry_named(protocol.geometry)
     truth = geometry.truth_for(sides.truth, protocol, 1)
+    geometry.settled(protocol, truth)
     geometry.detections_for(
         sides.found, truth, truth.images.locate(sides.found.images), options.choices.frame, protocol, 1
     )
