@@ -326,7 +326,7 @@ class COCOeval:
         return figure
 
     def summarize(self) -> None:
-        """As in pycocotools, the first figure needs a cap of 100, and those of keypoints one of 20. Else they are -1."""
+        """As in pycocotools, the first figure needs a cap of 100, and those of keypoints one of 20; else -1."""
         if not self.eval:
             raise InputError("Call accumulate() before summarize().")
         first_caps, sizes = [*self.params.maxDets, *self.params.maxDets[-1:] * 2][:3], ("small", "medium", "large")
