@@ -44,6 +44,7 @@ class Batch(NamedTuple):
     names: Mapping[int, str]
     kind: str = "box"  # of the shapes that were read
     unscored: tuple[frozenset[str], ...] = (frozenset(), frozenset())  # what else the predictions and targets held
+    crowd_indexes: Sequence[float] = ()  # CrowdPose's, for each image; NaN where it has none
 
 
 class BatchReading(NamedTuple):
@@ -230,6 +231,14 @@ def _sizes(truth: BatchSide, found: BatchSide, index: int) -> tuple[float, ...]:
     return UNKNOWN_SIZES
 
 
+def _crowd_index(targets: BatchSide, index: int) -> float:
+    if (given := targets.images[index].get("crowdIndex")) is None:
+        return np.nan
+    if (values := as_numbers(given, f"{targets.image(index)}: crowdIndex")).size != 1:
+        raise InputError(f"{targets.image(index)}: crowdIndex must be one number, not {shown(given)}.")
+    return float(values.item())
+
+
 def _verified(targets: BatchSide) -> ImageRows:
     counts, labels, verdicts = [0] * len(targets.images), list[int](), list[int]()
     if not any(key in image for key in LVIS_LISTS for image in targets.images):
@@ -289,5 +298,6 @@ def read_batch(
         names if found.images and isinstance(names := found.images[0].get("names"), dict) else {},
         kind,
         held,
+        [_crowd_index(truth, index) for index in range(len(sizes))],
     )
     return batch, (found, truth)

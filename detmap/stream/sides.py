@@ -99,6 +99,9 @@ class _Collected:
             converted_from=None if is_restored else self.batch.formats[1],
             format_stated=True,
             unscored_shapes=self.batch.unscored[1],
+            crowd_indexes=dict(zip(self.ids, self.batch.crowd_indexes, strict=True))
+            if self.batch.kind == "keypoints"
+            else None,
         )
         origin = Origin("the targets", format_option=None if is_restored else FORMAT_OPTIONS["targets"])
         return ground_truth_from(origin, self._objects(space), facts)

@@ -80,6 +80,7 @@ class Store:
     def __init__(self) -> None:
         self.places: dict[Id, int] = {}  # empty if images come without ids
         self.sizes: list[tuple[float, ...]] = []
+        self.crowd_indexes: list[float] = []
         self.found = _Rows((np.int64, ()), (np.float64, (4,)), (np.float64, ()))
         self.objects = _Rows((np.int64, ()), (np.float64, (4,)), (np.float64, ()), (np.uint8, ()))
         self.verified = _Rows((np.int64, ()), (np.uint8, ()))
@@ -104,13 +105,16 @@ class Store:
             remedy = Remedy("geometry", batch.kind if self.kind == "box" else self.kind, "to Evaluator")
             raise InputError("Some batches come with boxes and some with other shapes alone.", remedy)
         ids, sizes, parts, changed = batch.ids or [], batch.sizes, batch[2:5], 0
+        crowd_indexes = batch.crowd_indexes
         if len(set(ids)) < len(ids) or not self.places.keys().isdisjoint(ids):
             is_new, changed = self._first_arrivals(ids, batch)
             ids, sizes = list(compress(ids, is_new)), list(compress(sizes, is_new))
+            crowd_indexes = list(compress(crowd_indexes, is_new))
             parts = _only(parts[0], is_new), _only(parts[1], is_new), _only(parts[2], is_new)
         self.repeats = self.repeats.plus(Repeats(len(batch.sizes) - len(sizes), changed)).plus(repeats or Repeats())
         self.places.update(zip(ids, range(len(self.sizes), len(self.sizes) + len(ids)), strict=True))
         self.sizes += sizes
+        self.crowd_indexes += crowd_indexes
         for rows, part in zip((self.found, self.objects, self.verified), parts, strict=True):
             rows.append(part)
         self.formats = batch.formats
@@ -183,6 +187,7 @@ class Store:
             dict(self.names),
             self.kind,
             self.unscored,
+            list(self.crowd_indexes),
         )
 
     def __getstate__(self) -> tuple[Batch, Repeats]:

@@ -29,7 +29,7 @@ def scene(seed, geometry="keypoints", points=17):
                 moved = pose + random.normal(0, spread, pose.shape)
                 guess = {"keypoints": np.c_[moved, random.random(points)].ravel().tolist()}
             found.append(place | guess | {"score": round(random.random(), 1)})
-    images = [{"id": image, "width": 400, "height": 400} for image in range(1, 6)]
+    images = [{"id": image, "width": 400, "height": 400, "crowdIndex": image**2 / 18} for image in range(1, 6)]
     categories = [{"id": 1, "name": "a"}, {"id": 2, "name": "b"}]
     return {"info": {}, "images": images, "annotations": objects, "categories": categories}, found
 
@@ -45,6 +45,8 @@ def entries(truth, found):
             del entry["boxes"]
             for key in keys.keys() & rows[0].keys():
                 entry[keys[key]] = np.array([row[key] for row in rows if row["image_id"] == image["id"]])
+    for target, image in zip(sides[1], truth["images"], strict=True):
+        target["crowdIndex"] = image["crowdIndex"]
     return sides
 
 
