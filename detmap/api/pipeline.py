@@ -5,7 +5,7 @@ Files, arrays, streams, rankings, leaderboards and the drop-in all come through 
 
 from detmap.api.checking import check
 from detmap.api.options import Options
-from detmap.api.sources import LoadedTruth, PredictionSource, Sides, TruthSource
+from detmap.api.sources import PredictionSource, Sides, TruthSource, read_sides
 from detmap.base.messages import Note
 from detmap.diagnosis.notes import unscored_shape_notes
 from detmap.geometry import geometry_named
@@ -15,7 +15,7 @@ from detmap.results.result import Result
 
 
 def read(truth: TruthSource, predictions: PredictionSource, options: Options) -> Sides:
-    return LoadedTruth.read(truth, options).against(predictions)
+    return read_sides(truth, predictions, options)
 
 
 def match(sides: Sides, options: Options) -> tuple[Matches, list[Note]]:

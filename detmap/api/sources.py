@@ -1,17 +1,20 @@
 """The two sides of an evaluation, as callers give them and as the pipeline takes them."""
 
 import functools
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias, cast
 
 from detmap.api.options import Options
 from detmap.base.errors import shown
 from detmap.base.hints import FilePath, JsonObject
 from detmap.base.messages import Remedy
+from detmap.base.threads import run_all, thread_count
 from detmap.data.detections import Detections
 from detmap.data.ground_truth import GroundTruth
 from detmap.diagnosis.conventions import Rival
-from detmap.formats.recognise import read_predictions, read_truth
+from detmap.formats.files import BYTES_PER_ROW
+from detmap.formats.recognise import json_size, read_json_predictions, read_predictions, read_truth
 from detmap.joining.placement import Placement
 
 TruthSource: TypeAlias = FilePath | JsonObject | GroundTruth
@@ -52,3 +55,16 @@ class LoadedTruth(NamedTuple):
             # Only the predictions showed the geometry. A dict may change, so it is not kept to be read later.
             truth = read_truth(self.source, layout._replace(geometry=found.written.kind), self.options.threads)
         return Sides(truth, found, other_splits=self.other_splits)
+
+
+def read_sides(truth: TruthSource, predictions: PredictionSource, options: Options) -> Sides:
+    """Two large JSON files are read side by side, so that the serial parts of each overlap with the other's scan."""
+    threads = thread_count(options.threads, min(json_size(truth), json_size(predictions)) // BYTES_PER_ROW)
+    if threads == 1 or options.run.score_column is not None:
+        return LoadedTruth.read(truth, options).against(predictions)
+    readers: list[Callable[[], Any]] = [
+        lambda: LoadedTruth.read(truth, options),
+        lambda: read_json_predictions(os.fsdecode(cast(FilePath, predictions)), options.run, options.threads),
+    ]
+    loaded, found = run_all(lambda read: read(), readers, 2)
+    return loaded.against(found)

@@ -104,5 +104,16 @@ def read_predictions(source: Any, truth: GroundTruth, layout: RunLayout, threads
         from detmap.formats import open_images
 
         return open_images.detections(path, layout)
+    return read_json_predictions(path, layout, threads)
+
+
+def json_size(source: object) -> int:
+    """Of a regular JSON file; else 0."""
+    path = os.fsdecode(source) if isinstance(source, str | os.PathLike) else ""
+    return os.path.getsize(path) if path.lower().endswith(".json") and os.path.isfile(path) else 0
+
+
+def read_json_predictions(path: str, layout: RunLayout, threads: int | None) -> Detections:
+    """These need no ground truth to be read."""
     content = coco.parse(Document.read(path, threads), Wanted(False, layout.geometry), threads)
     return coco.detections(content, path, layout.box_format, layout.geometry)
