@@ -8,6 +8,7 @@ from detmap.base.errors import InputError
 from detmap.base.messages import Message, Note, Remedy
 from detmap.diagnosis.conventions import suspicions
 from detmap.diagnosis.notes import unverified
+from detmap.geometry import geometry_named
 from detmap.joining.placement import Placement
 from detmap.kernels.overlap.trial import TIGHT, count_leading_hits
 from detmap.matching.matches import Matches
@@ -33,7 +34,17 @@ def _is_plainly_good(matches: Matches) -> bool:
     return hits > 0.4 * objects
 
 
+def _ask_of_angles(sides: Sides, placement: Placement, options: Options, matches: Matches) -> Message | None:
+    if not geometry_named(matches.protocol.geometry).has_angles:
+        return None
+    from detmap.diagnosis.angle_readings import angle_opinion
+
+    return angle_opinion(sides.truth, sides.found, placement, options.choices, matches.scene.scored_images)
+
+
 def _ask_the_labels(sides: Sides, placement: Placement, options: Options, matches: Matches) -> Message | None:
+    if refusal := _ask_of_angles(sides, placement, options, matches):
+        return refusal
     if not sides.rivals and _is_plainly_good(matches):
         return None
     from detmap.diagnosis.second_opinion import second_opinion

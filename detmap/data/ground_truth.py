@@ -147,6 +147,7 @@ class GroundTruth:
         areas = checked_areas(_numbers(columns.areas, "areas", count, origin, np.nan), origin)
         self.lacks_area, self.written, self.unscored_shapes = np.isnan(areas), columns.written, facts.unscored_shapes
         self.shaped_for: str | None = None  # the kind of `objects.shapes`
+        self.shaped_from: Written | None = None  # what those were made of
         self.derived: dict[object, GroundTruth] = {}  # the same labels with other shapes, once they were needed
         self.reread: Callable[[str], GroundTruth] | None = None  # from their file, for a kind of shape
         areas = np.where(self.lacks_area, xywh[:, 2] * xywh[:, 3], areas)
@@ -168,6 +169,7 @@ class GroundTruth:
         """A copy with these objects, which are the same ones, row for row."""
         shaped = copy.copy(self)
         shaped.objects, shaped.shaped_for, shaped.written, shaped.derived = objects, kind, None, {}
+        shaped.shaped_from = self.written
         return shaped
 
     def with_angles(self, angles: str | None) -> "GroundTruth":

@@ -44,6 +44,12 @@ def read_bytes(path: str) -> bytes:
             raise
 
 
+def read_start(path: str) -> bytes:
+    """Enough of a file to tell its format."""
+    with reading(path), open(path, "rb") as file:
+        return file.read(4096)
+
+
 def decoded(data: bytes | bytearray, declared: str | None = None) -> str:
     """Bytes that are not Unicode are spelled out, so that they matter only where they are read."""
     return data.decode(declared or json.detect_encoding(data), "backslashreplace")

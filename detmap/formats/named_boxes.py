@@ -13,6 +13,7 @@ from detmap.data.ids import folded
 from detmap.data.shapes import Written
 from detmap.formats.fields import LineOrigin, as_number
 
+NOT_UNICODE = "the class name is not Unicode. Save the file as UTF-8."
 _TRUTH_WORDS = {"": False, "false": False, "no": False, "unspecified": False, "true": True, "yes": True}
 
 
@@ -23,6 +24,15 @@ def as_flag(text: str | None, where: str, name: str) -> bool:
     if word not in _TRUTH_WORDS:
         raise InputError(f"{name} is {shown(text)}, but it must be 0 or 1.", where=where)
     return _TRUTH_WORDS[word]
+
+
+def one_spelling(counts: Counter[str]) -> tuple[dict[str, str], tuple[str, ...]]:
+    """With no list to say otherwise, Cat and cat are one class. Gives each name's commonest spelling, and notes."""
+    spellings: dict[str, str] = {}
+    merged = {label: spellings.setdefault(folded(label), label) for label, _ in counts.most_common()}
+    variants = sorted(label for label, usual in merged.items() if label != usual)
+    note = f"The class names {some(variants)} were read as {some(map(merged.get, variants))}."
+    return merged, (note,) if variants else ()
 
 
 class NamedBoxes:
@@ -38,7 +48,7 @@ class NamedBoxes:
         if not label or not image:
             raise InputError(f"the {'image' if label else 'class'} name is missing.", where=self.origin.where(-1))
         if "\\x" in label:  # in an unknown code page, a name cannot be compared with the other side's
-            raise InputError("the class name is not Unicode. Save the file as UTF-8.", where=self.origin.where(-1))
+            raise InputError(NOT_UNICODE, where=self.origin.where(-1))
         self.images.append(image)
         self.classes.append(label)
         self.values += (*box, *extras)
@@ -52,13 +62,9 @@ class NamedBoxes:
         self, facts: DatasetFacts, box_format: str = "xyxy", written: Written | None = None
     ) -> GroundTruth:
         merged = {label: label for label in self.classes}
-        if facts.classes is None:  # with no list to say otherwise, Cat and cat are one class typed in two ways
-            spellings: dict[str, str] = {}
-            for label, _ in Counter(self.classes).most_common():
-                merged[label] = spellings.setdefault(folded(label), label)
-        if variants := sorted(label for label, usual in merged.items() if label != usual):
-            note = f"The class names {some(variants)} were read as {some(map(merged.get, variants))}."
-            facts = facts._replace(notes=(note, *facts.notes))
+        if facts.classes is None:
+            merged, notes = one_spelling(Counter(self.classes))
+            facts = facts._replace(notes=(*notes, *facts.notes))
         table = np.array(self.values).reshape(-1, 6)
         flags = checked_flags(table[:, 4], table[:, 5], self.origin)
         columns = ObjectColumns(

@@ -10,7 +10,7 @@ from detmap.data.detections import Detections
 from detmap.data.file_names import base_name, is_image, without_suffix
 from detmap.data.ground_truth import GroundTruth
 from detmap.data.ids import Catalog
-from detmap.formats import cvat, named_text, voc
+from detmap.formats import cvat, dota, named_text, voc
 from detmap.formats.fields import as_number, data_rows
 from detmap.formats.files import read_text
 from detmap.formats.folders import child, files_under, row_files, with_suffix
@@ -37,10 +37,25 @@ def _start_with_names(files: dict[str, str]) -> bool:
     return 4 * sum(named) > len(named)
 
 
-def _subfolders(folder: str, start: str) -> list[str]:
+def _subfolders(folder: str, start: str | tuple[str, ...]) -> list[str]:
     """Those that are named like a split: val, valid, val2017."""
     with reading(folder), os.scandir(folder) as entries:
         return sorted(entry.path for entry in entries if entry.name.lower().startswith(start) and entry.is_dir())
+
+
+def _labels_in(folder: str) -> str:
+    """The subfolder that YOLO or DOTA keeps its labels in, or else the folder itself."""
+    if labels := child(folder, "labels"):
+        return labels
+    if len(of_dota := _subfolders(folder, dota.LABEL_FOLDERS)) > 1:
+        raise InputError(f"{folder} holds several sets of labels: {some(map(base_name, of_dota))}. Pass one of those.")
+    return of_dota[0] if of_dota else folder
+
+
+def _has_only_dota_splits(folder: str) -> bool:
+    """Roboflow puts a data.yaml beside them."""
+    splits = _subfolders(folder, "val")
+    return any(_subfolders(split, dota.LABEL_FOLDERS) and not child(split, "labels") for split in splits)
 
 
 def _part_of(folder: str, split: str | None) -> tuple[str, tuple[str, ...]]:
@@ -49,14 +64,14 @@ def _part_of(folder: str, split: str | None) -> tuple[str, tuple[str, ...]]:
     if subsets:  # CVAT's obj_train_data
         subset = chosen_subset(list(subsets), split, folder)
         return (folder, ()) if subset is None else (subsets.pop(subset), tuple(subsets))
-    labels, name = child(folder, "labels") or folder, (split or "val").lower()
+    labels, name = _labels_in(folder), (split or "val").lower()
     for base in (labels, folder):
         parts = [exact] if (exact := child(base, name)) and os.path.isdir(exact) else _subfolders(base, name)
         if len(parts) == 1 and (
             split or _subfolders(base, "train") or re.fullmatch(r"val(id|idation)?\d*", base_name(parts[0]).lower())
         ):
             others = split_names(map(base_name, _subfolders(base, "")), base_name(parts[0]))
-            return child(parts[0], "labels") or parts[0], others
+            return _labels_in(parts[0]), others
     if split is None and not _subfolders(labels, "train"):
         return labels, ()
     offered = split_names(map(base_name, _subfolders(labels, "")))
@@ -78,7 +93,9 @@ def _from_folder(folder: str, other_splits: tuple[str, ...], layout: TruthLayout
         )
     if only_xml or (xml and not only_text):
         refuse_option("box format", box_format, _NAMED_EDGES, folder)
-        return voc.ground_truth(folder, xml, pictures, other_splits)
+        return voc.ground_truth(folder, xml, pictures, layout.geometry, other_splits)
+    if dota.are_labels(folder, list(texts)):
+        return dota.ground_truth(folder, texts, pictures, layout, other_splits)
     if _start_with_names(texts):
         return named_text.ground_truth(folder, texts, pictures, box_format, other_splits)
     if not texts and (others := with_suffix(files, ".json") + with_suffix(files, ".csv")):
@@ -96,18 +113,19 @@ def ground_truth(path: str, suffix: str, layout: TruthLayout) -> GroundTruth:
         if (root := read_xml(path)).tag == "annotations":
             return cvat.ground_truth(path, root, layout)
         refuse_option("split", layout.split, "this file holds one image's labels", path)
-        return voc.ground_truth(path, {path: os.path.basename(path)[:-4]}, {})
+        return voc.ground_truth(path, {path: os.path.basename(path)[:-4]}, {}, layout.geometry)
     if suffix != "/":
         return yolo_labels.ground_truth(yolo_dataset.from_yaml(path, layout.split), path, layout)
-    if described := child(path, "data.yaml") or child(path, "annotations.xml"):
+    described = child(path, "data.yaml") or child(path, "annotations.xml")
+    if described and not _has_only_dota_splits(path):
         return ground_truth(described, os.path.splitext(described)[1].lower(), layout)
     if (annotations := child(path, "Annotations")) and with_suffix(files_under(annotations), ".xml"):
         refuse_option("box format", layout.box_format, _NAMED_EDGES, path)
-        return voc.devkit_ground_truth(path, annotations, layout.split)
+        return voc.devkit_ground_truth(path, annotations, layout.split, layout.geometry)
     return _from_folder(*_part_of(path, layout.split), layout)
 
 
-def detections(path: str, layout: RunLayout, truth: GroundTruth) -> Detections:
+def detections(path: str, layout: RunLayout, truth: GroundTruth, threads: int | None) -> Detections:
     if os.path.isdir(path):
         folder = child(path, "labels") or path
         files = files_under(folder)
@@ -121,6 +139,8 @@ def detections(path: str, layout: RunLayout, truth: GroundTruth) -> Detections:
         )
     if any(voc.RESULT_FILE.fullmatch(base_name(file)) for file in islice(texts, 3)):
         return voc.detections(path, list(texts), layout)
+    if dota.are_results(list(texts)):
+        return dota.detections(path, list(texts), layout, threads)
     if _start_with_names(texts):
         return named_text.detections(path, texts, layout)
     names = read_lines(os.path.join(folder, "classes.txt")) if "classes.txt" in files else None

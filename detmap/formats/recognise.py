@@ -13,6 +13,7 @@ from detmap.formats.coco import dataset as coco
 from detmap.formats.coco.records import Wanted
 from detmap.formats.json_document import Document
 from detmap.formats.layouts import RunLayout, TruthLayout, refuse_option
+from detmap.protocols.catalogue import named
 
 _TABLES = (".csv", ".tsv")
 
@@ -81,6 +82,8 @@ def _results_in(path: str) -> str:
 
 
 def read_predictions(source: Any, truth: GroundTruth, layout: RunLayout, threads: int | None = None) -> Detections:
+    if layout.geometry is None and (implied := named(truth.protocol).geometry) != "box":
+        layout = layout._replace(geometry=implied)
     is_object = isinstance(source, Detections | list | tuple | Mapping)
     path = (
         ""
@@ -90,7 +93,7 @@ def read_predictions(source: Any, truth: GroundTruth, layout: RunLayout, threads
     if os.path.isdir(path) or path.lower().endswith(".txt"):
         from detmap.formats import on_disk
 
-        return on_disk.detections(path, layout, truth)
+        return on_disk.detections(path, layout, truth, threads)
     refuse_option("score column", layout.score_column, "the scores go by name here", path or "the predictions")
     if isinstance(source, Detections):
         if layout.box_format not in (None, source.box_format):

@@ -5,6 +5,8 @@ import os
 import re
 from xml.etree.ElementTree import Element
 
+import numpy as np
+
 from detmap.base.errors import InputError, counted
 from detmap.base.messages import Remedy
 from detmap.base.progress import tracked
@@ -16,8 +18,9 @@ from detmap.formats.extents import around_points, around_turned_box
 from detmap.formats.fields import as_number, checked_rows, required_number
 from detmap.formats.files import read_text
 from detmap.formats.folders import child, files_under, with_suffix
+from detmap.formats.four_corners import four_points, turned_corners, written_corners
 from detmap.formats.image_files import image_sizes
-from detmap.formats.layouts import RunLayout, refuse_option
+from detmap.formats.layouts import RunLayout, refuse_option, wanted_kind
 from detmap.formats.lists import read_lines
 from detmap.formats.named_boxes import NamedBoxes, as_flag
 from detmap.formats.named_text import split_row
@@ -27,13 +30,13 @@ from detmap.formats.xml_files import read_xml
 RESULT_FILE = re.compile(r"(?:comp\d.*?_|(?!.*\d\.txt))det_(?:train|val|test)[^_]*_(.+)\.txt", re.IGNORECASE)
 
 
-def devkit_ground_truth(root: str, annotations: str, split: str | None) -> GroundTruth:
+def devkit_ground_truth(root: str, annotations: str, split: str | None, geometry: str) -> GroundTruth:
     """One split of a folder with Annotations and ImageSets."""
     lists = os.path.join(root, "ImageSets", "Main")
     if not os.path.isdir(lists):
         refuse_option("split", split, "there is no ImageSets/Main to list each split's images", root)
         files = with_suffix(files_under(annotations), ".xml")
-        return ground_truth(root, {os.path.join(annotations, file): file[:-4] for file in files}, {})
+        return ground_truth(root, {os.path.join(annotations, file): file[:-4] for file in files}, {}, geometry)
     offered = [name for name in ("val", "test", "train", "trainval") if child(lists, f"{name}.txt")]
     # CVAT writes one list, default.txt.
     if not (listing := child(lists, f"{split or 'val'}.txt") or (None if split else child(lists, "default.txt"))):
@@ -42,33 +45,52 @@ def devkit_ground_truth(root: str, annotations: str, split: str | None) -> Groun
             *([Remedy("split", name) for name in offered] or [Remedy("split", None, "to choose another list")]),
         )
     listed = {os.path.join(annotations, f"{image}.xml"): image for image in read_lines(listing)}
-    return ground_truth(root, listed, {}, split_names(offered, split or "val"))
+    return ground_truth(root, listed, {}, geometry, split_names(offered, split or "val"))
+
+
+_ROTATION = "attributes/attribute[name='rotation']/value"  # CVAT's
+
+
+def _polygon(polygon: Element, where: str) -> list[float]:
+    parts = [part for part in polygon.iter() if re.fullmatch(r"[xy]\d*", part.tag)]
+    xs, ys = (
+        [required_number(part.text, where, f"<{part.tag}>") for part in parts if part.tag[0] == axis] for axis in "xy"
+    )
+    if len(xs) != len(ys) or not xs:
+        raise InputError("its <polygon> needs an x and a y for each point.", where=where)
+    return [value for point in zip(xs, ys, strict=True) for value in point]
+
+
+def _unturned(element: Element, shape: str, where: str) -> tuple[list[float], float]:
+    """A bndbox, or roLabelImg's robndbox, as two corners and degrees clockwise."""
+
+    def numbers(*tags: str) -> list[float]:
+        return [required_number(element.findtext(f"{shape}/{tag}"), where, f"<{tag}>") for tag in tags]
+
+    if shape == "robndbox":
+        x, y, width, height, radians = numbers("cx", "cy", "w", "h", "angle")
+        return [x - width / 2, y - height / 2, x + width / 2, y + height / 2], math.degrees(radians)
+    turn = element.findtext(_ROTATION)
+    return numbers("xmin", "ymin", "xmax", "ymax"), required_number(turn, where, "the rotation") if turn else 0.0
 
 
 def _corners(element: Element, where: str) -> list[float]:
     """An object's box, or the one around its polygon or its turned box."""
-
-    def numbers(shape: str, *tags: str) -> list[float]:
-        return [required_number(element.findtext(f"{shape}/{tag}"), where, f"<{tag}>") for tag in tags]
-
     if element.find("bndbox/*") is None:
         if (polygon := element.find("polygon")) is not None:
-            parts = [part for part in polygon.iter() if re.fullmatch(r"[xy]\d*", part.tag)]
-            xs, ys = (
-                [required_number(part.text, where, f"<{part.tag}>") for part in parts if part.tag[0] == axis]
-                for axis in "xy"
-            )
-            if len(xs) != len(ys) or not xs:
-                raise InputError("its <polygon> needs an x and a y for each point.", where=where)
-            return around_points([value for point in zip(xs, ys, strict=True) for value in point])
-        if element.find("robndbox") is not None:  # roLabelImg
-            x, y, width, height, radians = numbers("robndbox", "cx", "cy", "w", "h", "angle")
-            return around_turned_box(
-                [x - width / 2, y - height / 2, x + width / 2, y + height / 2], math.degrees(radians)
-            )
-    turn = element.findtext("attributes/attribute[name='rotation']/value")  # CVAT
-    degrees = required_number(turn, where, "the rotation") if turn else 0.0
-    return around_turned_box(numbers("bndbox", "xmin", "ymin", "xmax", "ymax"), degrees)
+            return around_points(_polygon(polygon, where))
+        if element.find("robndbox") is not None:
+            return around_turned_box(*_unturned(element, "robndbox", where))
+    return around_turned_box(*_unturned(element, "bndbox", where))
+
+
+def _four_corners(element: Element, where: str) -> list[float]:
+    """A bndbox beside another shape only encloses it."""
+    if element.find("robndbox/*") is not None:
+        return turned_corners(*_unturned(element, "robndbox", where))
+    if (polygon := element.find("polygon")) is not None and len(polygon):
+        return four_points(_polygon(polygon, where), where)
+    return turned_corners(*_unturned(element, "bndbox", where))
 
 
 def _is_empty(element: Element) -> bool:
@@ -100,7 +122,7 @@ def _corrected_sizes(
 
 
 def ground_truth(
-    name: str, files: dict[str, str], pictures: dict[str, str], other_splits: tuple[str, ...] = ()
+    name: str, files: dict[str, str], pictures: dict[str, str], geometry: str, other_splits: tuple[str, ...] = ()
 ) -> GroundTruth:
     """`files` maps each path to its image id. The devkit goes by that, and not by the <filename> inside.
 
@@ -108,6 +130,7 @@ def ground_truth(
     """
     boxes, images, sizes, paths = NamedBoxes(name), {image: image for image in pictures}, {}, dict(pictures)
     reaches: dict[str, list[float]] = {}  # how far right and down each image's boxes go
+    for_rotated, corners, is_upright = wanted_kind(geometry) == "rotated", [], True
     for path in tracked(list(files), f"Reading {name}"):
         root, image = read_xml(path), files[path]
         if root.tag != "annotation":
@@ -123,6 +146,9 @@ def ground_truth(
                 continue
             box = _corners(element, where := f"{path}, object {number}")
             reaches[image] = list(map(max, reaches[image], box[2:]))
+            if for_rotated:
+                corners.append(_four_corners(element, where))
+                is_upright &= all(element.find(shape) is None for shape in ("robndbox/*", "polygon/*", _ROTATION))
             is_difficult = as_flag(element.findtext("difficult"), where, "<difficult>")
             boxes.add(
                 (path, "object", number), image, (element.findtext("name") or "").strip(), box, False, is_difficult
@@ -139,7 +165,9 @@ def ground_truth(
         notes=(note,) if corrected else (),
         other_splits=other_splits,
     )
-    return boxes.ground_truth(facts)
+    if not for_rotated or (corners and is_upright):
+        return boxes.ground_truth(facts)
+    return boxes.ground_truth(facts, written=written_corners(np.array(corners).reshape(-1, 8), boxes.origin))
 
 
 def detections(name: str, paths: list[str], layout: RunLayout) -> Detections:

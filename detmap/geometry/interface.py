@@ -41,6 +41,7 @@ class Geometry(ABC):
     record_keys: tuple[str, ...] = ()  # where COCO's records hold its shapes
     noun = "boxes"  # for messages
     measure = "IoU"  # the name of its overlap
+    has_angles = False  # its shapes may be written with one
     cost = 1  # of one detection, in boxes
 
     def adapted(self, protocol: Protocol) -> Protocol:

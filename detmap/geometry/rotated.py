@@ -119,7 +119,7 @@ class RotatedBoxes(ShapeGeometry):
     name: GeometryName = "rotated"
     kind, iou_type, noun = "rotated", "obb", "rotated boxes"
     record_keys = ("poly", *FIVE_NUMBERS, ROTATION, "segmentation")
-    cost = 3
+    cost, has_angles = 3, True
 
     def shapes(self, written: Written, setting: Setting, protocol: Protocol) -> Shapes:
         corners = _Corners(written, setting).take_all()

@@ -1,5 +1,6 @@
 """Which image of the ground truth each detection is for."""
 
+import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
@@ -24,6 +25,7 @@ _SPELLINGS: tuple[Callable[[str], Id], ...] = (
     lambda name: without_suffix(name).replace("/", "_"),
     lambda name: unicodedata.normalize("NFC", stem(name)).casefold(),  # macOS stores accents apart
 )
+_TILE = re.compile(r"__\d+___\d")  # DOTA's tools add a tile's left and top to its image's name
 _ADVICE = {
     "arrays": "List the images without objects too, as GroundTruth's `images`.",
     "coco": "Check that both are of the same split.",
@@ -176,6 +178,10 @@ def join_images(
             f"holds for {counted(len(rows), 'detection')} on {counted(len(np.unique(strangers.values)), 'image')}. "
         )
         where, advice = found.origin.where(rows[0]), _ADVICE.get(truth.kind, _ADVICE_FOR_FOLDERS)
+        if _TILE.search(str(column.at(rows[0]))) and not any(map(_TILE.search, filter(None, truth.images.names))):
+            raise InputError(
+                f"{cause}It is named like a tile. Merge the tiles' results into whole images.", where=where
+            )
         if numbering:
             raise InputError(
                 f"{cause}{numbering}: write the ground truth's ids, or give each result a file_name.", where=where

@@ -9,6 +9,7 @@ import numpy as np
 
 from detmap.base.errors import InputError, shown, some
 from detmap.base.hints import Id
+from detmap.base.messages import Message, Remedy
 from detmap.data.detections import DetectionColumns, Detections, RunFacts, detections_from
 from detmap.data.ground_truth import (
     DatasetFacts,
@@ -29,6 +30,10 @@ from detmap.kernels.scan.json_syntax import OPEN_OBJECT
 LVIS_LISTS = {"neg_category_ids": VERIFIED, "not_exhaustive_category_ids": NOT_EXHAUSTIVE}
 _BACKGROUND = frozenset(
     ["background", "bg", "backgroundclass", "noobject", "none", "n/a", "unlabeled", "unlabelled", "void"]
+)
+_UNTURNED = Message(
+    'Some objects have a "rotation", and their "bbox" is the box before that turn. It was scored as it stands.',
+    (Remedy("geometry", "rotated", "to score them as they were drawn"),),
 )
 
 
@@ -175,6 +180,7 @@ def ground_truth(dataset: Any, name: str, box_format: str | None = None, geometr
         format_stated=box_format is not None,
         placeholder=_placeholder(categories),
         skeleton=_skeleton(categories),
+        notes=(_UNTURNED,) if columns.is_turned else (),
         crowd_indexes=_crowd_indexes(images),
         unscored_shapes=columns.held_shapes,
     )

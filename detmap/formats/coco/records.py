@@ -47,6 +47,7 @@ class Columns(NamedTuple):
     class_names: Ids | None = None  # as `files`
     written: Written | None = None
     held_shapes: frozenset[str] = frozenset()  # by the first record
+    is_turned: bool = False  # boxes were read that CVAT's rotation turns
 
 
 class Wanted(NamedTuple):
@@ -68,6 +69,10 @@ class Wanted(NamedTuple):
             return self._replace(geometry=kind, further_keys=further)
         is_boxless = len(held) == 1 and not has_box(first)
         return self._replace(geometry=min(held) if is_boxless else "box")
+
+    def may_be_turned(self, first: Any) -> bool:
+        """Whether these are the boxes of a CVAT export, whose every record has attributes."""
+        return self.annotations and not self.keys and isinstance(first, Mapping) and "attributes" in first
 
     @property
     def keys(self) -> tuple[str, ...]:
@@ -263,4 +268,6 @@ def columns_from_dicts(records: Sequence[Any], wanted: Wanted, name: str) -> Col
         class_names=_name_column(class_names, origin, count),
         written=wanted.written(shapes, boxes, origin) if shapes else None,
         held_shapes=shapes_in(first_record),
+        is_turned=wanted.may_be_turned(first_record)
+        and any(value_under(record, "attributes.rotation") for record in records),
     )

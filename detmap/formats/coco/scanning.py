@@ -5,6 +5,7 @@ exactly there; otherwise it is scanned again from where that one did end.
 """
 
 import os
+import re
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
@@ -26,6 +27,8 @@ from detmap.geometry import shapes_in
 from detmap.kernels.flags import CROWD, IGNORE
 from detmap.kernels.scan import json_records as scanner
 from detmap.kernels.scan.json_syntax import CLOSE_ARRAY, OPEN_ARRAY, OPEN_OBJECT
+
+_TURN = re.compile(rb'"rotation"\s*:\s*-?[0.]*[1-9]')
 
 
 class _RecordsAt:
@@ -193,4 +196,5 @@ def read_records(
         names("class_name", scanner.HAS_NAME, '"category_name"'),
         wanted.written(shapes if wanted.deferred else dict(shapes), records.boxes, origin) if wanted.keys else None,
         shapes_in(first_record),
+        wanted.may_be_turned(first_record) and _TURN.search(document.text.data, first, end) is not None,
     ), end
