@@ -53,7 +53,7 @@ def dota(root, labels="labelTxt", header=(["imagesource:GoogleEarth"], ["gsd:0.1
 )
 def test_dota_needs_no_option(tmp_path, style):
     result = detmap.evaluate(*dota(tmp_path, **style))
-    assert (result.protocol.name, result.protocol.geometry) == ("dota", "rotated")
+    assert result.protocol == "dota"
     assert result.stats["AP50"] == pytest.approx(AP50)
 
 

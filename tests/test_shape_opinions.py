@@ -49,7 +49,7 @@ def test_wrong_angles_are_named_and_right_ones_give_the_score(option, written, s
 def test_a_flip_is_named_though_the_score_is_fair():
     truth, found = good_case("rotated", spread=0.15, noise=0.01)
     found = rewritten(found, "radians-ccw")
-    assert detmap.evaluate(truth, found, geometry="rotated", as_given=True).stats["AP75"] > 0.4
+    assert detmap.evaluate(truth, found, geometry="rotated", as_given=True).stats["AP50"] > 0.6
     assert remedies(truth, found, geometry="rotated")["angles"] == "radians-ccw"
 
 

@@ -9,6 +9,7 @@ from detmap.data.detections import Detections
 from detmap.data.frames import Frame, placings
 from detmap.data.ground_truth import GroundTruth
 from detmap.diagnosis.sample import MOST_IMAGES, Picked, Sampler, Tally, first_rows, overlaps_of, tally_of
+from detmap.geometry import geometry_named
 from detmap.joining.placement import Choices, Placement
 from detmap.kernels.overlap.trial import TrialRows
 
@@ -78,9 +79,8 @@ class TrialSet:
 
     def objects_from(self, picked: Picked) -> TrialRows:
         label = self.truth.objects.label[picked.rows]
-        return picked.with_columns(
-            np.full_like(label, -1) if self.choices.class_agnostic else label, self.truth.objects.boxes[picked.rows]
-        )
+        boxes = geometry_named(self.truth.shaped_for or "box").extents(self.truth.objects, picked.rows)
+        return picked.with_columns(np.full_like(label, -1) if self.choices.class_agnostic else label, boxes)
 
     def placing_for(self, sizes: np.ndarray, normalised: bool, frame: Frame | None) -> np.ndarray:
         if frame is not None:

@@ -8,6 +8,7 @@ from itertools import islice
 
 import numpy as np
 
+from detmap.base import memory
 from detmap.base.errors import InputError
 from detmap.data.detections import DetectionColumns, Detections, RunFacts, detections_from
 from detmap.data.file_names import base_name, is_image, stem
@@ -23,6 +24,7 @@ from detmap.formats.image_files import image_sizes
 from detmap.formats.layouts import RunLayout, TruthLayout, refuse_option, wanted_kind
 from detmap.formats.named_boxes import NOT_UNICODE, one_spelling
 from detmap.kernels.flags import DIFFICULT
+from detmap.kernels.overlap.quadrilaterals import measure_quadrilaterals
 
 LABEL_FOLDERS = ("labeltxt", "annfiles")  # how their names start
 _TASK = re.compile(r"(?:task([12])_)?(.+)\.txt", re.IGNORECASE | re.DOTALL)
@@ -69,10 +71,9 @@ def are_results(paths: list[str]) -> bool:
 
 def _enclosing(rows: DotaRows) -> np.ndarray:
     check_corners(rows.corners, rows.origin)
-    boxes = np.empty((len(rows.corners), 4))
-    for column, extreme in enumerate((np.minimum, np.minimum, np.maximum, np.maximum)):
-        first, second, third, fourth = rows.corners.T[column % 2 :: 2]
-        extreme(extreme(first, second), extreme(third, fourth), out=boxes[:, column])
+    count = len(rows.corners)
+    boxes = memory.empty((count, 4))
+    measure_quadrilaterals(rows.corners, boxes, memory.empty(count), np.empty(count, np.uint8))
     return boxes
 
 
@@ -109,7 +110,7 @@ def ground_truth(
         Ids(rows.origin.files, list(files.values())),
         Ids(codes, [usual[str(name)] for name in names]),
         _enclosing(rows),
-        "xyxy",
+        "xywh",
         flags=np.where(flags != 0, DIFFICULT, 0).astype(np.uint8),
         written=_shapes(rows, ("box", "rotated"), layout.geometry),  # `box` is also what no choice gives
     )
@@ -117,6 +118,7 @@ def ground_truth(
         images={image: image for image in images},
         image_sizes=image_sizes(list(paths.values())),
         protocol="dota",
+        format_stated=True,
         image_paths=paths,
         unscored_shapes=_ROTATED,
         notes=notes,
@@ -146,5 +148,5 @@ def detections(name: str, paths: list[str], layout: RunLayout, threads: int | No
     (codes, used), labels = Ids(rows.origin.files).coded(), list(by_class)  # an empty file predicts no class
     classes = Ids(codes, [labels[int(file)] for file in used])
     written = _shapes(rows, ("rotated",), layout.geometry)
-    columns = DetectionColumns(rows.names, classes, _enclosing(rows), rows.measures, "xyxy", written=written)
+    columns = DetectionColumns(rows.names, classes, _enclosing(rows), rows.measures, "xywh", written=written)
     return detections_from(rows.origin, columns, RunFacts(unscored_shapes=_ROTATED))

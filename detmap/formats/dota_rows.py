@@ -68,7 +68,7 @@ def split_worded(fields: list[str], word_at: int) -> tuple[str, list[float]] | N
     return (" ".join(words), numbers) if words and len(numbers) == 9 and not has_spare_numbers else None
 
 
-class _Batch(NamedTuple):
+class _ScannedFiles(NamedTuple):
     numbers: np.ndarray
     names: Ids
     counts: list[int]  # of each file's rows
@@ -87,7 +87,7 @@ def _names(text: np.ndarray, tokens: np.ndarray, unusual: dict[int, str]) -> Ids
     return Ids(tokens, [*names, *unusual.values()])
 
 
-def _read_batch(paths: Sequence[str], word_at: int) -> _Batch:
+def _read_batch(paths: Sequence[str], word_at: int) -> _ScannedFiles:
     contents = list(map(_as_utf8, paths))
     data = b"\n".join([*contents, b""])
     text, room = padded(data), len(data) // _SHORTEST_ROW + 1
@@ -109,7 +109,7 @@ def _read_batch(paths: Sequence[str], word_at: int) -> _Batch:
         at, row = reached
         rows.starts[first_row:row] -= start
         counts.append(row - first_row)
-    return _Batch(rows.numbers[:row], _names(text, rows.words[:row], unusual), counts, rows.starts[:row])
+    return _ScannedFiles(rows.numbers[:row], _names(text, rows.words[:row], unusual), counts, rows.starts[:row])
 
 
 class DotaRows(NamedTuple):

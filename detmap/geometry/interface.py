@@ -44,6 +44,10 @@ class Geometry(ABC):
     has_angles = False  # its shapes may be written with one
     cost = 1  # of one detection, in boxes
 
+    def extents(self, objects: Objects, rows: np.ndarray) -> np.ndarray:
+        """The boxes that right detections of these objects would have."""
+        return objects.boxes[rows]
+
     def adapted(self, protocol: Protocol) -> Protocol:
         """A named protocol with this geometry's default caps, sizes and figures."""
         return replace(protocol, geometry=self.name)

@@ -189,6 +189,15 @@ class Keypoints(ShapeGeometry):
         flags = objects.flags | np.where(is_unlabelled, UNLABELLED, 0).astype(np.uint8)
         return objects._replace(areas=scales, flags=flags, shapes=shapes)
 
+    def extents(self, objects: Objects, rows: np.ndarray) -> np.ndarray:
+        """Around the labelled points, which fill only a part of an object's own box."""
+        if objects.shapes is None or not len(rows):
+            return objects.boxes[rows]
+        points = np.stack([points_of(objects.shapes, row) for row in rows.tolist()])
+        places = np.where(points[..., 2:] > 0, points[..., :2], np.nan)
+        lows, highs = np.fmin.reduce(places, axis=1), np.fmax.reduce(places, axis=1)
+        return np.where((highs > lows).all(axis=1, keepdims=True), np.hstack([lows, highs - lows]), objects.boxes[rows])
+
     def candidates(self, scene: Scene, protocol: Protocol) -> Candidates:
         assert scene.found.shapes is not None
         unseen = scene.found.shapes.details[:, MARKED] == 0 if protocol.drops_unseen_poses else None
