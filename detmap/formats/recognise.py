@@ -10,6 +10,7 @@ from detmap.data.box_formats import checked_format
 from detmap.data.detections import Detections
 from detmap.data.ground_truth import GroundTruth
 from detmap.formats.coco import dataset as coco
+from detmap.formats.coco.blocks import read_in_blocks
 from detmap.formats.coco.records import Wanted
 from detmap.formats.json_document import Document
 from detmap.formats.layouts import RunLayout, TruthLayout, refuse_option
@@ -118,5 +119,6 @@ def json_size(source: object) -> int:
 
 def read_json_predictions(path: str, layout: RunLayout, threads: int | None) -> Detections:
     """These need no ground truth to be read."""
-    content = coco.parse(Document.read(path, threads), Wanted(False, layout.geometry), threads)
+    wanted = Wanted(False, layout.geometry)
+    content = read_in_blocks(path, wanted, threads) or coco.parse(Document.read(path, threads), wanted, threads)
     return coco.detections(content, path, layout.box_format, layout.geometry)

@@ -20,9 +20,8 @@ from detmap.kernels.overlap.poses import (
     VALUES,
     PoseColumn,
     PosePairs,
-    mark_close_poses,
+    close_poses,
     measure_poses,
-    pose_exponents,
 )
 from detmap.protocols.figures import COCO_FIGURES, POSE_FIGURES
 from detmap.protocols.rules import Protocol
@@ -97,28 +96,35 @@ def _scales(shapes: Shapes, rows: np.ndarray, protocol: Protocol) -> np.ndarray:
     return shapes.areas[rows]
 
 
-def _pose_pairs(objects: Shapes, rows: np.ndarray, targets: np.ndarray, protocol: Protocol) -> PosePairs:
-    scales = _scales(objects, targets, protocol) + np.spacing(1)
-    return PosePairs(rows, targets, scales, (np.array(protocol.sigmas, np.float64) * 2) ** 2)
+def _close_pairs(
+    found: Shapes, objects: Shapes, rows: np.ndarray, targets: np.ndarray, protocol: Protocol, least: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The places of the pairs whose OKS may reach `least`, and their similarities by pair and point."""
+    variances = (np.array(protocol.sigmas, np.float64) * 2) ** 2
+    pairs = PosePairs(rows, targets, _scales(objects, targets, protocol) + np.spacing(1), variances)
+    places, exponents = np.empty(len(rows), np.int64), np.empty((len(rows), len(variances)))
+    count = close_poses(PoseColumn(*found), PoseColumn(*objects), pairs, least, places, exponents)
+    return places[:count], np.exp(exponents[:count], out=exponents[:count])
 
 
 def point_similarities(
     found: Shapes, objects: Shapes, rows: np.ndarray, targets: np.ndarray, protocol: Protocol
 ) -> np.ndarray:
     """By pair and point. NaN for a point that is not labelled."""
-    pairs = _pose_pairs(objects, rows, targets, protocol)
-    exponents = np.empty((len(rows), len(pairs.variances)))
-    pose_exponents(PoseColumn(*found), PoseColumn(*objects), pairs, exponents)
-    return np.exp(-exponents)
+    return _close_pairs(found, objects, rows, targets, protocol, 0.0)[1]
 
 
 def _means(similarities: np.ndarray) -> np.ndarray:
     """numpy adds each pair's labelled points as it does for pycocotools, so the bits are the same."""
     is_labelled = ~np.isnan(similarities)
-    counts, means = is_labelled.sum(axis=1), np.zeros(len(similarities))
-    for count in np.flatnonzero(np.bincount(counts)[1:]) + 1:
-        rows = np.flatnonzero(counts == count)
-        means[rows] = similarities[rows][is_labelled[rows]].reshape(-1, count).sum(axis=1) / count
+    counts, means = is_labelled.view(np.uint8).sum(axis=1, dtype=np.int16), np.zeros(len(similarities))
+    order, sizes = np.argsort(counts, kind="stable"), np.bincount(counts)
+    terms = similarities.take(order, axis=0)[is_labelled.take(order, axis=0)]
+    row, term = sizes[:1].sum(), 0
+    for count, size in enumerate(sizes.tolist()):
+        if count and size:
+            means[order[row : row + size]] = terms[term : term + size * count].reshape(size, count).sum(axis=1) / count
+            row, term = row + size, term + size * count
     return means
 
 
@@ -158,7 +164,7 @@ class Keypoints(ShapeGeometry):
         points, count = _point_count(column, self.skeleton(setting.truth)) or 1, len(column.forms)
         details = _layout(written, points, may_be_pairs=not is_truth or setting.truth.skeleton.values == 2)
         poses = Shapes(column.numbers, column.spans, np.empty((count, 4)), np.empty(count), details)
-        if (to_pixels := setting.to_pixels(written)) is not None or is_truth:
+        if (to_pixels := setting.to_pixels(written)) is not None or (is_truth and (details[:, :2] != 3).any()):
             poses = _as_triples(poses, points, to_pixels)
         threads = thread_count(setting.threads, count)
         run_all(
@@ -208,18 +214,13 @@ class Keypoints(ShapeGeometry):
     ) -> np.ndarray:
         own, targets = found.shapes, objects.shapes
         assert own is not None and targets is not None
-        overlaps, is_close = np.zeros(len(pairs.found)), np.empty(len(pairs.found), np.uint8)
-        if not len(overlaps):
-            return overlaps
-        listed = _pose_pairs(targets, pairs.found, pairs.objects, protocol)
-        mark_close_poses(PoseColumn(*own), PoseColumn(*targets), listed, least, is_close)
+        overlaps, step = np.zeros(len(pairs.found)), _AT_ONCE // len(protocol.sigmas or [0]) + 1
+        for first in range(0, len(overlaps), step):
+            part = slice(first, first + step)
+            places, similarities = _close_pairs(own, targets, pairs.found[part], pairs.objects[part], protocol, least)
+            overlaps[part][places] = _means(similarities)
         if protocol.unlabelled_poses == "missed":
-            is_close &= targets.details[pairs.objects, MARKED] > 0
-        close = np.flatnonzero(is_close)
-        for places in np.array_split(close, len(close) * len(listed.variances) // _AT_ONCE + 1):
-            overlaps[places] = _means(
-                point_similarities(own, targets, pairs.found[places], pairs.objects[places], protocol)
-            )
+            overlaps[targets.details[pairs.objects, MARKED] == 0] = 0
         return overlaps
 
     def record_fields(self, table: Found | Objects, row: int) -> dict[str, object]:

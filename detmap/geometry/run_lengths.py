@@ -98,7 +98,7 @@ def masks_from(
     masks, is_string = blank_masks(sizes, written.text, written.spans.copy()), written.forms[rows] >= STRING
     masks.details[:, ESCAPED] = written.forms == ESCAPED_STRING
     encoded, drawn = rows[is_string], rows[~is_string]
-    threads = thread_count(threads, 4 * len(encoded) + 40 * len(drawn))
+    threads = thread_count(threads, 8 * len(encoded) + 50 * len(drawn))
     pieces = 1 if threads == 1 else 4 * threads
     run_all(
         lambda part: _check(masks, encoded[part]), even_slices(len(encoded), pieces if len(encoded) else 0), threads

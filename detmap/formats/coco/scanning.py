@@ -45,30 +45,33 @@ def _rows(records: scanner.Records, rows: slice) -> scanner.Records:
     return scanner.Records(*(column[rows] for column in records))
 
 
+def shortest_record(wanted: Wanted) -> int:
+    return scanner.SHORTEST_WITHOUT_BOX if wanted.keys else scanner.SHORTEST_RECORD
+
+
+def empty_records(room: int, keys: int) -> scanner.Records:
+    image, label, file, class_name, start = (memory.empty(room, np.int64) for _ in range(5))
+    boxes, measure, marks = memory.empty((room, 4)), memory.empty(room), memory.empty(room, np.uint8)
+    noted = memory.empty((room, keys), np.int64)
+    return scanner.Records(image, label, boxes, measure, marks, file, class_name, start, noted)
+
+
 def _scan(
     document: Document, first: int, wanted: Wanted, threads: int, most: int | None
 ) -> tuple[scanner.Records, int, int, int]:
     """The records up to the array's end or its first fault; that position; why it stopped; and all marks."""
     text, stop, schema = document.text, document.size + 1, scanner.Schema(wanted.annotations, key_table(wanted.keys))
-    shortest = scanner.SHORTEST_WITHOUT_BOX if wanted.keys else scanner.SHORTEST_RECORD
     parts = even_slices(stop - first, 1 if threads == 1 else 4 * threads)
     guesses = [scanner.guess_record_start(text, first + part.start, first + part.stop) for part in parts[1:]]
     pieces = list(pairwise([first, *guesses, stop]))
 
     def room_for(piece: tuple[int, int]) -> int:
-        room = (piece[1] - piece[0]) // shortest + 1
+        room = (piece[1] - piece[0]) // shortest_record(wanted) + 1
         room = room if threads == 1 else min(room, scanner.count_byte(text[slice(*piece)], OPEN_OBJECT))
         return room if most is None else min(room, most + 1)
 
     offsets = np.cumsum([0, *run_all(room_for, pieces, threads)]).tolist()
-    image, label, file, class_name, start = (memory.empty(offsets[-1], np.int64) for _ in range(5))
-    boxes, measure, marks = (
-        memory.empty((offsets[-1], 4)),
-        memory.empty(offsets[-1]),
-        memory.empty(offsets[-1], np.uint8),
-    )
-    noted = memory.empty((offsets[-1], len(wanted.keys)), np.int64)
-    records = scanner.Records(image, label, boxes, measure, marks, file, class_name, start, noted)
+    records = empty_records(offsets[-1], len(wanted.keys))
 
     def scan(piece: int, at: int) -> tuple[int, int, int, int]:
         room = _rows(records, slice(offsets[piece], offsets[piece + 1]))

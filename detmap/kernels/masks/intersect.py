@@ -12,7 +12,7 @@ from detmap.kernels.compiling.runtime import (
     inlined,
     kernel,
 )
-from detmap.kernels.masks.strings import HEIGHT, MaskColumn, decode, toggle
+from detmap.kernels.masks.strings import HEIGHT, MaskColumn, area_of, decode, toggle
 
 # Shrunk by 2% of the diagonal, a column has at most 26 runs left.
 BAND_EDGES_PER_COLUMN = 64
@@ -38,14 +38,6 @@ class PairSpace(NamedTuple):
     spare: Indexes
     pool: Indexes  # of objects' edges, emptied when it is full
     pooled: IntegerTable  # where each object lies in it. It starts as zeros
-
-
-@inlined
-def _area_of(edges: Indexes, count: int) -> int:
-    area = 0
-    for pair in range(count >> 1):
-        area += edges[2 * pair + 1] - edges[2 * pair]
-    return area
 
 
 @inlined
@@ -120,7 +112,7 @@ def _prepare(masks: MaskColumn, row: int, band: int, space: PairSpace, edges: In
     if band == 0:
         return decode(masks, row, edges), int(masks.areas[row])
     count = _band_of(masks, row, band, space, edges)
-    return count, _area_of(edges, count)
+    return count, area_of(edges, count)
 
 
 @kernel

@@ -107,6 +107,14 @@ def _put_value(value: int, text: Bytes, at: int) -> int:
     return at + 1
 
 
+@inlined
+def area_of(edges: Indexes, count: int) -> int:
+    area = 0
+    for pair in range(count >> 1):
+        area += edges[2 * pair + 1] - edges[2 * pair]
+    return area
+
+
 @helper
 def measure(edges: Indexes, count: int, masks: MaskColumn, row: int) -> None:
     """Fill in a mask's area and tight box. A run that crosses columns has the full height."""
@@ -115,14 +123,15 @@ def measure(edges: Indexes, count: int, masks: MaskColumn, row: int) -> None:
         masks.areas[row], boxes[row, 0], boxes[row, 1], boxes[row, 2], boxes[row, 3] = 0.0, 0.0, 0.0, 0.0, 0.0
         return
     left, right = edges[0] // height, (edges[count - 1] - 1) // height + 1
-    top, bottom, area = height, 0, 0
+    top, bottom = height, 0
     reciprocal = multiply_low(4, (1 << 62) // height + 1)  # for remainders without division (Lemire et al., 2019)
     for edge in range(0, count, 2):
-        y, run = multiply_high(multiply_low(reciprocal, edges[edge]), height), edges[edge + 1] - edges[edge]
-        top, bottom, area = min(top, y), max(bottom, y + run), area + run
-    masks.areas[row] = area
-    if bottom > height:
-        top, bottom = 0, height
+        y = multiply_high(multiply_low(reciprocal, edges[edge]), height)
+        top, bottom = min(top, y), max(bottom, y + edges[edge + 1] - edges[edge])
+        if bottom > height:  # this also keeps the loop from being vectorised, which is slower
+            top, bottom = 0, height
+            break
+    masks.areas[row] = area_of(edges, count)
     boxes[row, 0], boxes[row, 1], boxes[row, 2], boxes[row, 3] = left, top, right - left, bottom - top
 
 

@@ -5,11 +5,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from detmap.kernels.compiling.runtime import Bytes, Doubles, DoubleTable, Indexes, IntegerTable, inlined, kernel
+from detmap.kernels.compiling.runtime import (
+    Doubles,
+    DoubleTable,
+    Indexes,
+    Integers,
+    IntegerTable,
+    inlined,
+    kernel,
+)
 
 STRIDE, VALUES, MARKED = range(3)  # columns of `details`: a point's places and values, and the points with v > 0
 _FAR = 3.0  # an exponent from which a point adds next to nothing
 _FAR_SIMILARITY = math.exp(-_FAR)
+_NAN_OR_ZERO = np.array([np.nan, 0.0])  # a branch on which points are labelled could not be foreseen
 
 
 class PoseColumn(NamedTuple):
@@ -52,37 +61,37 @@ def _outside(value: float, start: float, size: float) -> float:
 
 
 @inlined
-def _squared_distance(found: PoseColumn, row: int, objects: PoseColumn, target: int, point: int) -> float:
-    """Negative for a point that is not labelled. An object with none is measured by its box."""
-    at, other = found.spans[row, 0] + point * found.details[row, STRIDE], objects.spans[target, 0] + 3 * point
-    x, y, box = found.numbers[at], found.numbers[at + 1], objects.boxes
+def _squared_distances(found: PoseColumn, row: int, objects: PoseColumn, target: int, distances: Doubles) -> None:
+    """NaN for a point that is not labelled. An object with none is measured by its box."""
+    own, other = found.numbers[found.spans[row, 0] :], objects.numbers[objects.spans[target, 0] :]
+    stride, box = found.details[row, STRIDE], objects.boxes[target]
     if objects.details[target, MARKED] == 0:
-        dx, dy = _outside(x, box[target, 0], box[target, 2]), _outside(y, box[target, 1], box[target, 3])
-        return dx * dx + dy * dy
-    dx, dy = x - objects.numbers[other], y - objects.numbers[other + 1]
-    return dx * dx + dy * dy if objects.numbers[other + 2] > 0 else -1.0
+        for point in range(len(distances)):
+            dx, dy = _outside(own[stride * point], box[0], box[2]), _outside(own[stride * point + 1], box[1], box[3])
+            distances[point] = dx * dx + dy * dy
+        return
+    for point in range(len(distances)):
+        dx, dy = own[stride * point] - other[3 * point], own[stride * point + 1] - other[3 * point + 1]
+        distances[point] = dx * dx + dy * dy + _NAN_OR_ZERO[int(other[3 * point + 2] > 0)]
 
 
 @kernel
-def mark_close_poses(found: PoseColumn, objects: PoseColumn, pairs: PosePairs, least: float, is_close: Bytes) -> None:
-    """Whether enough points are near for a pair's OKS to reach `least`."""
-    points = len(pairs.variances)
-    for pair in range(len(pairs.found)):
-        row, target, reach = pairs.found[pair], pairs.objects[pair], 2 * _FAR * pairs.scales[pair]
-        spare = (objects.details[target, MARKED] or points) * (1 - 0.999 * least) / (1 - _FAR_SIMILARITY)
-        far, point = 0, 0
-        while point < points and far <= spare:
-            far += _squared_distance(found, row, objects, target, point) > reach * pairs.variances[point]
-            point += 1
-        is_close[pair] = far <= spare
+def close_poses(
+    found: PoseColumn, objects: PoseColumn, pairs: PosePairs, least: float, places: Integers, exponents: DoubleTable
+) -> int:
+    """List the pairs with enough near points for their OKS to reach `least`, and return their count.
 
-
-@kernel
-def pose_exponents(found: PoseColumn, objects: PoseColumn, pairs: PosePairs, exponents: DoubleTable) -> None:
-    """By pair and point, in pycocotools' order of operations. NaN for a point that is not labelled."""
+    Each gets a row of its points' exponents, worked out in pycocotools' order of operations.
+    """
+    count, variances = 0, pairs.variances
     for pair in range(len(pairs.found)):
-        for point in range(len(pairs.variances)):
-            distance = _squared_distance(found, pairs.found[pair], objects, pairs.objects[pair], point)
-            exponents[pair, point] = (
-                distance / pairs.variances[point] / pairs.scales[pair] / 2 if distance >= 0 else np.nan
-            )
+        own, target, scale = exponents[count], pairs.objects[pair], pairs.scales[pair]
+        _squared_distances(found, pairs.found[pair], objects, target, own)
+        far, points = 0, objects.details[target, MARKED] or len(own)
+        for point in range(len(own)):
+            far += own[point] > 2 * _FAR * scale * variances[point]
+        if points - far * (1 - _FAR_SIMILARITY) >= 0.999 * least * points:
+            for point in range(len(own)):
+                own[point] = -(own[point] / variances[point] / scale / 2)
+            places[count], count = pair, count + 1
+    return count

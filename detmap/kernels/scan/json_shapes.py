@@ -33,9 +33,10 @@ from detmap.kernels.scan.json_syntax import (
     spelling,
     spells,
 )
-from detmap.kernels.scan.numbers import read_double
+from detmap.kernels.scan.numbers import read_double, read_long_decimal
 
 _SIZE, _COUNTS, _NULL = map(spelling, (b'"size"', b'"counts"', b"null"))
+_FIRST_COUNT, _LAST_COUNT = b"0o"
 
 
 class ScannedValues(NamedTuple):
@@ -51,8 +52,10 @@ def _read_list(text: Bytes, at: int, numbers: Doubles, count: int) -> tuple[int,
     at = skip_space(text, at + 1)
     if byte_at(text, at) == CLOSE_ARRAY:
         return at + 1, count
+    are_long = False
     while True:
-        end, numbers[count] = read_double(text, at)
+        end, numbers[count] = read_long_decimal(text, at) if are_long else read_double(text, at)
+        are_long |= end - at > 12
         if end == at:
             return -1, count
         at, count = end if byte_at(text, end) == COMMA else skip_space(text, end), count + 1
@@ -79,18 +82,11 @@ def _read_lists(text: Bytes, at: int, nested: bool, numbers: Doubles, count: int
 
 @inlined
 def _end_of_counts(text: Bytes, at: int) -> int:
-    """The closing quote of a string with no escape but that of the backslash; else -1."""
-    while True:
-        stops = bytes_between(text, at, QUOTE, QUOTE) | bytes_between(text, at, BACKSLASH, BACKSLASH)
-        if stops == 0:
-            at += BLOCK
-            continue
-        at += trailing_zeros(stops)
-        if byte_at(text, at) == QUOTE:
-            return at
-        if byte_at(text, at + 1) != BACKSLASH:
-            return -1
-        at += 2
+    """The closing quote of a string of the characters that counts have; else -1."""
+    while bytes_between(text, at, _FIRST_COUNT, _LAST_COUNT) == (1 << BLOCK) - 1:
+        at += BLOCK
+    at += trailing_zeros(~bytes_between(text, at, _FIRST_COUNT, _LAST_COUNT))
+    return at if byte_at(text, at) == QUOTE and byte_at(text, at - 1) != BACKSLASH else -1
 
 
 @inlined

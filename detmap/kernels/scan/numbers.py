@@ -135,16 +135,17 @@ def _scale(digits: int, power: int) -> float:
     entry = power - _LOWEST_POWER
     shift = leading_zeros(digits)
     digits <<= shift
-    carried = multiply_high(digits, _WIDE_POWERS[entry, 1])
-    low = wrapping_add(multiply_low(digits, _WIDE_POWERS[entry, 0]), carried)
-    high = wrapping_add(multiply_high(digits, _WIDE_POWERS[entry, 0]), int(unsigned_less(low, carried)))
-    # The true product is less than two units of `low` above this one, so only a near half is in doubt.
+    high = multiply_high(digits, _WIDE_POWERS[entry, 0])
     spare_bits = 10 + shift_right(high, 63)
     half = 1 << (spare_bits - 1)
     rest = high & (2 * half - 1)
-    # It is one test, since `low` alone is often 0 or -1.
-    if shift_right(wrapping_add(low, 1), 1) | (rest + (low & 1) - half) == 0:
-        return np.nan
+    if unsigned_less(half - rest, 2):  # only this near a half do the lower bits matter
+        carried = multiply_high(digits, _WIDE_POWERS[entry, 1])
+        low = wrapping_add(multiply_low(digits, _WIDE_POWERS[entry, 0]), carried)
+        rest += unsigned_less(low, carried)
+        # The true product is less than two units of `low` above this one.
+        if (rest == half and low == 0) or (rest == half - 1 and low == -1):
+            return np.nan
     mantissa = shift_right(high, spare_bits) + int(rest >= half)
     exponent = _WIDE_POWERS[entry, 2] - shift + spare_bits + 53
     # The mantissa's own leading bit completes the bias of 1023, and a carry out of it raises the exponent.
@@ -186,7 +187,7 @@ def _read_any_double(text: Bytes, start: int) -> tuple[int, float]:
 
 
 @inlined
-def _read_long_decimal(text: Bytes, start: int) -> tuple[int, float]:
+def read_long_decimal(text: Bytes, start: int) -> tuple[int, float]:
     """As `read_double`. Nothing branches on the length of a number like 40.869590759277344, as float32 is written."""
     stops = ~(bytes_between(text, start, ZERO, NINE) | bytes_between(text, start + BLOCK, ZERO, NINE) << BLOCK)
     point, length = trailing_zeros(stops), trailing_zeros(stops & wrapping_add(stops, -1))
@@ -228,4 +229,4 @@ def read_double(text: Bytes, start: int) -> tuple[int, float]:
         whole = (1 << 8 * point) - 1
         digits = _combine((word & whole) | (shift_right(word, 8) & ~whole), length - 1)
         return start + length, digits / _EXACT_POWERS[length - 1 - point]
-    return _read_long_decimal(text, start)
+    return read_long_decimal(text, start)

@@ -329,10 +329,12 @@ def admit(inputs: Inputs, rows: Indexes, rules: Rules, fates: Fates, classes: In
         label = inputs.found.label[row]
         rank, verdict = classes[label, _SEEN], classes[label, _VERDICT]
         area = inputs.areas[row] if len(inputs.areas) else inputs.boxes[row, 2] * inputs.boxes[row, 3]
-        classes[label, _SEEN] = rank + (area >= 0)
+        if area < 0:
+            fates.rank[row], fates.state[row] = -1, 0
+            continue
+        classes[label, _SEEN] = rank + 1
         over_cap = (rank >= rules.class_cap) | (position >= rules.image_cap)
-        is_empty = (area < 0) | (rules.drop_empty & (area == 0))
-        dropped = over_cap | (rules.federated & (verdict & VERIFIED == 0)) | is_empty
+        dropped = over_cap | (rules.federated & (verdict & VERIFIED == 0)) | (rules.drop_empty & (area == 0))
         counts = ~dropped & (verdict & NOT_EXHAUSTIVE == 0)
         fates.rank[row] = (position if by_image else rank) | -int(dropped)
         fates.state[row] = _ranges_holding(area, rules.ranges) * counts
