@@ -1,6 +1,7 @@
-"""pycocotools' classes, on detmap's kernels. The modules have pycocotools' names."""
+"""The classes of pycocotools, faster-coco-eval and lvis, on detmap's kernels. The modules have their names."""
 
 from detmap.compat.coco import COCO
 from detmap.compat.cocoeval import COCOeval, Params
+from detmap.compat.installing import install
 
-__all__ = ["COCO", "COCOeval", "Params"]
+__all__ = ["COCO", "COCOeval", "Params", "install"]
