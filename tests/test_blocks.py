@@ -7,11 +7,12 @@ import detmap
 from detmap import InputError
 from detmap.formats.coco import blocks
 from detmap.formats.coco.records import Wanted
-from support import scenes, shape_scenes
+from support import polygons, scenes, shape_scenes
 from support.writers import saved
 
 SCENES = {
     "box": lambda: scenes.natural(0, images=30),
+    "mask": lambda: polygons.awkward(4, with_boxes=True),
     "keypoints": lambda: shape_scenes.poses(0),
     "rotated": lambda: shape_scenes.rotated(*shape_scenes.rectangles(0)),
 }
@@ -20,7 +21,7 @@ SCENES = {
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
     monkeypatch.setattr(blocks, "BLOCK_BYTES", 1500)
-    monkeypatch.setattr(blocks, "MARGIN", 4000)
+    monkeypatch.setattr(blocks, "MARGIN", 30_000)
 
 
 @pytest.mark.parametrize("indent", [None, 2])

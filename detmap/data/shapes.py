@@ -30,7 +30,7 @@ class WrittenColumn(NamedTuple):
 
     forms: np.ndarray
     spans: np.ndarray  # in `text` for a string, and else in `numbers`
-    sizes: np.ndarray  # the height and width that run lengths claim, or NaN
+    sizes: np.ndarray  # the height and width that run lengths claim; meaningless in other rows
     numbers: np.ndarray
     text: np.ndarray
 

@@ -1,7 +1,7 @@
 """Read a large, plain list of COCO results block by block, so that the file is never in memory whole.
 
 Each block is scanned while it is still in the CPU's cache. Whatever needs the text again (ids that are no integers,
-names, counts strings, unusual records, faults) is left to `scanning`, which reads the whole file.
+names, unusual records, faults) is left to `scanning`, which reads the whole file.
 """
 
 import os
@@ -14,16 +14,16 @@ from detmap.base import memory
 from detmap.base.errors import reading
 from detmap.base.threads import even_slices, run_all, thread_count
 from detmap.data.ids import Ids
-from detmap.data.shapes import WrittenColumn, empty_column
+from detmap.data.shapes import WrittenColumn
 from detmap.formats.coco.noted_values import key_table
 from detmap.formats.coco.records import Columns, RecordOrigin, Wanted
 from detmap.formats.coco.scanning import empty_records, shortest_record
 from detmap.formats.files import BYTES_PER_ROW, LARGEST_FILE, padded
 from detmap.formats.json_document import Document
 from detmap.geometry import shapes_in
-from detmap.kernels.flags import NOTHING, PARTS
+from detmap.kernels.flags import COUNTS, ESCAPED_STRING, OTHER_FORM, STRING
 from detmap.kernels.scan import json_records as scanner
-from detmap.kernels.scan.json_shapes import ScannedValues, scan_values
+from detmap.kernels.scan.json_shapes import ScannedValues, gather_strings, scan_values
 from detmap.kernels.scan.json_syntax import OPEN_ARRAY, end_of_space
 from detmap.kernels.scan.numbers import PADDING
 
@@ -49,6 +49,7 @@ class _Progress(NamedTuple):
     end: int  # in the file
     rows: int
     numbers: int
+    characters: int  # of counts strings
 
 
 class _BlockReader:
@@ -57,18 +58,19 @@ class _BlockReader:
         self.schema = scanner.Schema(False, key_table(wanted.keys))
         self.parts = even_slices(size, size // BLOCK_BYTES)
         self.progress: list[Future[_Progress]] = [Future() for _ in range(len(self.parts) + 1)]
-        self.progress[0].set_result(_Progress(first, 0, 0))
+        self.progress[0].set_result(_Progress(first, 0, 0, 0))
         self.idle: list[_Space] = []
         # Only the pages that are written to take memory.
         room = size // shortest_record(wanted) + 1
         self.records, self.numbers = empty_records(room, 0), np.empty(size // 2 if wanted.keys else 0)
         self.forms = np.zeros((len(wanted.keys), room), np.uint8)
-        self.spans = np.zeros((len(wanted.keys), room, 2), np.int64)
+        self.spans, self.sizes = np.zeros((len(wanted.keys), room, 2), np.int64), np.zeros((len(wanted.keys), room, 2))
+        self.strings = np.empty(size if wanted.keys else 0, np.uint8)
 
     def _space(self) -> _Space:
         length, keys = 2 * (BLOCK_BYTES + MARGIN), len(self.wanted.keys)
         room = length // shortest_record(self.wanted) + 1
-        values = np.empty(keys * room, np.uint8), np.empty((keys * room, 2), np.int64), np.empty((room, 2))
+        values = np.empty(keys * room, np.uint8), np.empty((keys * room, 2), np.int64), np.empty((keys * room, 2))
         return _Space(
             memory.empty(length + PADDING, np.uint8),
             empty_records(room, keys),
@@ -95,17 +97,18 @@ class _BlockReader:
             raise _NotPlain
         return shift + start, shift + end, count
 
-    def _scan_shapes(self, count: int, space: _Space) -> tuple[dict[int, slice], int]:
-        """Where in the space the rows of each key are that some record has, and the count of their numbers."""
+    def _scan_shapes(self, count: int, space: _Space) -> tuple[dict[int, ScannedValues], int]:
+        """The values under each key that some record has, and the count of their numbers."""
         places, used = {}, 0
         for key, starts in enumerate(space.records.noted[:count].T):
             if starts.any():
-                places[key] = rows = slice(key * count, (key + 1) * count)
-                own = space.values._replace(forms=space.values.forms[rows], spans=space.values.spans[rows])
+                rows = slice(key * count, (key + 1) * count)
+                forms, spans, sizes, numbers = space.values
+                places[key] = own = ScannedValues(forms[rows], spans[rows], sizes[rows], numbers)
                 scan_values(space.text, np.ascontiguousarray(starts), own, used)
-                if own.forms.max() > PARTS:
+                if own.forms.max() == OTHER_FORM:
                     raise _NotPlain
-                used = int(own.spans[-1, 1])
+                used = int(own.spans[:, 1].max(initial=used, where=own.forms < STRING))
         return places, used
 
     def read(self, block: int) -> None:
@@ -122,26 +125,29 @@ class _BlockReader:
         except BaseException as error:
             self.progress[block + 1].set_exception(error)
             raise
-        self.progress[block + 1].set_result(_Progress(end, before.rows + count, before.numbers + used))
+        lengths = (np.diff(own.spans)[:, 0].sum(where=own.forms == ESCAPED_STRING) for own in places.values())
+        after = _Progress(end, before.rows + count, before.numbers + used, before.characters + int(sum(lengths)))
+        self.progress[block + 1].set_result(after)
         rows = slice(before.rows, before.rows + count)
-        for whole, own in zip(self.records[:4], space.records, strict=False):
-            whole[rows] = own[:count]
+        for whole, column in zip(self.records[:4], space.records, strict=False):
+            whole[rows] = column[:count]
         self.numbers[before.numbers : before.numbers + used] = space.values.numbers[:used]
-        for key, place in places.items():
-            self.forms[key, rows], self.spans[key, rows] = (
-                space.values.forms[place],
-                space.values.spans[place] + before.numbers,
-            )
+        characters = before.characters
+        for key, own in places.items():
+            if own.forms.max() >= COUNTS:
+                self.sizes[key, rows] = own.sizes
+                characters = gather_strings(space.text, own.forms, own.spans, self.strings, characters)
+            self.forms[key, rows] = own.forms
+            self.spans[key, rows] = own.spans + (before.numbers * (own.forms < STRING))[:, None]
         self.idle.append(space)
 
     def columns(self, held_shapes: frozenset[str]) -> Columns:
-        _, count, used = self.progress[-1].result()
+        _, count, used, characters = self.progress[-1].result()
         image, label, boxes, scores = (column[:count] for column in self.records[:4])
         origin, shapes = RecordOrigin(self.path, "coco"), dict[str, WrittenColumn]()
-        for key, forms, spans in zip(self.wanted.keys, self.forms[:, :count], self.spans[:, :count], strict=True):
-            shapes[key] = empty_column(count)
-            if forms.max() != NOTHING:
-                shapes[key] = shapes[key]._replace(forms=forms, spans=spans, numbers=self.numbers[:used])
+        for place, key in enumerate(self.wanted.keys):
+            forms, spans, sizes = (table[place, :count] for table in (self.forms, self.spans, self.sizes))
+            shapes[key] = WrittenColumn(forms, spans, sizes, self.numbers[:used], self.strings[:characters])
         written = self.wanted.written(shapes, boxes, origin) if shapes else None
         flags = np.zeros(count, np.uint8)
         return Columns(
@@ -160,7 +166,7 @@ def read_in_blocks(path: str, wanted: Wanted, threads: int | None) -> Columns | 
     ):
         return None
     wanted = wanted.settled(record)
-    if any(isinstance(record.get(key), str | dict) for key in ("image_id", "file_name", "category_name", *wanted.keys)):
+    if any(isinstance(record.get(key), str) for key in ("image_id", "file_name", "category_name")):
         return None
     reader = _BlockReader(path, size, first, wanted)
     try:

@@ -6,6 +6,8 @@ stops, so they come in pairs.
 
 from typing import NamedTuple
 
+import numpy as np
+
 from detmap.kernels.compiling.machine import byte_at, multiply_high, multiply_low, unsigned_less
 from detmap.kernels.compiling.runtime import (
     Bytes,
@@ -23,6 +25,11 @@ HEIGHT, WIDTH, ESCAPED = range(3)  # columns of `details`. An escaped string has
 BAD_CHARACTER, BAD_RUN, TOO_LONG, TOO_SHORT = -1, -2, -3, -4
 LONGEST_COUNT = 7  # characters
 _FIRST_CODE, _MORE, _SIGN, _BACKSLASH = 48, 32, 16, 92
+# By character: its worth as the last of a value, and as an earlier one. Any other gives a run far below zero.
+_LAST_GROUPS, _FIRST_GROUPS = np.full((2, 256), -(2**56), np.int64)
+_LAST_GROUPS[_FIRST_CODE : _FIRST_CODE + _MORE] = (np.arange(_MORE) ^ _SIGN) - _SIGN
+_FIRST_GROUPS[_FIRST_CODE + _MORE : _FIRST_CODE + 2 * _MORE] = np.arange(_MORE)
+_FIRST_GROUPS[_BACKSLASH] = _FIRST_GROUPS[0]
 
 
 class MaskColumn(NamedTuple):
@@ -51,8 +58,8 @@ def closed(edges: Indexes, count: int, pixels: int) -> int:
 
 
 @inlined
-def _long_value(text: Bytes, at: int, stop: int, escaped: int) -> tuple[int, int]:
-    """The end of a value of several characters, or a negative one; and the value."""
+def _value_at(text: Bytes, at: int, stop: int, escaped: int) -> tuple[int, int]:
+    """The end of a value, or -1; and the value."""
     value, shift = 0, 0
     while at < stop and shift < 5 * LONGEST_COUNT:
         code = byte_at(text, at) - _FIRST_CODE
@@ -76,23 +83,23 @@ def decode(masks: MaskColumn, row: int, edges: Indexes) -> int:
     pixels = masks.details[row, HEIGHT] * masks.details[row, WIDTH]
     count, position, runs, last, before_last = 0, 0, 0, 0, 0
     while at < stop:
-        code = byte_at(text, at) - _FIRST_CODE
-        if unsigned_less(code, _MORE):
-            at, value = at + 1, (code ^ _SIGN) - _SIGN
-        else:
-            at, value = _long_value(text, at, stop, masks.details[row, ESCAPED])
-            if at < 0:
-                return BAD_CHARACTER
+        at, value = _value_at(text, at, stop, masks.details[row, ESCAPED])
         run = value + before_last
-        before_last, last, runs = last if runs > 1 else 0, run, runs + 1
-        position += run
-        if run > 0:
+        if at < 0 or run < 0:
+            return BAD_CHARACTER if at < 0 else BAD_RUN
+        before_last, last, runs, position = last if runs > 1 else 0, run, runs + 1, position + run
+        count = toggle(edges, count, position)
+        # Nearly all values go through this shorter loop: those of one or two characters, with a run that is not empty.
+        while runs > 2 and at + 1 < stop:
+            run, length = before_last + _LAST_GROUPS[byte_at(text, at)], 1
+            if run <= 0:
+                run = before_last + _FIRST_GROUPS[byte_at(text, at)] + 32 * _LAST_GROUPS[byte_at(text, at + 1)]
+                length = 2
+                if run <= 0:
+                    break
+            position += run
             edges[count] = position
-            count += 1
-        elif run == 0:
-            count = toggle(edges, count, position)
-        else:
-            return BAD_RUN
+            at, count, before_last, last = at + length, count + 1, last, run
     if position != pixels:
         return TOO_LONG if position > pixels else TOO_SHORT
     return closed(edges, count, pixels)
@@ -123,15 +130,15 @@ def measure(edges: Indexes, count: int, masks: MaskColumn, row: int) -> None:
         masks.areas[row], boxes[row, 0], boxes[row, 1], boxes[row, 2], boxes[row, 3] = 0.0, 0.0, 0.0, 0.0, 0.0
         return
     left, right = edges[0] // height, (edges[count - 1] - 1) // height + 1
-    top, bottom = height, 0
+    top, bottom, area = height, 0, 0
     reciprocal = multiply_low(4, (1 << 62) // height + 1)  # for remainders without division (Lemire et al., 2019)
     for edge in range(0, count, 2):
-        y = multiply_high(multiply_low(reciprocal, edges[edge]), height)
-        top, bottom = min(top, y), max(bottom, y + edges[edge + 1] - edges[edge])
+        y, run = multiply_high(multiply_low(reciprocal, edges[edge]), height), edges[edge + 1] - edges[edge]
+        top, bottom, area = min(top, y), max(bottom, y + run), area + run
         if bottom > height:  # this also keeps the loop from being vectorised, which is slower
-            top, bottom = 0, height
+            top, bottom, area = 0, height, area_of(edges, count)
             break
-    masks.areas[row] = area_of(edges, count)
+    masks.areas[row] = area
     boxes[row, 0], boxes[row, 1], boxes[row, 2], boxes[row, 3] = left, top, right - left, bottom - top
 
 

@@ -9,12 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from detmap.kernels.compiling.machine import (
-    BLOCK,
     byte_at,
-    bytes_between,
     multiply_high,
     multiply_low,
-    trailing_zeros,
     word_at,
 )
 from detmap.kernels.compiling.runtime import (
@@ -28,6 +25,7 @@ from detmap.kernels.compiling.runtime import (
     kernel,
 )
 from detmap.kernels.flags import CROWD, IGNORE
+from detmap.kernels.scan.json_shapes import past_plain_shape
 from detmap.kernels.scan.json_syntax import (
     BACKSLASH,
     CLOSE_ARRAY,
@@ -36,7 +34,6 @@ from detmap.kernels.scan.json_syntax import (
     OPEN_ARRAY,
     OPEN_OBJECT,
     QUOTE,
-    SPACE,
     fault_at,
     is_space,
     skip_colon,
@@ -46,7 +43,7 @@ from detmap.kernels.scan.json_syntax import (
     spelling,
     spells,
 )
-from detmap.kernels.scan.numbers import MOST_DIGITS, NINE, ZERO, read_double, scan_number
+from detmap.kernels.scan.numbers import MOST_DIGITS, ZERO, read_double, scan_number
 
 # The marks of a record, beside CROWD and IGNORE.
 UNUSUAL, HAS_FILE, IMAGE_TOKEN, CLASS_TOKEN, HAS_NAME = 4, 8, 16, 32, 64
@@ -86,19 +83,6 @@ def _note_value(text: Bytes, key: int, value: int, keys: IntegerTable, records: 
             records.noted[row, place] = value
             return True
     return False
-
-
-@inlined
-def _past_flat_list(text: Bytes, start: int) -> int:
-    """The end of a list that holds nothing but what numbers are made of, or `start`. `scan_values` checks it."""
-    at = start + 1
-    while byte_at(text, start) == OPEN_ARRAY:
-        others = ~(bytes_between(text, at, COMMA, NINE) | bytes_between(text, at, SPACE, SPACE)) & (1 << BLOCK) - 1
-        if others:
-            at += trailing_zeros(others)
-            return at + 1 if byte_at(text, at) == CLOSE_ARRAY else start
-        at += BLOCK
-    return start
 
 
 @inlined
@@ -226,7 +210,7 @@ def _read_record(text: Bytes, at: int, schema: Schema, records: Records, row: in
         elif field != _OTHER and (end == at or seen >> field & 1):
             added = UNUSUAL
         seen, marks = seen | 1 << field, marks | added
-        end = _past_flat_list(text, at) if is_shape else end
+        end = past_plain_shape(text, at) if is_shape else end
         at = end if end > at else skip_value(text, at)
         if at < 0:
             return at, marks

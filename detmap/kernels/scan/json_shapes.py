@@ -1,6 +1,6 @@
 """Read the values that the record scanner noted: numbers, lists of them, and run lengths.
 
-Flat lists are checked here, and the rest is known to be valid JSON. Whatever is not spelled in the usual way
+Lists of numbers are checked here, and the rest is known to be valid JSON. Whatever is not spelled in the usual way
 becomes OTHER_FORM.
 """
 
@@ -28,12 +28,13 @@ from detmap.kernels.scan.json_syntax import (
     OPEN_ARRAY,
     OPEN_OBJECT,
     QUOTE,
+    SPACE,
     skip_colon,
     skip_space,
     spelling,
     spells,
 )
-from detmap.kernels.scan.numbers import read_double, read_long_decimal
+from detmap.kernels.scan.numbers import NINE, read_double, read_long_decimal
 
 _SIZE, _COUNTS, _NULL = map(spelling, (b'"size"', b'"counts"', b"null"))
 _FIRST_COUNT, _LAST_COUNT = b"0o"
@@ -74,8 +75,8 @@ def _read_lists(text: Bytes, at: int, nested: bool, numbers: Doubles, count: int
             return at, count
         numbers[count] = np.nan
         at, count = skip_space(text, at), count + 1
-        if byte_at(text, at) == CLOSE_ARRAY:
-            return at + 1, count
+        if byte_at(text, at) != COMMA:
+            return at + 1 if byte_at(text, at) == CLOSE_ARRAY else -1, count
         at = skip_space(text, at + 1)
     return -1, count
 
@@ -87,6 +88,48 @@ def _end_of_counts(text: Bytes, at: int) -> int:
         at += BLOCK
     at += trailing_zeros(~bytes_between(text, at, _FIRST_COUNT, _LAST_COUNT))
     return at if byte_at(text, at) == QUOTE and byte_at(text, at - 1) != BACKSLASH else -1
+
+
+@inlined
+def _of_numbers(text: Bytes, at: int) -> int:
+    return bytes_between(text, at, COMMA, NINE) | bytes_between(text, at, SPACE, SPACE)
+
+
+@inlined
+def _past_flat_list(text: Bytes, at: int) -> int:
+    """The end of a list that holds nothing but what numbers are made of, or -1."""
+    end = at + 1
+    while _of_numbers(text, end) == (1 << BLOCK) - 1:
+        end += BLOCK
+    end += trailing_zeros(~_of_numbers(text, end))
+    return end + 1 if byte_at(text, end) == CLOSE_ARRAY else -1
+
+
+@inlined
+def _past_run_lengths(text: Bytes, at: int) -> int:
+    """The end of a size and a counts string as pycocotools orders them, or -1."""
+    if not spells(text, at + 1, _SIZE):
+        return -1
+    at = skip_colon(text, at + 1 + _SIZE[1])
+    at = _past_flat_list(text, at) if at >= 0 and byte_at(text, at) == OPEN_ARRAY else -1
+    if at < 0 or byte_at(text, at) != COMMA or not spells(text, skip_space(text, at + 1), _COUNTS):
+        return -1
+    at = skip_colon(text, skip_space(text, at + 1) + _COUNTS[1])
+    at = _end_of_counts(text, at + 1) if at >= 0 and byte_at(text, at) == QUOTE else -1
+    return at + 2 if at >= 0 and byte_at(text, at + 1) == CLOSE_OBJECT else -1
+
+
+@helper
+def past_plain_shape(text: Bytes, at: int) -> int:
+    """The end of a value in one of the commonest forms, whose inside is left for later checks; or `at`."""
+    if byte_at(text, at) == OPEN_OBJECT:
+        return max(_past_run_lengths(text, at), at)
+    if byte_at(text, at) != OPEN_ARRAY:
+        return at
+    if byte_at(text, at + 1) != OPEN_ARRAY:
+        return max(_past_flat_list(text, at), at)
+    end = _past_flat_list(text, at + 1)
+    return end + 1 if end >= 0 and byte_at(text, end) == CLOSE_ARRAY else at
 
 
 @inlined
@@ -135,3 +178,15 @@ def scan_values(text: Bytes, starts: Integers, values: ScannedValues, count: int
             end, values.numbers[count] = read_double(text, at)
             count += end > at
             values.forms[row], values.spans[row, 1] = NUMBERS if end > at else OTHER_FORM, count
+
+
+@kernel
+def gather_strings(text: Bytes, forms: Bytes, spans: IntegerTable, gathered: Bytes, used: int) -> int:
+    """Copy the strings end to end from `used` on, make their spans point there, and return where they end."""
+    for row in range(len(forms)):
+        if forms[row] == ESCAPED_STRING:
+            source, target = text[spans[row, 0] : spans[row, 1]], gathered[used:]
+            for at in range(len(source)):
+                target[at] = source[at]
+            spans[row, 0], spans[row, 1], used = used, used + len(source), used + len(source)
+    return used
