@@ -59,3 +59,13 @@ def test_a_broken_file_is_refused(damage, thread_count, tmp_path):
     paths[1].write_text(damage(paths[1].read_text()))
     with pytest.raises(InputError):
         detmap.evaluate(*paths, threads=thread_count)
+
+
+def test_points_are_exact_and_their_confidences_keep_six_decimals_and_their_sign(tmp_path):
+    truth, found = SCENES["keypoints"]()
+    found[5]["keypoints"][2:15:3] = [0.0, 1e-9, 0.0000001234567, 1.25, -0.123456789]
+    columns = blocks.read_in_blocks(str(saved(tmp_path, truth, found)[1]), Wanted(False, "keypoints"), 1)
+    read, given = columns.written.columns["keypoints"].numbers.reshape(-1, 3), [row["keypoints"] for row in found]
+    given = np.reshape(given, (-1, 3))
+    assert np.array_equal(read[:, :2], given[:, :2]) and np.array_equal(np.sign(read), np.sign(given))
+    assert read == pytest.approx(given, abs=1e-6)

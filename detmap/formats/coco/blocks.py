@@ -29,6 +29,7 @@ from detmap.kernels.scan.numbers import PADDING
 
 BLOCK_BYTES = 1 << 20
 MARGIN = 1 << 14  # read on both sides of a block, to find where its records start and end
+_WITH_CONFIDENCES = "keypoints"  # of which only the sign is ever read
 
 
 class _NotPlain(Exception):
@@ -105,7 +106,9 @@ class _BlockReader:
                 rows = slice(key * count, (key + 1) * count)
                 forms, spans, sizes, numbers = space.values
                 places[key] = own = ScannedValues(forms[rows], spans[rows], sizes[rows], numbers)
-                scan_values(space.text, np.ascontiguousarray(starts), own, used)
+                scan_values(
+                    space.text, np.ascontiguousarray(starts), own, used, self.wanted.keys[key] == _WITH_CONFIDENCES
+                )
                 if own.forms.max() == OTHER_FORM:
                     raise _NotPlain
                 used = int(own.spans[:, 1].max(initial=used, where=own.forms < STRING))

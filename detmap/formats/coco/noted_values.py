@@ -37,7 +37,7 @@ def noted_column(
 
     def scan(part: slice) -> None:
         own = ScannedValues(values.forms[part], values.spans[part], values.sizes[part], numbers)
-        scan_values(document.text, starts[part], own, int(firsts[part.start]))
+        scan_values(document.text, starts[part], own, int(firsts[part.start]), False)
 
     run_all(scan, even_slices(count, threads), threads)
     has_strings = ((values.forms >= STRING) & (values.forms != OTHER_FORM)).any()

@@ -34,7 +34,7 @@ from detmap.kernels.scan.json_syntax import (
     spelling,
     spells,
 )
-from detmap.kernels.scan.numbers import NINE, read_double, read_long_decimal
+from detmap.kernels.scan.numbers import NINE, read_confidence, read_double, read_long_decimal
 
 _SIZE, _COUNTS, _NULL = map(spelling, (b'"size"', b'"counts"', b"null"))
 _FIRST_COUNT, _LAST_COUNT = b"0o"
@@ -48,14 +48,17 @@ class ScannedValues(NamedTuple):
 
 
 @inlined
-def _read_list(text: Bytes, at: int, numbers: Doubles, count: int) -> tuple[int, int]:
+def _read_list(text: Bytes, at: int, numbers: Doubles, count: int, rough: bool) -> tuple[int, int]:
     """The end of a flat list of numbers, or -1; and the new count."""
     at = skip_space(text, at + 1)
     if byte_at(text, at) == CLOSE_ARRAY:
         return at + 1, count
-    are_long = False
+    are_long, third = False, count + 2 if rough else -1
     while True:
-        end, numbers[count] = read_long_decimal(text, at) if are_long else read_double(text, at)
+        if count == third:
+            (end, numbers[count]), third = read_confidence(text, at), third + 3
+        else:
+            end, numbers[count] = read_long_decimal(text, at) if are_long else read_double(text, at)
         are_long |= end - at > 12
         if end == at:
             return -1, count
@@ -66,11 +69,11 @@ def _read_list(text: Bytes, at: int, numbers: Doubles, count: int) -> tuple[int,
 
 
 @helper
-def _read_lists(text: Bytes, at: int, nested: bool, numbers: Doubles, count: int) -> tuple[int, int]:
+def _read_lists(text: Bytes, at: int, nested: bool, numbers: Doubles, count: int, rough: bool) -> tuple[int, int]:
     """As `_read_list`, or for a list of such lists."""
     at = skip_space(text, at + 1) if nested else at
     while byte_at(text, at) == OPEN_ARRAY:
-        at, count = _read_list(text, at, numbers, count)
+        at, count = _read_list(text, at, numbers, count, rough)
         if at < 0 or not nested:
             return at, count
         numbers[count] = np.nan
@@ -99,6 +102,8 @@ def _of_numbers(text: Bytes, at: int) -> int:
 def _past_flat_list(text: Bytes, at: int) -> int:
     """The end of a list that holds nothing but what numbers are made of, or -1."""
     end = at + 1
+    while _of_numbers(text, end) & _of_numbers(text, end + BLOCK) == (1 << BLOCK) - 1:
+        end += 2 * BLOCK
     while _of_numbers(text, end) == (1 << BLOCK) - 1:
         end += BLOCK
     end += trailing_zeros(~_of_numbers(text, end))
@@ -147,7 +152,7 @@ def _read_run_lengths(text: Bytes, at: int, values: ScannedValues, row: int, cou
             form, values.spans[row, 0], values.spans[row, 1] = ESCAPED_STRING, at + 1, end
             at = end + 1 if end >= 0 else end
         else:
-            at, end = _read_lists(text, at, False, values.numbers, count)
+            at, end = _read_lists(text, at, False, values.numbers, count, False)
             if not is_size:
                 form, values.spans[row, 0], values.spans[row, 1], count = COUNTS, count, end, end
             elif end == count + 2:
@@ -159,8 +164,11 @@ def _read_run_lengths(text: Bytes, at: int, values: ScannedValues, row: int, cou
 
 
 @kernel
-def scan_values(text: Bytes, starts: Integers, values: ScannedValues, count: int) -> None:
-    """Read the value at each start, where 0 means none. Numbers go from `count` on, one for two bytes at most."""
+def scan_values(text: Bytes, starts: Integers, values: ScannedValues, count: int, rough: bool) -> None:
+    """Read the value at each start, where 0 means none. Numbers go from `count` on, one for two bytes at most.
+
+    With `rough`, every third number of a list is a confidence.
+    """
     for row in range(len(starts)):
         at, first = starts[row], count
         values.sizes[row, 0], values.sizes[row, 1] = np.nan, np.nan
@@ -171,7 +179,7 @@ def scan_values(text: Bytes, starts: Integers, values: ScannedValues, count: int
             values.forms[row], count = _read_run_lengths(text, at, values, row, count)
         elif byte_at(text, at) == OPEN_ARRAY:
             nested = byte_at(text, skip_space(text, at + 1)) == OPEN_ARRAY
-            end, count = _read_lists(text, at, nested, values.numbers, count)
+            end, count = _read_lists(text, at, nested, values.numbers, count, rough)
             form = NOTHING if count == first else PARTS if nested else NUMBERS
             values.forms[row], values.spans[row, 1] = form if end >= 0 else OTHER_FORM, count
         else:

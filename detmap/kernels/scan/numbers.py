@@ -27,7 +27,7 @@ from detmap.kernels.compiling.runtime import Bytes, helper, inlined
 
 PADDING = 128
 MOST_DIGITS = 18  # as many as always fit in a word
-ZERO, NINE, MINUS, PLUS, POINT, LOWER_E = b"09-+.e"
+ZERO, NINE, MINUS, PLUS, POINT, LOWER_E, _COMMA = b"09-+.e,"
 LOWER_CASE = 0x20
 _ZEROS, _PAST_NINE, _TOP_BITS = (signed(byte * 0x0101010101010101) for byte in (ZERO, 0x76, 0x80))
 _INTEGER_POWERS = 10 ** np.arange(9, dtype=np.int64)
@@ -229,4 +229,15 @@ def read_double(text: Bytes, start: int) -> tuple[int, float]:
         whole = (1 << 8 * point) - 1
         digits = _combine((word & whole) | (shift_right(word, 8) & ~whole), length - 1)
         return start + length, digits / _EXACT_POWERS[length - 1 - point]
+    return read_long_decimal(text, start)
+
+
+@inlined
+def read_confidence(text: Bytes, start: int) -> tuple[int, float]:
+    """As `read_double`, but a number between 0.000001 and 1 is cut to six decimals, which is far quicker."""
+    first = word_at(text, start) ^ _ZEROS ^ (POINT ^ ZERO) << 8
+    digits = bytes_between(text, start + 8, ZERO, NINE)
+    end = start + 8 + trailing_zeros(~digits)
+    if (first & 0xFFFF == 0) & (first != 0) & (_non_digits(first) == 0) & (byte_at(text, end) == _COMMA):
+        return end, _combine(first, 8) / 1e6
     return read_long_decimal(text, start)
