@@ -160,7 +160,13 @@ def _chosen(table: Annotations, images: Catalog, classes: Catalog) -> tuple[Anno
 
 
 def sides_from(
-    truth_set: Any, result_set: Any, image_ids: list[Id], class_ids: list[Id], pooled: bool, geometry: Geometry
+    truth_set: Any,
+    result_set: Any,
+    image_ids: list[Id],
+    class_ids: list[Id],
+    pooled: bool,
+    geometry: Geometry,
+    verified: tuple[Ids, Ids, np.ndarray] | None = None,
 ) -> Sides:
     """As in pycocotools, other images and classes are left out without a word."""
     images, classes = Catalog(in_order(image_ids)), Catalog(list(dict.fromkeys(class_ids)))
@@ -179,7 +185,7 @@ def sides_from(
             objects.values,
             objects.written,
         ),
-        DatasetFacts(images, listed, sizes),
+        DatasetFacts(images, listed, sizes, verified=verified),
     )
     results, image, label = _chosen(_table(result_set, image_ids, False, geometry), images, classes)
     columns = DetectionColumns(

@@ -71,11 +71,12 @@ class COCO:
     cats: dict[Any, Any]
     imgToAnns: dict[Any, list[Any]]
     catToImgs: dict[Any, list[Any]]
+    # An object that pycocotools pickled has only these defaults.
+    _table: Annotations | None = None
+    _source: Any = None  # what the dicts are built from: a document, or results
+    _parent: Any = None  # the ground truth, if these are results
 
     def __init__(self, annotation_file: FilePath | dict[str, Any] | None = None) -> None:
-        self._table: Annotations | None = None
-        self._source: Any = None  # what the dicts are built from: a document, or results
-        self._parent: Any = None  # the ground truth, if these are results
         if annotation_file is None or isinstance(annotation_file, dict):
             self.dataset = annotation_file or {}
             vars(self).update(_indexes({}))

@@ -41,15 +41,7 @@ def assert_as_lvis(path, found, geometry="box"):
 @given(seed=scenes.seeds)
 def test_lvis(seed, geometry, tmp_path):
     truth, found = scenes.awkward(seed) if geometry == "box" else polygons.awkward(seed, seed % 2, crowds=0)
-    random = np.random.default_rng(seed)
-    for entry in truth["categories"]:
-        entry["frequency"] = "rcf"[random.integers(3)]
-    for image in truth["images"]:
-        for key in ("neg_category_ids", "not_exhaustive_category_ids"):
-            image[key] = [entry["id"] for entry in truth["categories"] if random.random() < 0.3]
-    for row in truth["annotations"]:
-        row["ignore"] = int(random.random() < 0.1)
-    assert_as_lvis(coco_truth(tmp_path, truth), found, geometry)
+    assert_as_lvis(coco_truth(tmp_path, scenes.federated(truth, seed)), found, geometry)
 
 
 @needs_real_data

@@ -92,6 +92,19 @@ def natural(seed, images=12, classes=4, crowds=0.0, whole=False):
     return truth, results((*row, score) for row, score in zip(found, scores.tolist(), strict=True))
 
 
+def federated(truth, seed):
+    """The dataset, given LVIS's frequencies, lists of verified classes and `ignore` keys."""
+    random = np.random.default_rng(seed)
+    for entry in truth["categories"]:
+        entry["frequency"] = "rcf"[random.integers(3)]
+    for image in truth["images"]:
+        for key in ("neg_category_ids", "not_exhaustive_category_ids"):
+            image[key] = [entry["id"] for entry in truth["categories"] if random.random() < 0.3]
+    for row in truth["annotations"]:
+        row["ignore"] = int(random.random() < 0.1)
+    return truth
+
+
 def corners(box):
     return [box[0], box[1], box[0] + box[2], box[1] + box[3]]
 

@@ -120,7 +120,7 @@ def _crowd_indexes(images: Sequence[Mapping[str, Any]]) -> dict[Id | None, float
     return {as_id(image): index for image, index in given if isinstance(index, int | float) and abs(index) < 1e300}
 
 
-def _verified(images: Sequence[Mapping[str, Any]], name: str) -> tuple[Ids, Ids, np.ndarray]:
+def verified_labels(images: Sequence[Mapping[str, Any]], name: str) -> tuple[Ids, Ids, np.ndarray]:
     """The classes that LVIS lists for each image."""
     ids = read_ids([image["id"] for image in images], "id", len(images), Origin(name))
     owners, labels, verdicts = [], list[Any](), []
@@ -186,7 +186,7 @@ def ground_truth(dataset: Any, name: str, box_format: str | None = None, geometr
     )
     if images and "neg_category_ids" in images[0]:
         frequencies = {as_id(category["id"]): str(category.get("frequency")) for category in categories}
-        facts = facts._replace(protocol="lvis", verified=_verified(images, name), frequencies=frequencies)
+        facts = facts._replace(protocol="lvis", verified=verified_labels(images, name), frequencies=frequencies)
     objects = ObjectColumns(
         columns.images,
         columns.classes,
