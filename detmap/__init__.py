@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from detmap import compat as compat
     from detmap import leaderboard as leaderboard
     from detmap import plots as plots
+    from detmap import recipes as recipes
     from detmap import report as report
     from detmap import torchmetrics as torchmetrics
     from detmap.api.comparing import compare as compare
@@ -39,7 +40,7 @@ _HOMES = {
     "load_ground_truth": "api.evaluation",
     "rank": "api.ranking",
 }
-_MODULES = ("compat", "leaderboard", "plots", "report", "torchmetrics")
+_MODULES = ("compat", "leaderboard", "plots", "recipes", "report", "torchmetrics")
 __all__ = list(_HOMES)
 
 if not TYPE_CHECKING:  # or a type checker would pass any misspelt name

@@ -21,7 +21,7 @@ LAYERS = [
     {"report"},
     {"api"},
     {"stream", "compat", "leaderboard"},
-    {"torchmetrics", "cli"},
+    {"torchmetrics", "recipes", "cli"},
     {"__main__"},
 ]
 

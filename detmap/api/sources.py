@@ -3,7 +3,7 @@
 import functools
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias, cast
+from typing import Any, NamedTuple, Protocol, TypeAlias, cast
 
 from detmap.api.options import Options
 from detmap.base.errors import shown
@@ -17,8 +17,16 @@ from detmap.formats.files import BYTES_PER_ROW
 from detmap.formats.recognise import json_size, read_json_predictions, read_predictions, read_truth
 from detmap.joining.placement import Placement
 
+
+class ImageResult(Protocol):
+    """Ultralytics' `Results`."""
+
+    @property
+    def orig_shape(self) -> object: ...
+
+
 TruthSource: TypeAlias = FilePath | JsonObject | GroundTruth
-PredictionSource: TypeAlias = FilePath | JsonObject | Sequence[JsonObject] | Detections
+PredictionSource: TypeAlias = FilePath | JsonObject | Sequence[JsonObject] | Sequence[ImageResult] | Detections
 _SMALL_DATASET = 1000  # images; past that, its training split takes too long to read on a mere suspicion
 
 

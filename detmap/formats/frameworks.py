@@ -32,10 +32,14 @@ def _supervision_poses(item: Any) -> dict[str, Any]:
     }
 
 
+def is_ultralytics_result(item: object) -> bool:
+    return hasattr(item, "orig_shape") and hasattr(item, "boxes")
+
+
 def as_image_dict(item: Any, where: str) -> tuple[Mapping[str, Any], str | None]:
     """The item under torchmetrics' keys, and its box format where the object fixes that."""
     if isinstance(item, Mapping):
-        if "image_id" in item and item.keys() <= {"image_id", "width", "height", "orig_size", "size"}:
+        if "image_id" in item and item.keys() <= {"image_id", "width", "height", "orig_size", "size", "file_name"}:
             return {**item, "boxes": ()}, ANY_FORMAT  # torchvision's target for an image without objects
         if "segments_info" in item and "segmentation" in item:
             return {**item, **_segments(item, where)}, ANY_FORMAT
@@ -43,7 +47,7 @@ def as_image_dict(item: Any, where: str) -> tuple[Mapping[str, Any], str | None]
         if (stated := stated_format(item.get("boxes"))) in TORCHVISION_ROTATED:
             return {"corners": renamed.pop("boxes"), **renamed}, ANY_FORMAT
         return renamed, stated and checked_format(stated.lower())
-    if hasattr(item, "orig_shape") and hasattr(item, "boxes"):  # Ultralytics' Results
+    if is_ultralytics_result(item):
         if (boxes := getattr(item, "obb", None) if item.boxes is None else item.boxes) is None:
             raise InputError(f"{where} has no boxes. detmap scores objects, not whole images.")
         return {
@@ -55,6 +59,7 @@ def as_image_dict(item: Any, where: str) -> tuple[Mapping[str, Any], str | None]
             "height": item.orig_shape[0],
             "width": item.orig_shape[1],
             "names": item.names,
+            "file_name": getattr(item, "path", None),
         }, PIXEL_CORNERS
     if hasattr(item, "xyxy") and hasattr(item, "class_id"):  # supervision's Detections
         return {

@@ -12,6 +12,7 @@ from detmap.data.ground_truth import GroundTruth
 from detmap.formats.coco import dataset as coco
 from detmap.formats.coco.blocks import read_in_blocks
 from detmap.formats.coco.records import Wanted
+from detmap.formats.frameworks import is_ultralytics_result
 from detmap.formats.json_document import Document
 from detmap.formats.layouts import RunLayout, TruthLayout, refuse_option
 from detmap.protocols.catalogue import named
@@ -102,6 +103,10 @@ def read_predictions(source: Any, truth: GroundTruth, layout: RunLayout, threads
                 f"These Detections were built as {source.box_format}.", *source.origin.stating(layout.box_format)
             )
         return source
+    if isinstance(source, list | tuple) and source and is_ultralytics_result(source[0]):
+        from detmap.formats import result_objects
+
+        return result_objects.detections(source, layout, threads)
     if is_object:
         return coco.detections(source, "the predictions", layout.box_format, layout.geometry)
     if path.lower().endswith(_TABLES):

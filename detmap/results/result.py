@@ -29,6 +29,7 @@ from detmap.protocols.adjustments import iou_thresholds
 from detmap.protocols.figures import Crowding, Figure
 from detmap.results.class_rows import ClassResult, class_results
 from detmap.results.confidences import checked_conf, checked_confidences, one_number
+from detmap.results.flat_figures import flattened
 from detmap.results.layout import as_html, as_text
 
 if TYPE_CHECKING:
@@ -249,6 +250,11 @@ class Result:
             **self.extras,
         }
         return {key: value if key == "confusion" else strict_json(value) for key, value in content.items()}
+
+    def flat(self, prefix: str = "") -> dict[str, float]:
+        """The figures as plain floats, NaN where undefined, under keys that W&B, MLflow and TensorBoard accept."""
+        overall = {"map": self.map, "map50": self.map50, "map75": self.map75, **self.stats, **self.point.averages()}
+        return flattened(overall | {"confidence": float(self.point.confidence)}, self.per_class, prefix)
 
     def draws(self, groups: Grouping | None = None, resamples: int = 1000, seed: int = 0) -> "Draws":
         """The bootstrap's draws of images or groups, for `sampled` and `samples`."""

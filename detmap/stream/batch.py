@@ -18,11 +18,13 @@ from detmap.data.ids import required_id
 from detmap.data.origin import Origin
 from detmap.formats.coco.dataset import LVIS_LISTS
 from detmap.formats.frameworks import ANY_FORMAT, as_image_dict
-from detmap.stream.shape_readers import READERS, ImageShapes, ShapeReader, Spot
+from detmap.formats.shape_readers import READERS, ImageShapes, ShapeReader, Spot
 from detmap.stream.sizes import UNKNOWN_SIZES, SizeOrder, TargetSpace, sizes_in
+from detmap.stream.text_labels import are_texts, text_code
 
 Image = Mapping[str, Any]
 _SIZE_KEYS = frozenset(["width", "orig_size", "size"])
+_SHAPE_KEYS = frozenset(reader.key for reader in READERS.values())
 FORMAT_OPTIONS = {"predictions": Remedy("box_format"), "targets": Remedy("target_box_format")}
 
 
@@ -45,6 +47,8 @@ class Batch(NamedTuple):
     kind: str = "box"  # of the shapes that were read
     unscored: tuple[frozenset[str], ...] = (frozenset(), frozenset())  # what else the predictions and targets held
     crowd_indexes: Sequence[float] = ()  # CrowdPose's, for each image; NaN where it has none
+    file_names: Sequence[str | None] = ()  # for each image
+    texts: Mapping[int, str] = {}  # the labels that came as strings, by their codes
 
 
 class BatchReading(NamedTuple):
@@ -58,6 +62,7 @@ class BatchReading(NamedTuple):
     angles: str | None = None
     truth_angles: str | None = None
     threads: int | None = None
+    keeps_inverted: bool = False  # such boxes get a negative size, and are not refused
 
 
 @dataclass
@@ -69,6 +74,11 @@ class BatchSide(Origin):
     counts: list[int] = field(default_factory=list)
     noun: str = "box"
     is_checked: bool = True  # its shapes need no look from their geometry
+    keeps_inverted: bool = False
+    texts: dict[int, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.keys: set[str] = set().union(*self.images)  # so that no image is searched for a key that none has
 
     def image(self, index: int) -> str:
         return f"{self.name}[{index}]" + ("" if self.ids is None else f" (image {shown(self.ids[index])})")
@@ -79,9 +89,16 @@ class BatchSide(Origin):
 
     def kinds(self, without_boxes: bool = False) -> frozenset[str]:
         """The other shapes that some image has."""
-        images = [image for image in self.images if image.get("boxes") is None] if without_boxes else self.images
+        if self.keys.isdisjoint(_SHAPE_KEYS):
+            return frozenset()
         return frozenset(
-            kind for kind, (key, *_) in READERS.items() if any(image.get(key) is not None for image in images)
+            kind
+            for kind, (key, *_) in READERS.items()
+            if key in self.keys
+            and any(
+                image.get(key) is not None and not (without_boxes and image.get("boxes") is not None)
+                for image in self.images
+            )
         )
 
     def shapes(self, reader: ShapeReader, sizes: list[tuple[float, ...]], reading: BatchReading) -> list[ImageShapes]:
@@ -138,10 +155,20 @@ class BatchSide(Origin):
             ]
             joined = np.concatenate([np.empty((0, 4)), *parts])
         self.counts = list(map(len, parts))  # type: ignore[arg-type]
-        return to_xywh(joined, box_format, self, owned=True)
+        if not self.keeps_inverted:
+            return to_xywh(joined, box_format, self, owned=True)
+        numbers = joined.astype(np.float64)
+        starts = numbers[:, :2] if box_format.startswith(("xyxy", "yxyx")) else 0
+        is_inverted = numbers[:, 2:] < starts
+        numbers[:, 2:] = np.where(is_inverted, 2 * starts - numbers[:, 2:], numbers[:, 2:])
+        boxes = to_xywh(numbers, box_format, self, owned=True)
+        boxes[:, 2:][is_inverted] *= -1
+        return boxes
 
     def column(self, key: str, default: float | None = None) -> np.ndarray:
         """One number for each box. It is required, unless there is a default."""
+        if default is not None and key not in self.keys:
+            return np.full(sum(self.counts), default)
         parts = [image.get(key) for image in self.images]
         if (joined := _joined(parts)) is not None and joined.ndim == 1 and list(map(len, parts)) == self.counts:  # type: ignore[arg-type]
             return joined
@@ -156,10 +183,23 @@ class BatchSide(Origin):
         return np.concatenate([np.empty(0, np.uint8), *(part for part in parts if len(part))])  # type: ignore[arg-type]
 
     def labels(self) -> np.ndarray:
-        given = self.column("labels")
+        try:
+            given = self.column("labels")
+        except InputError:  # strings are looked for only now, so that numbers pay nothing
+            if not any(are_texts(image.get("labels")) for image in self.images):
+                raise
+            self.images = [self._with_coded_labels(image) for image in self.images]
+            given = self.column("labels")
         if given.dtype.kind == "f" and (odd := ~(np.abs(given) <= 2**53) | (given != np.floor(given))).any():
             raise InputError(f"the label {given[odd][0]} is not a whole number.", where=self.where(int(odd.argmax())))
         return given.astype(np.int64, copy=False)
+
+    def _with_coded_labels(self, image: Image) -> Image:
+        if not are_texts(labels := image.get("labels", ())):
+            return image
+        codes = {text: text_code(text) for text in set(labels)}
+        self.texts |= {code: str(text) for text, code in codes.items()}
+        return {**image, "labels": np.array([codes[text] for text in labels], np.int64)}
 
     def _required(self, index: int, key: str) -> Any:
         if (value := self.images[index].get(key)) is None:
@@ -170,7 +210,7 @@ class BatchSide(Origin):
 
 
 def _has_labels(image: Image) -> bool:
-    return (labels := image.get("labels")) is not None and as_array(labels, "labels").size > 0
+    return (labels := image.get("labels")) is not None and (are_texts(labels) or as_array(labels, "labels").size > 0)
 
 
 def _joined(parts: list[Any]) -> np.ndarray | None:
@@ -203,7 +243,7 @@ def _side(items: Any, name: str, box_format: str) -> tuple[BatchSide, str]:
 
 
 def _image_ids(given: Any, sides: tuple[BatchSide, BatchSide]) -> list[Id] | None:
-    sources = [[image.get("image_id") for image in side.images] for side in sides]
+    sources = [[image.get("image_id") for image in side.images] for side in sides if "image_id" in side.keys]
     if given is not None:
         sources.append(
             list(given) if isinstance(given, list | tuple | range) else as_array(given, "image_ids").ravel().tolist()
@@ -239,9 +279,16 @@ def _crowd_index(targets: BatchSide, index: int) -> float:
     return float(values.item())
 
 
+def _file_names(truth: BatchSide, found: BatchSide) -> list[str | None]:
+    if "file_name" not in truth.keys and "file_name" not in found.keys:
+        return [None] * len(truth.images)
+    pairs = zip(truth.images, found.images, strict=True)
+    return [str(target.get("file_name") or own.get("file_name") or "") or None for target, own in pairs]
+
+
 def _verified(targets: BatchSide) -> ImageRows:
     counts, labels, verdicts = [0] * len(targets.images), list[int](), list[int]()
-    if not any(key in image for key in LVIS_LISTS for image in targets.images):
+    if targets.keys.isdisjoint(LVIS_LISTS):
         return ImageRows(counts, (np.empty(0, np.int64), np.empty(0, np.uint8)))
     for index, image in enumerate(targets.images):
         for key, verdict in LVIS_LISTS.items():
@@ -257,12 +304,17 @@ def read_batch(
 ) -> tuple[Batch, tuple[BatchSide, BatchSide]]:
     """Nothing in the batch shares memory with the input. The origins point at its predictions and its targets."""
     found, box_format = _side(predictions, "predictions", reading.box_format)
+    if targets is None:  # they are in a file
+        reading = reading._replace(target_box_format=box_format)
+        targets = [{"boxes": np.empty((0, 4)), "labels": np.empty(0, np.int64)}] * len(found.images)
     truth, target_box_format = _side(targets, "targets", reading.target_box_format)
     if len(found.images) != len(truth.images):
         raise InputError(f"There are predictions for {len(found.images)} images but targets for {len(truth.images)}.")
     found.ids = truth.ids = _image_ids(image_ids, (truth, found))
     normalised = is_normalised(box_format), is_normalised(target_box_format)
-    sizes = [_sizes(truth, found, index) for index in range(len(truth.images))]
+    found.keeps_inverted = truth.keeps_inverted = reading.keeps_inverted
+    places, has_sizes = range(len(truth.images)), not _SIZE_KEYS.isdisjoint(truth.keys | found.keys)
+    sizes = [_sizes(truth, found, index) for index in places] if has_sizes else [UNKNOWN_SIZES] * len(places)
     held = found.kinds(), truth.kinds()
     kind = reading.kind or min(found.kinds(True) | truth.kinds(True) if any(held) else (), default="box")
     is_mixed = normalised[0] != normalised[1] if kind == "box" else kind == "keypoints" and normalised[1]
@@ -298,6 +350,8 @@ def read_batch(
         names if found.images and isinstance(names := found.images[0].get("names"), dict) else {},
         kind,
         held,
-        [_crowd_index(truth, index) for index in range(len(sizes))],
+        [_crowd_index(truth, index) for index in places] if "crowdIndex" in truth.keys else [np.nan] * len(places),
+        _file_names(truth, found),
+        found.texts | truth.texts,
     )
     return batch, (found, truth)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from detmap.api import pipeline
 from detmap.api.options import Options
+from detmap.api.sources import LoadedTruth, TruthSource
 from detmap.base.errors import InputError, counted, shown
 from detmap.base.hints import (
     Angles,
@@ -25,7 +26,7 @@ from detmap.geometry import geometry_named
 from detmap.protocols.rules import Protocol
 from detmap.results.result import Result
 from detmap.stream.batch import Batch, BatchReading, read_batch
-from detmap.stream.sides import Categories, check_shapes, one_sided_notes, options_for, sides_of
+from detmap.stream.sides import Categories, against_file, check_shapes, one_sided_notes, options_for, sides_of
 from detmap.stream.sizes import SizeOrder, TargetSpace
 from detmap.stream.store import Repeats, Store
 
@@ -62,6 +63,7 @@ class Evaluator:
     Args:
         box_format: `xyxy`, `xywh`, `cxcywh` or `yxyx` in pixels. With a final `n`, fractions of the image.
         target_box_format: likewise for the targets, if theirs differs. DETR's is `cxcywhn`.
+        ground_truth: a file or anything else that `evaluate` takes, in place of each batch's targets.
         geometry: `box`, `mask`, `boundary`, `keypoints` or `rotated`. By default boxes, or another shape that comes
             without boxes.
         sigmas: one for each keypoint, as for `evaluate`.
@@ -85,7 +87,8 @@ class Evaluator:
         box_format: BoxFormat = "xyxy",
         *,
         target_box_format: BoxFormat | None = None,
-        protocol: str | Protocol = "coco",
+        ground_truth: TruthSource | None = None,
+        protocol: str | Protocol | None = None,
         geometry: GeometryName | None = None,
         size_by: SizeBy | None = None,
         sigmas: Numbers | None = None,
@@ -105,7 +108,7 @@ class Evaluator:
     ) -> None:
         formats = checked_format(box_format), checked_format(target_box_format or box_format)
         self._options = Options.of(
-            protocol=protocol,
+            protocol="coco" if protocol is None and ground_truth is None else protocol,
             geometry=geometry,
             size_by=size_by,
             sigmas=sigmas,
@@ -130,10 +133,13 @@ class Evaluator:
             truth_angles=self._options.truth.angles,
             threads=threads,
         )
+        self._truth = None
+        if ground_truth is not None:  # other splits are read by functions, which would not pickle
+            self._truth = LoadedTruth.read(ground_truth, self._options)._replace(other_splits=[])
         self._store, self._lock = Store(), threading.Lock()
 
     def update(
-        self, predictions: Iterable[object], targets: Iterable[object], image_ids: IdColumn | None = None
+        self, predictions: Iterable[object], targets: Iterable[object] | None = None, image_ids: IdColumn | None = None
     ) -> None:
         """Add a batch: one entry for each image on both sides. The input is copied.
 
@@ -144,13 +150,21 @@ class Evaluator:
                 `keypoints` are (n, points, 3). Rotated boxes are (n, 4, 2), (n, 8) or (n, 5), as `corners` or `boxes`.
             targets: dicts of `boxes` or `masks`, `labels`, and optionally `image_id`, `iscrowd`, `difficult`,
                 `area`, and the image's `width` and `height` or its `orig_size` as (height, width).
-            image_ids: one for each image, in place of the targets' `image_id`.
+                Labels may be strings, and a `file_name` lets the report find the image.
+            image_ids: one for each image, in place of the targets' `image_id`. With `ground_truth`, ids or file names.
 
         Raises:
             InputError: naming the image, for a bad batch. Nothing of it is kept.
         """
+        if (targets is None) == (self._truth is None):
+            raise InputError("Give either targets to update(), or ground_truth to Evaluator.")
         batch, origins = read_batch(predictions, targets, image_ids, self._reading)
-        check_shapes(batch, origins, self._space, self._options)
+        if self._truth is None:
+            check_shapes(batch, origins, self._space, self._options)
+        elif batch.ids is None:
+            if not all(batch.file_names):
+                raise InputError("Each prediction needs an image_id or a file_name, to be found in the ground truth.")
+            batch = batch._replace(ids=list(map(str, batch.file_names)))
         with self._lock:
             self._store.add(batch)
 
@@ -207,8 +221,14 @@ class Evaluator:
         if repeats.images:
             notes.append(f"An image id that arrives again counts once; left out: {counted(repeats.images, 'repeat')}.")
         sides = sides_of(batch, self._categories, self._space, self._options.choices.frame is not None)
-        matches, reading_notes = pipeline.match(sides, options_for(batch, self._options))
-        return Result(matches, [*notes, *reading_notes, *one_sided_notes(batch, self._options)])
+        options = options_for(batch, self._options)
+        if self._truth is None:
+            one_sided = one_sided_notes(batch, self._options)
+        else:
+            named = batch._replace(names={**batch.names, **{key: row["name"] for key, row in self._categories.items()}})
+            (sides, options), one_sided = against_file(named, sides.found, self._truth, options), []
+        matches, reading_notes = pipeline.match(sides, options)
+        return Result(matches, [*notes, *reading_notes, *one_sided])
 
     def __len__(self) -> int:
         """The number of images so far."""

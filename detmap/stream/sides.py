@@ -7,20 +7,21 @@ from typing import Any
 import numpy as np
 
 from detmap.api.options import Options
-from detmap.api.sources import Sides
+from detmap.api.sources import LoadedTruth, Sides
 from detmap.base.errors import InputError
 from detmap.base.messages import Note, Remedy
 from detmap.data.box_formats import is_normalised
-from detmap.data.detections import DetectionColumns, RunFacts, detections_from
+from detmap.data.detections import DetectionColumns, Detections, RunFacts, detections_from
 from detmap.data.frames import restored
 from detmap.data.ground_truth import DatasetFacts, GroundTruth, ObjectColumns, ground_truth_from
-from detmap.data.ids import Ids, read_ids
+from detmap.data.ids import Catalog, Ids, read_ids
 from detmap.data.origin import Origin
 from detmap.data.shapes import Written, empty_column, joined_columns
 from detmap.diagnosis.conventions import Rival
 from detmap.geometry import geometry_named
 from detmap.stream.batch import FORMAT_OPTIONS, Batch, BatchSide, ImageRows
 from detmap.stream.sizes import SizeOrder, TargetSpace, canvases
+from detmap.stream.text_labels import as_names
 
 Categories = dict[int, Mapping[str, Any]]
 _RESIZINGS = ("shorter:800", "shorter:480", "shorter:512", "shorter:600", "shorter:640")
@@ -34,6 +35,14 @@ class _Collected:
         has_sizes = any(map(any, set(batch.sizes)))
         self.size_table = np.array(batch.sizes) if has_sizes else np.zeros((len(self.ids), 6))
         self.targets_normalised = is_normalised(batch.formats[1])
+
+        self.names = {**batch.names, **{label: entry.get("name") for label, entry in categories.items()}}
+
+    def classes_of(self, rows: ImageRows) -> Ids:
+        """Where some labels are strings, every class goes by its name."""
+        return (
+            as_names(rows.columns[0], {**self.names, **self.batch.texts}) if self.batch.texts else Ids(rows.columns[0])
+        )
 
     def images_of(self, rows: ImageRows) -> Ids:
         return Ids(self.image_ids.values.repeat(rows.counts), self.image_ids.vocabulary)
@@ -51,11 +60,9 @@ class _Collected:
         return Written(kind, columns, origin, has_boxes=not np.isnan(rows.columns[1]).any())
 
     def _class_names(self) -> dict[Any, Any] | None:
-        batch = self.batch
-        names: dict[Any, Any] = {
-            **batch.names,
-            **{label: entry.get("name") for label, entry in self.categories.items()},
-        }
+        batch, names = self.batch, self.names
+        if batch.texts:
+            return {name: name for name in (*names.values(), *batch.texts.values()) if name is not None}
         if not names and not any(batch.verified.counts):
             return None
         # Names are no closed list: any other class is ordinary.
@@ -65,7 +72,7 @@ class _Collected:
     def _objects(self, space: TargetSpace) -> ObjectColumns:
         """Areas come in the pixels of the resized image, and the figures by size are for the original."""
         objects, table = self.batch.objects, self.size_table
-        labels, boxes, areas, flags = objects.columns
+        _, boxes, areas, flags = objects.columns
         canvas, normalised = canvases(table), self.targets_normalised
         written = self.written(objects, self.origins[1])
         if written is not None and space.frame is not None:
@@ -84,18 +91,25 @@ class _Collected:
         elif written is not None:  # the shapes give the boxes
             boxes, normalised = np.zeros_like(boxes), False
         box_format = "xywhn" if normalised else "xywh"
-        return ObjectColumns(self.images_of(objects), Ids(labels), boxes, box_format, areas, flags, written)
+        return ObjectColumns(
+            self.images_of(objects), self.classes_of(objects), boxes, box_format, areas, flags, written
+        )
 
     def truth(self, space: TargetSpace) -> GroundTruth:
         verified, is_restored = self.batch.verified, space.frame is not None
+        files = dict(zip(self.ids, self.batch.file_names, strict=True)) if any(self.batch.file_names) else None
         facts = DatasetFacts(
-            images=self.ids,
+            images=files or self.ids,
+            image_paths=files,
             classes=self._class_names(),
             image_sizes=space.image_sizes(self.size_table),
-            verified=(self.images_of(verified), Ids(verified.columns[0]), verified.columns[1])
+            verified=(self.images_of(verified), self.classes_of(verified), verified.columns[1])
             if any(verified.counts)
             else None,
-            frequencies={label: str(entry.get("frequency")) for label, entry in self.categories.items()},
+            frequencies={
+                entry.get("name") if self.batch.texts else label: str(entry.get("frequency"))
+                for label, entry in self.categories.items()
+            },
             converted_from=None if is_restored else self.batch.formats[1],
             format_stated=True,
             unscored_shapes=self.batch.unscored[1],
@@ -142,7 +156,7 @@ def sides_of(
 ) -> Sides:
     """`origins` are what messages about the predictions' and the targets' shapes point at."""
     origins = origins or (Origin("the predictions"), Origin("the targets"))
-    collected, (labels, boxes, scores) = _Collected(batch, categories, origins), batch.found.columns
+    collected, (_, boxes, scores) = _Collected(batch, categories, origins), batch.found.columns
     normalised, written = is_normalised(batch.formats[0]), collected.written(batch.found, origins[0])
     if written is not None and not written.has_boxes:
         boxes, normalised = np.zeros_like(boxes), False
@@ -150,7 +164,7 @@ def sides_of(
         Origin("the predictions", format_option=FORMAT_OPTIONS["predictions"]),
         DetectionColumns(
             collected.images_of(batch.found),
-            Ids(labels),
+            collected.classes_of(batch.found),
             boxes,
             scores,
             "xywhn" if normalised else "xywh",
@@ -162,6 +176,15 @@ def sides_of(
         ),
     )
     return Sides(collected.truth(space), found, rivals=list(collected.rivals(space, normalised or has_frame)))
+
+
+def against_file(batch: Batch, found: Detections, truth: LoadedTruth, options: Options) -> tuple[Sides, Options]:
+    """The images that arrived are scored, and classes that have names are joined by them."""
+    if batch.names and not batch.texts:
+        found.facts = found.facts._replace(class_list=Catalog(list(batch.names), list(batch.names.values())))
+    if batch.ids is not None and len(batch.ids) != len(truth.truth.images):
+        options = options._replace(choices=options.choices._replace(images=batch.ids))
+    return truth.against(found), options
 
 
 def options_for(batch: Batch, options: Options) -> Options:
@@ -198,7 +221,7 @@ def check_shapes(batch: Batch, origins: tuple[BatchSide, BatchSide], space: Targ
         return
     count, protocol = len(batch.sizes), options_for(batch, options).rules.applied()
     is_once = batch.ids is not None and len(set(batch.ids)) == count
-    sides = sides_of(batch if is_once else batch._replace(ids=None), {}, space, origins=origins)
+    sides = sides_of(batch._replace(ids=batch.ids if is_once else None, texts={}), {}, space, origins=origins)
     geometry = geometry_named(protocol.geometry)
     truth = geometry.truth_for(sides.truth, protocol, 1)
     geometry.settled(protocol, truth)

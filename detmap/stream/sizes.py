@@ -11,7 +11,7 @@ from detmap.data.frames import Frame, placings
 
 SizeOrder = Literal["hw", "wh"]
 Pair = tuple[float, float]
-UNKNOWN_SIZES = (0.0,) * 6
+UNKNOWN_SIZES: tuple[float, ...] = (0.0,) * 6
 
 
 def _pair(values: Any, subject: str) -> Pair:

@@ -11,8 +11,8 @@ from detmap.base.errors import InputError, shown
 from detmap.base.hints import Id
 from detmap.base.messages import Remedy
 from detmap.data.box_formats import is_normalised
+from detmap.formats.shape_readers import ImageShapes
 from detmap.stream.batch import Batch, ImageRows
-from detmap.stream.shape_readers import ImageShapes
 
 _NEW_PREDICTIONS = "the new predictions would not be scored by themselves. Call reset() between epochs."
 
@@ -81,6 +81,8 @@ class Store:
         self.places: dict[Id, int] = {}  # empty if images come without ids
         self.sizes: list[tuple[float, ...]] = []
         self.crowd_indexes: list[float] = []
+        self.file_names: list[str | None] = []
+        self.texts: dict[int, str] = {}
         self.found = _Rows((np.int64, ()), (np.float64, (4,)), (np.float64, ()))
         self.objects = _Rows((np.int64, ()), (np.float64, (4,)), (np.float64, ()), (np.uint8, ()))
         self.verified = _Rows((np.int64, ()), (np.uint8, ()))
@@ -105,16 +107,18 @@ class Store:
             remedy = Remedy("geometry", batch.kind if self.kind == "box" else self.kind, "to Evaluator")
             raise InputError("Some batches come with boxes and some with other shapes alone.", remedy)
         ids, sizes, parts, changed = batch.ids or [], batch.sizes, batch[2:5], 0
-        crowd_indexes = batch.crowd_indexes
+        crowd_indexes, file_names = batch.crowd_indexes, batch.file_names
         if len(set(ids)) < len(ids) or not self.places.keys().isdisjoint(ids):
             is_new, changed = self._first_arrivals(ids, batch)
             ids, sizes = list(compress(ids, is_new)), list(compress(sizes, is_new))
-            crowd_indexes = list(compress(crowd_indexes, is_new))
+            crowd_indexes, file_names = list(compress(crowd_indexes, is_new)), list(compress(file_names, is_new))
             parts = _only(parts[0], is_new), _only(parts[1], is_new), _only(parts[2], is_new)
         self.repeats = self.repeats.plus(Repeats(len(batch.sizes) - len(sizes), changed)).plus(repeats or Repeats())
         self.places.update(zip(ids, range(len(self.sizes), len(self.sizes) + len(ids)), strict=True))
         self.sizes += sizes
         self.crowd_indexes += crowd_indexes
+        self.file_names += file_names
+        self.texts.update(batch.texts)
         for rows, part in zip((self.found, self.objects, self.verified), parts, strict=True):
             rows.append(part)
         self.formats = batch.formats
@@ -188,6 +192,8 @@ class Store:
             self.kind,
             self.unscored,
             list(self.crowd_indexes),
+            list(self.file_names),
+            dict(self.texts),
         )
 
     def __getstate__(self) -> tuple[Batch, Repeats]:

@@ -19,8 +19,8 @@ from support.scenes import same_figures
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_the_wrapper_equals_torchmetrics(iou_type, seed):
     options = {"box_format": "xywh", "iou_type": iou_type, "class_metrics": True, "extended_summary": True}
-    if seed == 3:  # with class_metrics, torchmetrics forgets `micro` for the second of a pair
-        options |= {"average": "micro", "class_metrics": False}
+    if seed >= 2:
+        options |= {"average": "micro", "class_metrics": seed == 2}
     theirs = torchmetrics.detection.MeanAveragePrecision(**options)
     ours = MeanAveragePrecision(**options, iou_thresholds=theirs.iou_thresholds, rec_thresholds=theirs.rec_thresholds)
     sides = [
