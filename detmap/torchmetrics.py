@@ -179,7 +179,7 @@ class MeanAveragePrecision(Metric):
         protocol = Options.of(iou=iou_thresholds or None, max_dets=max_detection_thresholds).rules.applied()
         self.box_format, self.backend, self._warned = box_format, backend, set[str]()
         self.iou_thresholds, self.max_detection_thresholds = list(protocol.thresholds), list(protocol.caps)
-        self.rec_thresholds = list(recall_points(rec_thresholds or protocol.recalls))
+        self.rec_thresholds = list(recall_points(rec_thresholds or np.linspace(0, 1, 101)))
         self.class_metrics, self.extended_summary, self.average = class_metrics, extended_summary, average
         self.allow_missing_ids = allow_missing_ids
         # Checked batches as pickled bytes, which torchmetrics can move and gather like any tensor.

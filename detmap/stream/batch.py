@@ -196,7 +196,7 @@ class BatchSide(Origin):
 
     def _with_coded_labels(self, image: Image) -> Image:
         if not are_texts(labels := image.get("labels", ())):
-            return image
+            return image if _has_labels(image) else {**image, "labels": None}  # empty floats would round the codes
         codes = {text: text_code(text) for text in set(labels)}
         self.texts |= {code: str(text) for text, code in codes.items()}
         return {**image, "labels": np.array([codes[text] for text in labels], np.int64)}

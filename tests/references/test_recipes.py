@@ -83,6 +83,17 @@ def test_results_are_joined_by_file_and_class_name(geometry):
         detmap.evaluate(truth, results[:1] * 2)
 
 
+def test_results_against_a_data_yaml_and_in_a_report(tmp_path):
+    data, image = yolo_dataset(tmp_path, ROWS[""]), np.zeros((96, 128, 3), np.uint8)
+    paths, box = sorted(map(str, tmp_path.glob("images/val/*"))), [16, 12, 112, 84]
+    results = [Results(image, path, {0: "dog", 1: "a, b"}, torch.tensor([[*box, 0.9, 1]])) for path in paths]
+    assert detmap.evaluate(data, results).map == pytest.approx(1)
+    evaluator = detmap.Evaluator()
+    evaluator.update(results, [{"boxes": [box], "labels": [label]} for label in ("a, b", "a, b", "a, b", "dog")])
+    detmap.report.write_report(evaluator.compute(), tmp_path / "report.html")
+    assert "data:image/jpeg" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
 def test_the_trainers_figures_are_those_of_its_models_predictions(tmp_path):
     torch.manual_seed(0)
     sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
@@ -108,7 +119,8 @@ def test_the_trainers_figures_are_those_of_its_models_predictions(tmp_path):
     evaluator = detmap.Evaluator(target_box_format="xywh")
     found = processor.post_process_object_detection(model(collate(rows)["pixel_values"]), 0.0, [(64, 96)] * 5)
     evaluator.update(found, [{"boxes": [box], "labels": [0]} for box in boxes])
-    assert 0 < figures["eval_class_ap/cat"] == figures["eval_APm"] == pytest.approx(evaluator.compute().map)
+    assert figures["eval_map"] > 0.1
+    assert [figures["eval_class_ap/cat"], figures["eval_APm"]] == pytest.approx([evaluator.compute().map] * 2)
 
 
 @pytest.mark.parametrize("form", [{}, {"return_binary_maps": True}, {"return_coco_annotation": True}], ids=str)
