@@ -97,7 +97,7 @@ class LVISResults(LVIS):
             found.createIndex()
         vars(self).update(vars(found))
 
-    def limit_dets_per_image(self, anns: Iterable[JsonObject], max_dets: int) -> list[JsonObject]:
+    def limit_dets_per_image(self, anns: Iterable[dict[str, Any]], max_dets: int) -> list[JsonObject]:
         kept: dict[Any, list[JsonObject]] = {}
         for record in sorted(anns, key=lambda record: -record["score"]):
             kept.setdefault(record["image_id"], []).append(record)
