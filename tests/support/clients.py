@@ -113,14 +113,18 @@ def torchmetrics_metric(folder):
         )
         metric.update(list(predictions), list(targets))
         figures[average] = {
-            name: {str(pair): np.asarray(table).tolist() for pair, table in value.items()} if isinstance(value, dict) else value.tolist()
+            name: {"{} {}".format(*pair): np.asarray(table).tolist() for pair, table in value.items()}
+            if isinstance(value, dict)
+            else value.tolist()
             for name, value in metric.compute().items()
         }
     return figures
 
 
 def mmdetection(folder):
-    sys.modules["mmcv._ext"] = MagicMock(__spec__=sys.__spec__)  # mmcv-lite lacks the compiled layers, which no metric calls
+    sys.modules["mmcv._ext"] = MagicMock(
+        __spec__=sys.__spec__
+    )  # mmcv-lite lacks the compiled layers, which no metric calls
     from mmdet.evaluation import CocoMetric, LVISMetric
 
     figures, images = {}, images_of(folder, "masks")
