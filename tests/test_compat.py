@@ -13,7 +13,9 @@ import pytest
 from hypothesis import given, settings
 
 from detmap import InputError, compat
+from detmap.compat.entries import EntryView
 from support import scenes
+from support.batch_loop import assign, graded, read_after_evaluate, step_by_hand
 from support.reference import coco_of
 from support.writers import put
 
@@ -74,46 +76,88 @@ def test_eval_imgs_and_ious_are_identical(seed):
     assert_same(client)
 
 
-def step_by_hand(evaluation):
-    """What torchvision's and DETR's references do in place of `evaluate`."""
-    params = evaluation.params
-    params.imgIds, params.catIds = list(np.unique(params.imgIds)), list(np.unique(params.catIds))
-    evaluation._prepare()
-    evaluation.ious = {
-        (image, label): evaluation.computeIoU(image, label) for image in params.imgIds for label in params.catIds
-    }
-    evaluation._paramsEval = copy.deepcopy(params)
-    return [
-        evaluation.evaluateImg(image, label, size, params.maxDets[-1])
-        for label in params.catIds
-        for size in params.areaRng
-        for image in params.imgIds
-    ]
-
-
-def read_after_evaluate(evaluation):
-    evaluation.evaluate()
-    return evaluation.evalImgs
-
-
 @pytest.mark.parametrize("per_batch", [step_by_hand, read_after_evaluate])
 def test_the_torchvision_and_detr_sequence(per_batch, tmp_path):
     def client(module, evaluator):
         truth = copy.deepcopy(module.COCO(str(put(tmp_path / "gt.json", json.dumps(TRUTH)))))
-        evaluation, images, grids = evaluator(truth, iouType="bbox"), [], []
-        for batch in ([7, 2, 9], [12], [1, 3, 4, 5], [6, 8, 10, 11, 2]):  # image 2 comes again as padding
-            found = [dict(row) for row in FOUND if row["image_id"] in batch and batch != [12]]
-            evaluation.cocoDt = module.COCO.loadRes(truth, found) if found else module.COCO()
-            evaluation.params.imgIds = list(np.unique(batch))
-            grids.append(pickle.loads(pickle.dumps(np.asarray(per_batch(evaluation)).reshape(-1, 4, len(batch)))))
-            images += sorted(batch)
-        images, first = np.unique(images, return_index=True)
-        evaluation.evalImgs, evaluation.params.imgIds = (
-            list(np.concatenate(grids, 2)[..., first].flatten()),
-            list(images),
-        )
-        evaluation._paramsEval = copy.deepcopy(evaluation.params)
+        evaluation = evaluator(truth, iouType="bbox")
+        batches = [7, 2, 9], [12], [1, 3, 4, 5], [6, 8, 10, 11, 2]  # image 2 comes again as padding
+        found = [row for row in FOUND if row["image_id"] != 12]
+        assign(evaluation, *pickle.loads(pickle.dumps(graded(evaluation, found, batches, per_batch))))
         return finish(evaluation), pickle.loads(pickle.dumps(evaluation.eval))["counts"], evaluation.stats.tolist()
+
+    assert_same(client)
+
+
+def without_additions(entries):
+    return [entry and {key: value for key, value in entry.items() if key != "dtMatched"} for entry in entries]
+
+
+@given(seed=scenes.seeds)
+@settings(max_examples=30)
+@pytest.mark.filterwarnings("ignore:the results|the ground truth")
+def test_batches_survive_pickling_and_edits(seed, tmp_path):
+    truth, found = scenes.awkward(seed)
+    path = put(tmp_path / "gt.json", json.dumps(truth))
+    images = np.random.default_rng(seed).permutation([image["id"] for image in truth["images"]]).tolist()
+
+    def client(module, evaluator):
+        evaluation = evaluator(module.COCO(str(path)), iouType="bbox")
+        if seed % 3 == 0:  # more lanes than one word holds
+            evaluation.params.iouThrs = np.arange(2, 20) / 20
+            evaluation.params.areaRng += [[0, 100], [50, 400], [100, 1e5]]
+            evaluation.params.areaRngLbl += ["a", "b", "c"]
+        batches = [images[start : start + 2] for start in range(0, len(images), 2)]
+        gathered = graded(evaluation, found, batches, [step_by_hand, read_after_evaluate][seed % 2])
+        figures = [finish(assign(evaluation, *pickle.loads(pickle.dumps(gathered))))]
+        for entry in [entry for entry in evaluation.evalImgs if entry][::3]:
+            entry["dtMatches"][:, :1] = 0
+            entry["dtScores"] = [score / 2 for score in entry["dtScores"]]
+        return figures, finish(evaluation), without_additions(evaluation.evalImgs)
+
+    assert_same(client)
+
+
+@pytest.mark.parametrize("per_batch", [step_by_hand, read_after_evaluate])
+def test_entries_become_dicts_only_when_read(per_batch):
+    evaluation = compat.COCOeval(coco_of(TRUTH, compat), iouType="bbox")
+    images, grid = graded(evaluation, FOUND, [[1, 2, 3], [4, 5, 6]], per_batch)
+    packed = pickle.dumps(grid)
+    finish(assign(evaluation, images, grid))
+    entries = [entry for entry in evaluation.evalImgs if entry]
+    assert {type(entry) for entry in entries} == {EntryView}
+    readers = dict, copy.copy, lambda entry: {} | entry, lambda entry: json.loads(json.dumps(entry, default=list_of))
+    for entry, read in zip(entries, readers, strict=False):
+        assert "dtScores" in read(entry)
+    assert len(packed) < len(pickle.dumps(list(map(dict, entries)))) / 3
+
+
+def list_of(array):
+    return array.tolist()
+
+
+def test_later_edits_do_not_reach_what_was_evaluated():
+    def client(*library):
+        evaluation = evaluated(*library, copy.deepcopy(TRUTH))
+        for row in (*evaluation.cocoGt.anns.values(), *evaluation.cocoDt.anns.values()):
+            row["bbox"][2] /= 2
+            row["id"] += 1000
+        return evaluation.ious, without_additions(evaluation.evalImgs), finish(evaluation)
+
+    assert_same(client)
+
+
+@pytest.mark.parametrize("edited", ["ious", "_gts"])
+def test_edits_between_the_steps_are_seen(edited):
+    def client(*library):
+        evaluation = evaluated(*library, copy.deepcopy(TRUTH))
+        for part in getattr(evaluation, edited).values():
+            if len(part) and edited == "ious":
+                part *= 0.8
+            elif len(part):
+                part[0]["ignore"] = 1
+        size = evaluation.params.areaRng[0]
+        return without_additions(evaluation.evaluateImg(*key, size, 100) for key in evaluation.ious)
 
     assert_same(client)
 

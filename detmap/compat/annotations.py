@@ -1,9 +1,11 @@
 """The annotations of a `COCO` object as columns, and as the two sides to score."""
 
+import json
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,15 +17,52 @@ from detmap.compat.record_shapes import image_size, shapes_of, written_rows
 from detmap.data.arrays import as_numbers
 from detmap.data.detections import DetectionColumns, Detections, RunFacts, detections_from
 from detmap.data.ground_truth import DatasetFacts, GroundTruth, ObjectColumns, checked_areas, ground_truth_from
-from detmap.data.ids import Catalog, Ids, in_order
+from detmap.data.ids import Catalog, Ids, in_order, loosely
 from detmap.data.origin import Origin
 from detmap.data.shapes import Written
 from detmap.formats.coco import dataset as reader
 from detmap.formats.coco.records import Wanted, columns_from_dicts, has_box
+from detmap.formats.json_document import Document
 from detmap.geometry import geometry_named
 from detmap.geometry.interface import Geometry
 from detmap.joining.placement import Placement
 from detmap.kernels.flags import NOTHING
+from detmap.matching.arguments import grouped
+
+
+def parsed(document: Document) -> Any:
+    document.finish(end := document.skip(document.start))
+    return json.loads(document.text[document.start : end].tobytes())
+
+
+@dataclass
+class FileIds:
+    """The ids of a file's annotations. Scoring has no use for them, so they are read when asked for."""
+
+    document: Document
+
+    @cached_property
+    def _ids(self) -> list[Id]:
+        records = parsed(self.document).get("annotations", [])
+        return [record.get("id", number) for number, record in enumerate(records, 1)]
+
+    def __getitem__(self, row: int) -> Id:
+        return self._ids[row]
+
+
+class RowIds(NamedTuple):
+    """The annotation ids of some rows."""
+
+    stated: Sequence[Id] | FileIds | None = None  # None where rows count from 1
+    rows: np.ndarray | None = None  # None for all
+
+    def take(self, rows: np.ndarray | None) -> "RowIds":
+        return self if rows is None else self._replace(rows=rows if self.rows is None else self.rows[rows])
+
+    def listed(self) -> list[Id]:
+        """Of the rows that were taken."""
+        assert self.rows is not None
+        return (self.rows + 1).tolist() if self.stated is None else [self.stated[row] for row in self.rows.tolist()]
 
 
 @dataclass(frozen=True)
@@ -36,24 +75,45 @@ class Annotations:
     listed: Mapping[str, Sequence[Id]] = field(default_factory=dict)  # the ground truth's ids, in file order
     sizes: dict[Id, Any] = field(default_factory=dict)
     written: Written | None = None
+    ids: RowIds = field(default_factory=RowIds)
 
     @property
     def has_boxes(self) -> bool:
         return self.written is None or self.written.has_boxes
 
-    def serving(self, geometry: Geometry) -> "Annotations | None":
-        """With the shapes that this geometry scores, if each row has one."""
+    @cached_property
+    def _rows_by_image(self) -> dict[Id, list[tuple[Id, np.ndarray]]]:
+        """Under each id however it is quoted, the ids as they are written and their rows."""
+        codes, ids = self.images.coded()
+        order, starts = grouped(codes.astype(np.int32), len(ids))
+        index: dict[Id, list[tuple[Id, np.ndarray]]] = {}
+        for image, start, stop in zip(ids, starts.tolist(), starts[1:].tolist(), strict=False):
+            index.setdefault(loosely(image), []).append((image, order[start:stop]))
+        return index
+
+    def _of_images(self, images: Sequence[Id], written: Written | None) -> "Annotations":
+        """With these shapes. A batch of the ground truth's images costs only its own rows."""
+        table = replace(self, written=written)
+        if 2 * len(images) >= len(self.sizes):
+            return table
+        groups = [group for key in dict.fromkeys(map(loosely, images)) for group in self._rows_by_image.get(key, ())]
+        codes = np.arange(len(groups)).repeat([len(rows) for _, rows in groups])
+        table = table.take(np.concatenate([np.empty(0, np.int32), *(rows for _, rows in groups)]))
+        return replace(table, images=Ids(codes, [image for image, _ in groups]))
+
+    def serving(self, geometry: Geometry, images: Sequence[Id]) -> "Annotations | None":
+        """At least these images' rows, with the shapes that this geometry scores, if each row has one."""
         written, keys = self.written, geometry.record_keys
         if not keys:
-            return replace(self, written=None) if self.has_boxes else None
+            return self._of_images(images, None) if self.has_boxes else None
         if written is None or not set(keys) <= set(written.columns):
             return None
         if written.kind != geometry.kind and not written.has_boxes:  # another shape gives the areas
             return None
         columns = {key: written.columns[key] for key in keys}
-        if (columns[keys[0]].forms == NOTHING).any():
-            return None
-        return replace(self, written=written._replace(kind=geometry.kind, columns=columns))
+        table = self._of_images(images, written._replace(kind=geometry.kind, columns=columns))
+        assert table.written is not None
+        return None if (table.written.columns[keys[0]].forms == NOTHING).any() else table
 
     def images_with_rows(self) -> list[Id]:
         codes, ids = self.images.coded()
@@ -68,7 +128,15 @@ class Annotations:
         areas = None if self.areas is None else self.areas[rows]
         written = None if self.written is None else written_rows(self.written, rows)
         return Annotations(
-            images, classes, self.boxes[rows], areas, self.values[rows], self.listed, self.sizes, written
+            images,
+            classes,
+            self.boxes[rows],
+            areas,
+            self.values[rows],
+            self.listed,
+            self.sizes,
+            written,
+            self.ids.take(rows),
         )
 
     def plain_dicts(self, extras: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -103,12 +171,15 @@ class Annotations:
         return records
 
 
-def table_of_truth(truth: GroundTruth) -> Annotations:
+def table_of_truth(truth: GroundTruth, document: Document) -> Annotations:
     objects = truth.objects
     images, classes = Ids(objects.image, truth.images.ids), Ids(objects.label, truth.classes.ids)
     sizes = dict(zip(truth.images.ids, truth.image_sizes.tolist(), strict=True))
     areas = np.where(truth.lacks_area, np.nan, objects.areas)
-    return Annotations(images, classes, objects.boxes, areas, objects.flags, truth.listed_order, sizes, truth.written)
+    ids = RowIds(FileIds(document))
+    return Annotations(
+        images, classes, objects.boxes, areas, objects.flags, truth.listed_order, sizes, truth.written, ids
+    )
 
 
 def table_of_results(found: Detections) -> Annotations:
@@ -137,17 +208,20 @@ def _table(dataset: Any, images: list[Id], annotations: bool, geometry: Geometry
     """The dataset's own columns if they will do; else the rows of these images alone, from its dicts."""
     table = dataset.columns(geometry) if hasattr(dataset, "columns") else None
     if table is not None and bool(table.listed) == annotations:
-        if (served := table.serving(geometry)) is not None:
+        if (served := table.serving(geometry, images)) is not None:
             return served
         if geometry.kind == "mask" and not annotations and len(table.boxes):
             warnings.warn(f"Results without {some(geometry.record_keys)} are scored by their boxes.", stacklevel=2)
     records = [record for image in images for record in dataset.imgToAnns.get(image, ())]
+    ids = RowIds([record.get("id", number) for number, record in enumerate(records, 1)])
     if annotations:
         read = columns_from_dicts(records, Wanted(True, geometry.name), "the ground truth")
         sizes = {image: image_size(dataset.imgs, image) for image in images}
-        return Annotations(read.images, read.classes, read.boxes, read.measures, read.flags, {}, sizes, read.written)
+        return Annotations(
+            read.images, read.classes, read.boxes, read.measures, read.flags, {}, sizes, read.written, ids
+        )
     found = reader.detections(records, "the results", None, geometry.name)
-    return replace(table_of_results(found), areas=_stated_areas(records, found))
+    return replace(table_of_results(found), areas=_stated_areas(records, found), ids=ids)
 
 
 def _chosen(table: Annotations, images: Catalog, classes: Catalog) -> tuple[Annotations, np.ndarray, np.ndarray]:
@@ -167,8 +241,11 @@ def sides_from(
     pooled: bool,
     geometry: Geometry,
     verified: tuple[Ids, Ids, np.ndarray] | None = None,
-) -> Sides:
-    """As in pycocotools, other images and classes are left out without a word."""
+) -> tuple[Sides, RowIds, RowIds]:
+    """With the ids of the detections and of the objects.
+
+    As in pycocotools, other images and classes are left out without a word.
+    """
     images, classes = Catalog(in_order(image_ids)), Catalog(list(dict.fromkeys(class_ids)))
     # Pooled classes break ties in the order of catIds, so their places stand for their ids.
     listed = tuple(range(len(classes))) if pooled else classes.ids
@@ -192,4 +269,4 @@ def sides_from(
         results.images, results.classes, results.boxes, results.values, "xywh", results.areas, results.written
     )
     found = detections_from(Origin("the results"), columns, RunFacts(format_stated=False))
-    return Sides(truth, found, Placement(image, truth.classes, label))
+    return Sides(truth, found, Placement(image, truth.classes, label)), results.ids, objects.ids

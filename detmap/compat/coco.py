@@ -1,7 +1,6 @@
 """`pycocotools.coco`. A dataset stays in columns until someone reads its dicts."""
 
 import contextlib
-import json
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -13,7 +12,7 @@ import numpy as np
 from detmap.base.errors import InputError, shown
 from detmap.base.hints import FilePath, Id, JsonObject
 from detmap.compat import mask
-from detmap.compat.annotations import Annotations, results_from_matrix, table_of_results, table_of_truth
+from detmap.compat.annotations import Annotations, parsed, results_from_matrix, table_of_results, table_of_truth
 from detmap.compat.record_shapes import written_from
 from detmap.compat.run_length_dicts import Rle
 from detmap.data.ids import Catalog
@@ -86,7 +85,7 @@ class COCO:
             # Captions and image lists load too; what keeps a file from being scored is said when it is.
             with contextlib.suppress(InputError):
                 self._table = table_of_truth(
-                    reader.ground_truth(reader.parse(document, Wanted(True, None, deferred=True)), path)
+                    reader.ground_truth(reader.parse(document, Wanted(True, None, deferred=True)), path), document
                 )
         if annotation_file is not None and (self._table is None or type(self).createIndex is not COCO.createIndex):
             self.createIndex()
@@ -105,8 +104,7 @@ class COCO:
     def _load(self) -> dict[str, Any]:
         source = self._source
         if isinstance(source, Document):
-            source.finish(end := source.skip(source.start))
-            source = json.loads(source.text[source.start : end].tobytes())
+            source = parsed(source)
         if self._parent is None or self._table is None:
             if not isinstance(source, dict):
                 raise InputError(f"{self._source.name} is not a COCO dataset. Load results with loadRes.")
@@ -211,7 +209,8 @@ class COCO:
                 ~found.boxes.any(axis=1), 'it has no "bbox", but the first result does. Give each one, or none.'
             )
         results._source, results._table, results._parent = source, table_of_results(found), self
-        known = set(self.getImgIds())
+        table = None if "imgs" in vars(self) else vars(self).get("_table")
+        known = table.sizes if table and table.listed else self.imgs
         if strangers := [image for image in results._table.images_with_rows() if image not in known]:
             loose = Catalog(list(known))
             if missing := [image for image in strangers if loose.position(image) < 0]:

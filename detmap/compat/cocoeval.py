@@ -1,7 +1,7 @@
 """`pycocotools.cocoeval`.
 
-`evaluate` matches in columns. `_prepare`, `computeIoU` and `evaluateImg` are the same matching one
-image and class at a time, for clients that call or override them, or that read `evalImgs`.
+`evaluate` and `_prepare` match in columns, and `evalImgs`, `computeIoU` and `evaluateImg` show that work by image
+and class. Once a client has overridden a step, or holds `_gts` or `_dts`, the steps work on those dicts instead.
 """
 
 import contextlib
@@ -10,6 +10,7 @@ import datetime
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 from typing import Any, Literal
 
 import numpy as np
@@ -21,13 +22,16 @@ from detmap.base.hints import Id
 from detmap.base.messages import Message, Remedy
 from detmap.compat import mask as maskUtils
 from detmap.compat.annotations import sides_from
+from detmap.compat.cells import Axes
 from detmap.compat.coco import CocoLike, listed
-from detmap.compat.per_image import Fields, PairMatcher, outcomes_from_entries
+from detmap.compat.entries import entries_of, outcomes_by_size, view_of
+from detmap.compat.evaluated import Evaluated
+from detmap.compat.per_image import Fields, PairMatcher
 from detmap.compat.record_shapes import overlaps_of, prepared, prepared_poses
 from detmap.data.ids import in_order, required_id
 from detmap.geometry import geometry_named, geometry_of_iou_type
 from detmap.joining.placement import Choices
-from detmap.matching.matches import Matches
+from detmap.matching.matches import match_scene
 from detmap.metrics.accumulate import full_arrays
 from detmap.protocols.adjustments import caps, iou_list, recall_points, sigma_list
 from detmap.protocols.catalogue import COCO
@@ -73,7 +77,16 @@ def _protocol(params: Any) -> Protocol:
 
 
 def _ids(given: Any) -> list[Any]:
-    return [value if type(value) is int else required_id(value, "An id in params") for value in listed(given)]
+    return [
+        int(value) if type(value) in (int, np.int64) else required_id(value, "An id in params")
+        for value in listed(given)
+    ]
+
+
+def _copied(params: Any) -> Any:
+    """The ids are many and cannot change, so `deepcopy` is spared them."""
+    lists = [ids for ids in (params.imgIds, params.catIds) if type(ids) is list]
+    return copy.deepcopy(params, {id(ids): ids.copy() for ids in lists})
 
 
 def _selection(params: Any) -> tuple[Any, ...]:
@@ -106,7 +119,8 @@ class COCOeval:
     ious: dict[tuple[Any, Any], Any]
     _gts: dict[tuple[Any, Any], list[Fields]]
     _dts: dict[tuple[Any, Any], list[Fields]]
-    _evaluated: tuple[Any, Any, Matches] | None = None  # the two datasets, and their matches
+    _evaluated: Evaluated | None = None
+    _matched_with: Any = None  # the `iouThrs` of `_evaluated`, if the steps may answer from it
 
     def __init__(
         self, cocoGt: CocoLike | None = None, cocoDt: CocoLike | None = None, iouType: IouType = "segm"
@@ -122,14 +136,19 @@ class COCOeval:
 
     def __getattr__(self, name: str) -> Any:
         """Build the dicts of the last `evaluate` when someone reads them."""
-        if name not in ("evalImgs", "ious", "_gts", "_dts") or not vars(self).get("_evaluated"):
+        evaluated: Evaluated | None = vars(self).get("_evaluated")
+        if name not in ("evalImgs", "ious", "_gts", "_dts") or evaluated is None:
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
-        twin = COCOeval()
-        twin.cocoGt, twin.cocoDt, _ = vars(self)["_evaluated"]
-        twin.params = self._paramsEval
-        twin._evaluate_in_steps(with_entries=name == "evalImgs")
-        for attribute in ("ious", "_gts", "_dts", name):
-            vars(self).setdefault(attribute, getattr(twin, attribute))
+        if name == "evalImgs":
+            self.evalImgs = entries_of(evaluated.cells)
+        elif name == "ious":
+            self.ious = {key: evaluated.overlaps(key) for key in product(evaluated.axes.images, evaluated.axes.classes)}
+        else:
+            twin = COCOeval()
+            twin.cocoGt, twin.cocoDt, twin.params = evaluated.truth, evaluated.results, evaluated.params
+            twin._group_records()
+            for attribute in ("_gts", "_dts"):
+                vars(self).setdefault(attribute, getattr(twin, attribute))
         return vars(self)[name]
 
     def _settle_iou_type(self) -> None:
@@ -143,43 +162,59 @@ class COCOeval:
         params.imgIds, params.maxDets = in_order(set(_ids(params.imgIds))), sorted(params.maxDets)
         if params.useCats:
             params.catIds = in_order(set(_ids(params.catIds)))
-        if any(getattr(getattr(self, step), "__func__", None) is not getattr(COCOeval, step) for step in _STEPS):
-            self._evaluate_in_steps(with_entries=True)
+        if self._overrides_steps():
+            self._evaluate_in_steps()
         else:
-            self._evaluated = self.cocoGt, self.cocoDt, self._match(self.cocoGt, self.cocoDt, params)
-            for name in ("evalImgs", "ious", "_gts", "_dts"):
+            self._match()
+            for name in ("evalImgs", "ious"):
                 vars(self).pop(name, None)
-        self.eval, self._paramsEval = {}, copy.deepcopy(params)
+        self.eval, self._paramsEval = {}, _copied(params)
 
-    @staticmethod
-    def _match(truth: Any, results: Any, params: Any) -> Matches:
+    def _overrides_steps(self) -> bool:
+        return any(getattr(getattr(self, step), "__func__", None) is not getattr(COCOeval, step) for step in _STEPS)
+
+    @_with_own_remedies()
+    def _match(self) -> None:
+        params = _copied(self.params)
         images, classes, by_class, protocol = _selection(params)
-        classes = in_order(set(classes)) if by_class else classes
+        images, classes = in_order(set(images)), in_order(set(classes)) if by_class else classes
         options = Options(
             choices=Choices(class_agnostic=not by_class), rules=RuleChoices(protocol), on_suspicion="warn"
         )
         geometry = geometry_of_iou_type(params.iouType)
-        return pipeline.match(sides_from(truth, results, list(set(images)), classes, not by_class, geometry), options)[
-            0
-        ]
+        sides, found_ids, object_ids = sides_from(self.cocoGt, self.cocoDt, images, classes, not by_class, geometry)
+        matches = pipeline.match(sides, options)[0]
+        ids = found_ids.take(matches.scene.found_rows), object_ids.take(matches.scene.object_rows)
+        axes = Axes(images, classes if by_class else [-1], list(map(list, params.areaRng)), protocol.caps[-1])
+        self._evaluated, self._pairs = Evaluated(self.cocoGt, self.cocoDt, params, matches, ids, axes), {}
+        self._matched_with = self.params.iouThrs if by_class else None
+        for name in ("_gts", "_dts"):
+            vars(self).pop(name, None)
 
-    def _evaluate_in_steps(self, with_entries: bool) -> None:
+    def _evaluate_in_steps(self) -> None:
         params = self.params
+        self._evaluated = None
+        self._gts, self._dts = defaultdict(list), defaultdict(list)
         self._prepare()
-        classes = params.catIds if params.useCats else [-1]
+        classes, cap = params.catIds if params.useCats else [-1], params.maxDets[-1]
         measure = self.computeOks if params.iouType == "keypoints" else self.computeIoU
         self.ious = {(image, label): measure(image, label) for image in params.imgIds for label in classes}
-        if with_entries:
-            cap = params.maxDets[-1]
-            self.evalImgs = [
-                self.evaluateImg(image, label, size, cap)
-                for label in classes
-                for size in params.areaRng
-                for image in params.imgIds
-            ]
+        self.evalImgs = [
+            self.evaluateImg(image, label, size, cap)
+            for label in classes
+            for size in params.areaRng
+            for image in params.imgIds
+        ]
 
     def _prepare(self) -> None:
         self._settle_iou_type()
+        if self._overrides_steps():
+            self._group_records()
+        else:
+            self._match()
+        self.evalImgs, self.eval = defaultdict(list), {}
+
+    def _group_records(self) -> None:
         images, classes = _ids(self.params.imgIds), set(_ids(self.params.catIds))
         self._gts, self._dts, self._pairs = defaultdict(list), defaultdict(list), {}
         geometry = geometry_of_iou_type(self.params.iouType)
@@ -203,7 +238,13 @@ class COCOeval:
                 ]
             for record in records:
                 groups[record["image_id"], record["category_id"]].append(record)
-        self.evalImgs, self.eval = defaultdict(list), {}
+
+    def _answering(self, cap: int) -> Evaluated | None:
+        """What was matched in columns, unless the client has since had the records or changed the rules."""
+        evaluated, own = self._evaluated, self.__dict__
+        if evaluated is None or "_gts" in own or "_dts" in own:
+            return None
+        return evaluated if self.params.iouThrs is self._matched_with and cap == evaluated.axes.cap else None
 
     def _pair(self, image: Any, label: Any) -> tuple[list[Fields], list[Fields]]:
         """The objects in file order, and the detections by falling score."""
@@ -217,6 +258,8 @@ class COCOeval:
         return objects, sorted(found, key=lambda record: -record["score"]) if len(found) > 1 else found
 
     def computeIoU(self, imgId: Id, catId: Id) -> np.ndarray | list[float]:
+        if evaluated := self._answering(self.params.maxDets[-1]):
+            return evaluated.overlaps((imgId, catId))
         objects, found = self._pair(imgId, catId)
         if not (objects and found):
             return []
@@ -229,6 +272,18 @@ class COCOeval:
         return COCOeval.computeIoU(self, imgId, catId)
 
     def evaluateImg(self, imgId: Id, catId: Id, aRng: Sequence[float], maxDet: int) -> Fields | None:
+        key = imgId, catId
+        if evaluated := self._answering(maxDet):
+            if (cell := evaluated.numbers.get(key)) is None:
+                return None
+            sizes = evaluated.axes.sizes
+            if (size := list(aRng)) in sizes and (
+                not evaluated.has_pairs[cell] or evaluated.was_matched_by(cell, self.ious[key])
+            ):
+                return view_of(evaluated.cells, cell * len(sizes) + sizes.index(size))
+        return self._entry_from_records(imgId, catId, aRng, maxDet)
+
+    def _entry_from_records(self, imgId: Id, catId: Id, aRng: Sequence[float], maxDet: int) -> Fields | None:
         key = imgId, catId
         if self.params.useCats and not (self._gts.get(key) or self._dts.get(key)):
             return None
@@ -277,15 +332,12 @@ class COCOeval:
             if missing := [value for value in chosen if value not in index]:
                 raise InputError(f"params names {some(missing)}, which were not evaluated. Call evaluate() again.")
             places.append([index[value] for value in chosen])
-        grid = np.fromiter(self.evalImgs, object, len(self.evalImgs)).reshape(shape)[np.ix_(*places)]
+        grid = np.fromiter(self.evalImgs, object, len(self.evalImgs)).reshape(shape)
+        if (laid_out[0], laid_out[2]) != (wanted[0], wanted[2]):
+            grid = grid[places[0]][..., places[2]]
         by_size = [
-            full_arrays(
-                outcomes_from_entries(grid[:, size], replace(protocol, sizes=protocol.sizes[:1])),
-                np.arange(len(grid)),
-                with_scores=True,
-                undefined=-1,
-            )
-            for size in range(len(protocol.sizes))
+            full_arrays(outcomes, np.arange(len(grid)), with_scores=True, undefined=-1)
+            for outcomes in outcomes_by_size(grid, places[1], _protocol(done), protocol)
         ]
         return tuple(np.concatenate(parts, axis=-2) for parts in zip(*by_size, strict=True))
 
@@ -293,12 +345,14 @@ class COCOeval:
         params = self.params if p is None else p
         if not self._paramsEval:
             raise InputError("Call evaluate() before accumulate().")
-        if "evalImgs" in vars(self) or self._evaluated is None:
+        *chosen, protocol = _selection(params)
+        *done, done_protocol = _selection(self._paramsEval)
+        if "evalImgs" in vars(self) or self._evaluated is None or chosen != done:
             arrays = self._from_entries(params)
         else:
-            truth, results, matches = self._evaluated
-            is_current = _selection(params) == _selection(self._paramsEval)
-            matches = matches if is_current else self._match(truth, results, params)
+            matches = self._evaluated.matches
+            if protocol != done_protocol:
+                matches = match_scene(matches.scene, replace(protocol, sigmas=matches.protocol.sigmas))
             arrays = full_arrays(matches, matches.scene.scored_classes, with_scores=True, undefined=-1)
         self.eval = {
             "params": params,

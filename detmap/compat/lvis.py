@@ -167,7 +167,7 @@ class LVISEval:
             sizes=tuple(("", float(least), float(most)) for least, most in params.area_rng),
         )
         places = {label: place for place, label in enumerate(in_order(set(classes)))}
-        sides = sides_from(truth, self.lvis_dt, params.img_ids, list(places), False, geometry, verified)
+        sides, _, _ = sides_from(truth, self.lvis_dt, params.img_ids, list(places), False, geometry, verified)
         self._matches = pipeline.match(sides, Options(rules=RuleChoices(protocol), on_suspicion="warn"))[0]
         self._columns = [places[label] for label in classes]
         self.freq_groups = [

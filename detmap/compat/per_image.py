@@ -7,7 +7,8 @@ import numpy as np
 
 from detmap.base.errors import InputError
 from detmap.kernels.score import match
-from detmap.matching.arguments import empty_fates, grouped, matching_rules, scratch_with_room
+from detmap.matching.arguments import empty_fates, matching_rules, scratch_with_room
+from detmap.matching.combining import by_rising_image
 from detmap.matching.outcomes import Block, Outcomes, lane_blocks
 from detmap.protocols.rules import Protocol
 
@@ -53,62 +54,76 @@ class PairMatcher:
         crowds = np.array([bool(record.get("iscrowd")) for record in objects], bool)
         ignored = self._outside(objects) | np.array([bool(record.get("ignore")) for record in objects], bool)
         partners = self._partners(np.ascontiguousarray(table), crowds, ignored)
-        object_ids, found_ids = ([record["id"] for record in side] for side in (objects, found))
-        matched, scores = partners >= 0, [record["score"] for record in found]
-        found_ignored = self._outside(found)[:, None].repeat(partners.shape[1], axis=1)
-        found_matches, object_matches = np.zeros(partners.shape), np.zeros((*partners.shape[:2], len(objects)))
-        if matched.any():
-            size, threshold, row = matched.nonzero()
-            place = partners[matched]
-            found_ignored[matched], found_matches[matched] = (
-                ignored[size, place],
-                np.array(object_ids, np.float64)[place],
-            )
-            object_matches[size, threshold, place] = np.array(found_ids, np.float64)[row]
+        found_ids, object_ids = ([record["id"] for record in side] for side in (found, objects))
+        scores = [record["score"] for record in found]
         return [
-            {
-                "dtIds": list(found_ids),
-                "gtIds": [object_ids[place] for place in order.tolist()],
-                "dtMatches": found_matches[size],
-                "dtMatched": matched[size],  # an annotation id of 0 reads as no match in dtMatches
-                "gtMatches": object_matches[size][:, order],
-                "dtScores": list(scores),
-                "gtIgnore": ignored[size, order].astype(np.int64),
-                "dtIgnore": found_ignored[size],
-            }
-            for size, order in enumerate(ignored.argsort(axis=1, kind="stable"))
+            entry_fields((found_ids, object_ids), scores, *of_size)
+            for of_size in zip(partners, self._outside(found), ignored, strict=True)
         ]
 
 
-def outcomes_from_entries(grid: np.ndarray, protocol: Protocol) -> Outcomes:
-    """`grid` holds entries or None by [class, image], for a protocol with one size range."""
-    label, image = np.nonzero(np.not_equal(grid, None))  # type: ignore[call-overload]
-    entries, lanes = grid[label, image].tolist(), len(protocol.thresholds)
+def entry_fields(
+    ids: tuple[list[Any], list[Any]],
+    scores: list[float],
+    partners: np.ndarray,
+    outside: np.ndarray,
+    ignored: np.ndarray,
+) -> Fields:
+    """For one size range, which some detections are `outside`. `partners` is by [threshold, detection]."""
+    (found_ids, object_ids), matched, order = ids, partners >= 0, ignored.argsort(kind="stable")
+    found_ignored = outside[None].repeat(len(partners), axis=0)
+    found_matches, object_matches = np.zeros(partners.shape), np.zeros((len(partners), len(ignored)))
+    if len(place := partners[matched]):
+        threshold, row = matched.nonzero()
+        found_ignored[matched], found_matches[matched] = ignored[place], np.array(object_ids, np.float64)[place]
+        object_matches[threshold, place] = np.array(found_ids, np.float64)[row]
+    return {
+        "dtIds": list(found_ids),
+        "gtIds": [object_ids[place] for place in order.tolist()],
+        "dtMatches": found_matches,
+        "dtMatched": matched,  # an annotation id of 0 reads as no match in dtMatches
+        "gtMatches": object_matches[:, order],
+        "dtScores": list(scores),
+        "gtIgnore": ignored[order].astype(np.int64),
+        "dtIgnore": found_ignored,
+    }
+
+
+def _matched(entry: Fields) -> Any:
+    """Clients edit `dtMatches`, so that counts wherever it can tell."""
+    return entry["dtMatched"] if "dtMatched" in entry and 0 in entry.get("gtIds", ()) else entry["dtMatches"]
+
+
+def outcomes_from_entries(
+    entries: Sequence[Fields], label: np.ndarray, image: np.ndarray, protocol: Protocol, words: Sequence[range]
+) -> Outcomes:
+    """From dicts of one size range, each with its class and image. `words` are the thresholds of each block."""
+    lanes = len(protocol.thresholds)
     counts, object_counts = ([len(entry[key]) for entry in entries] for key in ("dtScores", "gtIgnore"))
     with_rows = [entry for entry, count in zip(entries, counts, strict=True) if count]
     none = np.empty((lanes, 0), bool)
-    matched = np.concatenate([none, *(entry.get("dtMatched", entry["dtMatches"]) for entry in with_rows)], axis=1) != 0
+    matched = np.concatenate([none, *map(_matched, with_rows)], axis=1) != 0
     ignored = np.concatenate([none, *(entry["dtIgnore"] for entry in with_rows)], axis=1) != 0
     scores = np.array([score for entry in with_rows for score in entry["dtScores"]], np.float64)
     counted = np.concatenate([np.empty(0), *(entry["gtIgnore"] for entry in entries)]) == 0
 
     rank = (np.arange(len(scores)) - (np.cumsum(counts) - counts).astype(np.int64).repeat(counts)).astype(np.int32)
     blocks = []
-    for thresholds, sizes in lane_blocks(protocol):
+    for thresholds in words:
         part, bits = slice(thresholds.start, thresholds.stop), 1 << np.arange(len(thresholds))
-        words = np.column_stack([bits @ (matched[part] & ~ignored[part]), bits @ ignored[part]])
-        state = np.where(words.any(axis=1), 1 | match.MATCHED, 1).astype(np.uint8)
-        fates = empty_fates(0, 0)._replace(rank=rank, state=state, lanes=words, counted=counted.view(np.uint8))
-        blocks.append(Block(thresholds, sizes, fates))
+        packed = np.column_stack([bits @ (matched[part] & ~ignored[part]), bits @ ignored[part]])
+        state = np.where(packed.any(axis=1), 1 | match.MATCHED, 1).astype(np.uint8)
+        fates = empty_fates(0, 0)._replace(rank=rank, state=state, lanes=packed, counted=counted.view(np.uint8))
+        blocks.append(Block(thresholds, range(1), fates))
     found_image = image.repeat(counts).astype(np.int32)
     return Outcomes(
         protocol=protocol,
-        class_count=len(grid),
+        class_count=int(label.max(initial=-1)) + 1,
         image=found_image,
         label=label.repeat(counts).astype(np.int32),
         scores=scores,
         object_image=image.repeat(object_counts).astype(np.int32),
         object_label=label.repeat(object_counts).astype(np.int32),
         blocks=tuple(blocks),
-        order=grouped(found_image, grid.shape[1])[0],
+        order=by_rising_image(found_image),
     )
