@@ -15,6 +15,7 @@ import sys
 import tempfile
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -222,14 +223,16 @@ def per_batch(folder):
 
     from detmap import compat
 
-    def run(coco, evaluator):
+    sys.path.append(str(Path(__file__).parents[1] / "tests"))
+    from support.batch_loop import read_after_evaluate, step_by_hand
+
+    def run(coco, evaluator, entries):
         truth, grids = coco(str(folder / "gt.json")), []
         evaluation, images = evaluator(truth, iouType="bbox"), sorted(by_image)
         for first in range(0, len(images), 16):
             evaluation.params.imgIds = batch = images[first : first + 16]
             evaluation.cocoDt = truth.loadRes([dict(row) for image in batch for row in by_image[image]])
-            evaluation.evaluate()
-            grids.append(np.asarray(evaluation.evalImgs).reshape(-1, 4, len(batch)))
+            grids.append(np.asarray(entries(evaluation)).reshape(-1, 4, len(batch)))
         evaluation.evalImgs, evaluation.params.imgIds = list(np.concatenate(grids, 2).flatten()), images
         evaluation._paramsEval = copy.deepcopy(evaluation.params)
         return race.summarize(evaluation).tolist()
@@ -237,12 +240,11 @@ def per_batch(folder):
     by_image = {}
     for row in json.loads((folder / "pred.json").read_bytes()):
         by_image.setdefault(row["image_id"], []).append(row)
-    (ours, stats), (theirs, their_stats) = (
-        best_time(lambda: run(compat.COCO, compat.COCOeval)),
-        best_time(lambda: run(pycocotools.coco.COCO, pycocotools.cocoeval.COCOeval)),
-    )
-    assert stats == their_stats
-    yield "drop-in, per batch through `evalImgs`", ours, "pycocotools", theirs
+    libraries = (compat.COCO, compat.COCOeval), (pycocotools.coco.COCO, pycocotools.cocoeval.COCOeval)
+    for way, entries in (("`evalImgs`", read_after_evaluate), ("`evaluateImg`, as in DETR", step_by_hand)):
+        (ours, stats), (theirs, their_stats) = (best_time(partial(run, *classes, entries)) for classes in libraries)
+        assert stats == their_stats
+        yield f"drop-in, per batch through {way}", ours, "pycocotools", theirs
 
 
 def errors(folder):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +24,7 @@ def concatenated(parts: Sequence[Outcomes]) -> Outcomes:
 
     Tied scores rank by image, as in pycocotools, so the parts' order plays no role unless they share an image.
     """
-    columns = {name: np.concatenate([getattr(part, name) for part in parts]) for name in _COLUMNS}
+    columns: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in _COLUMNS}
     blocks = tuple(
         same[0]._replace(
             fates=empty_fates(0, 0)._replace(
