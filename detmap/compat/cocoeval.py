@@ -361,7 +361,10 @@ class COCOeval:
             **dict(zip(("precision", "recall", "scores"), arrays, strict=True)),
         }
 
-    def _figure(self, kind: str, iou: float | None, size: str, cap: int) -> float:
+    def _mean(
+        self, kind: str, iou: float | None, size: str, cap: int, classes: slice | list[int] = slice(None)
+    ) -> tuple[float, str]:
+        """A figure, and the start of its line in the summary."""
         params, values = self.params, self.eval[kind.lower()]
         if iou is not None:
             values = values[np.asarray(params.iouThrs) == iou]
@@ -369,14 +372,15 @@ class COCOeval:
             [place for place, value in enumerate(known) if value == wanted]
             for known, wanted in ((params.areaRngLbl, size), (params.maxDets, cap))
         ]
-        values = values[..., places[0][0], places[1][0]] if all(places) else np.empty(0)
+        values = values[..., places[0][0], places[1][0]][..., classes] if all(places) else np.empty(0)
         defined = values[values > -1]
         figure = float(defined.mean()) if defined.size else -1.0
         span = f"{params.iouThrs[0]:0.2f}:{params.iouThrs[-1]:0.2f}" if iou is None else f"{iou:0.2f}"
-        print(
-            f" {'Average ' + kind:<18} (A{kind[0]}) @[ IoU={span:<9} | area={size:>6} | maxDets={cap:>3} ] = "
-            f"{figure:0.3f}"
-        )
+        return figure, f" {'Average ' + kind:<18} (A{kind[0]}) @[ IoU={span:<9} | area={size:>6} | maxDets={cap:>3} "
+
+    def _figure(self, kind: str, iou: float | None, size: str, cap: int) -> float:
+        figure, heading = self._mean(kind, iou, size, cap)
+        print(f"{heading}] = {figure:0.3f}")
         return figure
 
     def summarize(self) -> None:

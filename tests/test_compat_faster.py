@@ -1,0 +1,70 @@
+"""faster-coco-eval's classes, on scenes that can be worked out on paper."""
+
+import copy
+
+import numpy as np
+import pytest
+
+from detmap import InputError
+from detmap.compat.faster_coco_eval import COCO, COCOeval_faster
+from support import scenes
+
+HERE, THERE = (0, 0, 10, 10), (50, 50, 10, 10)
+
+
+def evaluation_of(truth, found, **options):
+    coco = COCO(truth)
+    return COCOeval_faster(coco, coco.loadRes(found), "bbox", **options)
+
+
+def test_ap_uses_the_largest_cap():
+    lines, truth = [], scenes.dataset([(1, 1, HERE)])
+    found = scenes.results([(1, 1, THERE, 0.9)] * 199 + [(1, 1, HERE, 0.1)])
+    evaluation = evaluation_of(truth, found, print_function=lines.append, ranges={"dot": [0, 50], "spot": [50, 1e10]})
+    evaluation.params.maxDets = [100, 300]
+    evaluation.run()
+    named = {key: evaluation.stats_as_dict[key] for key in ("AP_all", "AP_dot", "AP_spot", "AR_100", "AR_300")}
+    assert named == pytest.approx({"AP_all": 1 / 200, "AP_dot": -1, "AP_spot": 1 / 200, "AR_100": 0, "AR_300": 1})
+    assert lines[0].endswith("maxDets=300 ] = 0.005")
+
+
+@pytest.mark.parametrize("separate_eval", [False, True])
+@pytest.mark.parametrize(
+    ("lists", "expected"),
+    [({}, 1), ({"neg_category_ids": [1]}, 0.5), ({"neg_category_ids": [1], "not_exhaustive_category_ids": [1]}, 1)],
+)
+def test_lvis_style_counts_a_false_positive_only_where_the_class_is_verified(lists, expected, separate_eval):
+    truth = scenes.dataset([(1, 1, HERE)], images=(1, 2))
+    truth["images"][1] |= lists
+    truth["categories"][0]["frequency"] = "c"
+    found = scenes.results([(2, 1, HERE, 0.9), (1, 1, HERE, 0.5)])
+    evaluation = evaluation_of(truth, found, lvis_style=True, separate_eval=separate_eval)
+    evaluation.evaluate()
+    evaluation._evalImgs_cpp = list(evaluation._evalImgs_cpp)
+    evaluation.accumulate()
+    evaluation.summarize()
+    assert [evaluation.stats_as_dict[key] for key in ("APr", "APc", "APf")] == pytest.approx([-1, expected, -1])
+
+
+def test_lvis_style_refuses_labels_without_frequencies_and_pooled_classes():
+    evaluation = evaluation_of(scenes.dataset([(1, 1, HERE)]), scenes.results([(1, 1, HERE, 1)]), lvis_style=True)
+    with pytest.raises(InputError, match="frequency"):
+        evaluation.run()
+    evaluation.params.useCats = 0
+    with pytest.raises(InputError, match="useCats"):
+        evaluation.run()
+
+
+@pytest.mark.parametrize("batches", [[[1, 3], [2, 1]], [[3], [3, 2], [1, 2]]])
+def test_an_image_that_a_sampler_repeats_counts_once(batches):
+    truth = scenes.dataset([(1, 1, HERE), (2, 1, HERE)], images=(1, 2, 3))
+    evaluation, grids = evaluation_of(truth, scenes.results([(1, 1, HERE, 0.9)]), separate_eval=True), []
+    for evaluation.params.imgIds in batches:
+        evaluation.evaluate()
+        grids.append(np.array(evaluation._evalImgs_cpp).reshape(1, 4, -1))
+    evaluation.params.imgIds = [1, 2, 3]
+    evaluation._paramsEval = copy.deepcopy(evaluation.params)
+    evaluation._evalImgs_cpp = np.concatenate(grids, axis=2).ravel().tolist()
+    evaluation.accumulate()
+    evaluation.summarize()
+    assert evaluation.stats[[0, 8]] == pytest.approx([51 / 101, 0.5])
