@@ -29,6 +29,7 @@ from detmap.compat.evaluated import Evaluated
 from detmap.compat.per_image import Fields, PairMatcher
 from detmap.compat.record_shapes import overlaps_of, prepared, prepared_poses
 from detmap.data.ids import in_order, required_id
+from detmap.formats.coco.dataset import verified_labels
 from detmap.geometry import geometry_named, geometry_of_iou_type
 from detmap.joining.placement import Choices
 from detmap.matching.matches import match_scene
@@ -53,6 +54,7 @@ class Params:
         self.areaRng: Any = [[int(least), int(most)] for _, least, most in COCO.sizes]
         self.areaRngLbl = ["all", "small", "medium", "large"]
         self.useCats = 1
+        self.federated = False  # LVIS's lists of verified classes apply
         self.iouType, self.useSegm = iouType, None
         if iouType == "keypoints":
             self.maxDets, self.kpt_oks_sigmas = [20], np.array(COCO_SIGMAS)
@@ -71,6 +73,7 @@ def _protocol(params: Any) -> Protocol:
         _overlap_rules(params),
         thresholds=iou_list(params.iouThrs),
         recalls=recall_points(params.recThrs),
+        federated=getattr(params, "federated", False),
         caps=tuple(map(int, sorted(params.maxDets))),
         sizes=tuple(("", float(least), float(most)) for least, most in params.areaRng),
     )
@@ -182,7 +185,10 @@ class COCOeval:
             choices=Choices(class_agnostic=not by_class), rules=RuleChoices(protocol), on_suspicion="warn"
         )
         geometry = geometry_of_iou_type(params.iouType)
-        sides, found_ids, object_ids = sides_from(self.cocoGt, self.cocoDt, images, classes, not by_class, geometry)
+        verified = verified_labels(self.cocoGt.loadImgs(images), "the ground truth") if protocol.federated else None
+        sides, found_ids, object_ids = sides_from(
+            self.cocoGt, self.cocoDt, images, classes, not by_class, geometry, verified
+        )
         matches = pipeline.match(sides, options)[0]
         ids = found_ids.take(matches.scene.found_rows), object_ids.take(matches.scene.object_rows)
         axes = Axes(images, classes if by_class else [-1], list(map(list, params.areaRng)), protocol.caps[-1])

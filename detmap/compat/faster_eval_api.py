@@ -67,6 +67,13 @@ class COCOeval_faster(cocoeval.COCOeval):
 
     def evaluate(self) -> None:
         """Without `separate_eval`, this accumulates too."""
+        if self.lvis_style and not self.params.useCats:
+            raise InputError(
+                "lvis_style verifies each class by itself, so classes cannot be pooled. Leave useCats at 1."
+            )
+        if self.lvis_style and self._overrides_steps():
+            raise InputError("lvis_style cannot be used by a subclass that overrides a step of evaluate().")
+        self.params.federated = self.lvis_style
         super().evaluate()
         if not self.separate_eval:
             super().accumulate()
