@@ -76,6 +76,7 @@ def evaluate(
     frame: str | None = None,
     as_given: bool = False,
     score_column: ScoreColumn | None = None,
+    no_scores: bool = False,
     class_map: ClassMap | None = None,
     conf: float | None = None,
     confusion: bool = False,
@@ -117,6 +118,7 @@ def evaluate(
             `padded:640` or `shorter:800`.
         as_given: score even if the labels show that another reading of the input fits far better.
         score_column: `first` or `last`: where the score stands among the numbers of a text row.
+        no_scores: the predictions have no scores. The result has P, R and F1, and no AP.
         class_map: what predicted classes mean: `position`, an offset such as `+1`, `coco80-to-91`,
             `coco91-to-80`, a names file, a list of names, a dict, or text such as `1=2,2=1` or `cat,dog`.
         conf: the confidence at which P, R and F1 are printed. It never filters AP.
@@ -158,6 +160,7 @@ def evaluate(
         frame=frame,
         as_given=as_given,
         score_column=score_column,
+        no_scores=no_scores,
         class_map=class_map,
         threads=threads,
     )

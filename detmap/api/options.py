@@ -46,6 +46,7 @@ class ReadingKeywords(TypedDict, total=False):
     frame: str | None
     as_given: bool
     score_column: ScoreColumn | None
+    no_scores: bool
     class_map: ClassMap | None
     images: IdList | None
     classes: IdList | None
@@ -137,7 +138,13 @@ class Options(NamedTuple):
                 geometry or "box",
                 truth_angles,
             ),
-            run=RunLayout(given.get("box_format"), given.get("score_column"), geometry, angles).checked(),
+            run=RunLayout(
+                given.get("box_format"),
+                given.get("score_column"),
+                geometry,
+                angles,
+                no_scores=bool(given.get("no_scores")),
+            ).checked(),
             choices=Choices(
                 class_map=resolved_class_map(given.get("class_map")),
                 images=listed_ids(given.get("images"), "images"),

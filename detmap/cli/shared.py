@@ -57,6 +57,7 @@ reading_options = _together(
     click.option(
         "--box-format", metavar="FORMAT", help="Of the predictions: xywh, xyxy, cxcywh or yxyx; add n for fractions."
     ),
+    click.option("--no-scores", is_flag=True, help="The predictions have no scores: give P, R and F1, and no AP."),
     click.option("--truth-box-format", metavar="FORMAT", help="Likewise, of the ground truth."),
     click.option(
         "--frame",

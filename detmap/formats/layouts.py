@@ -35,6 +35,7 @@ class RunLayout(NamedTuple):
     score_column: ScoreColumn | None = None
     geometry: str | None = None
     angles: str | None = None
+    no_scores: bool = False  # none is read, and every row gets the score 1
 
     def checked(self) -> "RunLayout":
         if self.score_column not in (None, "first", "last"):
