@@ -1,9 +1,9 @@
 """Time detmap beside its peers on one workload, each through its fastest public entry point.
 
-    python race.py FOLDER MODE [--only NAME,NAME]
+    python race.py FOLDER MODE [--geometry G] [--only NAME,NAME]
 
-FOLDER comes from workloads.py. Needs hotcoco, ultrafast-pycocotools and vernier installed.
-Every contender runs in its own process with all cores, and must give the same 12 numbers.
+FOLDER comes from one of the *workloads.py. Needs hotcoco, ultrafast-pycocotools and vernier installed.
+Every contender runs in its own process with all cores, and must give the same figures.
 They take turns for several rounds, and each one's best time counts.
 
     files    two paths -> 12 numbers, in a warm process
@@ -12,6 +12,8 @@ They take turns for several rounds, and each one's best time counts.
     dicts    ground truth loaded beforehand; a list of result dicts -> 12 numbers
     stream   batches of 16 images, both sides, already in each library's own input form
     process  start Python, import, read both files, print; also compares peak memory
+
+A geometry other than box races in the modes files, dropin and process.
 """
 
 import argparse
@@ -30,6 +32,14 @@ from timing import best_time
 THREADS = os.cpu_count()
 MODES = ["files", "dropin", "arrays", "dicts", "stream", "process"]
 PEERS = ["hotcoco", "ultrafast_pycocotools", "vernier"]
+# Each geometry's iouType, and the peers that are fast at it.
+GEOMETRIES = {
+    "box": ("bbox", PEERS),
+    "mask": ("segm", PEERS),
+    "boundary": ("boundary", ["vernier"]),
+    "keypoints": ("keypoints", PEERS),
+    "rotated": ("obb", ["hotcoco"]),
+}
 NO_ENTRY_POINT = {("ultrafast_pycocotools", "stream"), ("vernier", "dropin")}
 
 
@@ -77,7 +87,7 @@ def summarize(evaluation):
     return evaluation.stats
 
 
-def coco_api(name, mode, folder):
+def coco_api(name, mode, folder, geometry):
     if name == "pycocotools":
         from pycocotools.coco import COCO
         from pycocotools.cocoeval import COCOeval
@@ -86,7 +96,7 @@ def coco_api(name, mode, folder):
         COCO, COCOeval = module.COCO, getattr(module, "COCOeval_faster", None) or module.COCOeval
 
     def score(truth, found):
-        evaluation = COCOeval(truth, truth.loadRes(found), "bbox")
+        evaluation = COCOeval(truth, truth.loadRes(found), GEOMETRIES[geometry][0])
         evaluation.evaluate()
         stats = summarize(evaluation)
         if mode == "dropin":
@@ -128,11 +138,13 @@ def hotcoco_stream(hotcoco, folder):
     return run
 
 
-def vernier(mode, folder):
-    from vernier.instance import CocoDataset, Evaluator
+def vernier(mode, folder, geometry):
+    from vernier.instance import Bbox, Boundary, CocoDataset, Evaluator, Keypoints, Segm
+
+    iou = {"box": Bbox, "mask": Segm, "boundary": Boundary, "keypoints": Keypoints}[geometry]()
 
     def score(truth, found):
-        return Evaluator(parity_mode="strict").evaluate(truth, found, num_threads=THREADS).stats
+        return Evaluator(iou=iou, parity_mode="strict").evaluate(truth, found, num_threads=THREADS).stats
 
     gt, pred = folder / "gt.json", folder / "pred.json"
     if mode in ("files", "process"):
@@ -149,14 +161,14 @@ def vernier(mode, folder):
     return lambda: score(truth, found)
 
 
-def ours(mode, folder):
+def ours(mode, folder, geometry):
     import detmap
 
     gt, pred = folder / "gt.json", folder / "pred.json"
     if mode == "dropin":
-        return coco_api("detmap.compat", mode, folder)
+        return coco_api("detmap.compat", mode, folder, geometry)
     if mode == "files":
-        return lambda: detmap.evaluate(gt, pred).stats.values()
+        return lambda: detmap.evaluate(gt, pred, geometry=geometry).stats.values()
     if mode == "stream":
         feed = batches(arrays(folder))
 
@@ -175,18 +187,19 @@ def ours(mode, folder):
     return lambda: detmap.evaluate(truth, detections(data)).stats.values()
 
 
-def work(name, mode, folder):
+def work(name, mode, folder, geometry):
     """In a child process: print the 12 numbers and the best time."""
     with contextlib.redirect_stdout(io.StringIO()):
-        run = {"detmap": ours, "vernier": vernier}.get(name, lambda *a: coco_api(name, *a))(mode, folder)
+        run = {"detmap": ours, "vernier": vernier}.get(name, lambda *a: coco_api(name, *a))(mode, folder, geometry)
         seconds, stats = best_time(lambda: [float(value) for value in run()], 1 if mode == "process" else 200)
     print("\n" + json.dumps({"stats": dict(enumerate(stats)), "seconds": seconds}))
 
 
-def measure(name, mode, folder):
-    command = [sys.executable, __file__, str(folder), mode, "--worker", name]
+def measure(name, mode, folder, geometry):
+    command = [sys.executable, __file__, str(folder), mode, "--geometry", geometry, "--worker", name]
     if (name, mode) == ("detmap", "process"):
         command = [Path(sys.executable).with_name("detmap"), "eval", folder / "gt.json", folder / "pred.json", "--json"]
+        command += ["--geometry", geometry]
     start = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as child:
         output = child.stdout.read()
@@ -199,15 +212,16 @@ def measure(name, mode, folder):
     return wall if mode == "process" else report["seconds"], usage.ru_maxrss / 1024, stats
 
 
-def race(folder, mode, names=("detmap", *PEERS)):
+def race(folder, mode, names=None, geometry="box"):
     """Each contender's best seconds and least MiB. One that cannot read the workload is left out."""
+    names = names or ["detmap", *GEOMETRIES[geometry][1]]
     runs = {name: [] for name in names if (name, mode) not in NO_ENTRY_POINT}
     for _ in range(7 if mode == "process" else 3):
         for name, results in list(runs.items()):
             # A contender at over twice the best peer's time cannot win, so one round is enough.
             times = [run[0] for peer in runs if peer != "detmap" for run in runs[peer]]
             if name == "detmap" or not results or results[0][0] < 2 * min(times):
-                results.append(measure(name, mode, folder))
+                results.append(measure(name, mode, folder, geometry))
             if results[-1] is None:
                 del runs[name]
     reference = next(iter(runs.values()))[0][2]
@@ -221,13 +235,16 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("mode", choices=MODES)
-    parser.add_argument("--only", default=",".join(["detmap", *PEERS]), help="also: pycocotools, faster_coco_eval")
+    parser.add_argument("--geometry", choices=GEOMETRIES, default="box")
+    parser.add_argument("--only", help="the contenders; also: pycocotools, faster_coco_eval")
     parser.add_argument("--worker", help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.worker:
-        return work(args.worker, args.mode, args.folder)
+        return work(args.worker, args.mode, args.folder, args.geometry)
 
-    for name, (seconds, memory) in race(args.folder, args.mode, args.only.split(",")).items():
+    for name, (seconds, memory) in race(
+        args.folder, args.mode, args.only and args.only.split(","), args.geometry
+    ).items():
         print(f"{name:24}{seconds:9.4f} s" + f"{memory:8.0f} MiB" * (args.mode == "process"))
 
 

@@ -1,8 +1,9 @@
-"""Run every benchmark and print the table in docs/speed.md. The exit status is 1 if a floor is missed.
+"""Run the races and print the table in docs/speed.md. The exit status is 1 if a floor is missed.
 
-    python benchmarks/table.py FOLDER
+    python benchmarks/table.py FOLDER [--all]
 
-Workloads are written to FOLDER (3 GB) if they are not there. Needs the `peers` and `references` extras.
+`--all` adds more workloads, growth, and each feature. Workloads are written to FOLDER (up to 3 GB) if they are not
+there. Needs the `peers` extra, and for `--all` the `references` extra.
 """
 
 import json
@@ -13,17 +14,31 @@ from pathlib import Path
 import race
 
 HERE = Path(__file__).parent
-UNTUNED = ["shuffled", "equal-scores", "300-per-image", "one-huge-image", "two-images"]
-# Each entry maps workloads to the least speed-up over the baseline; None where no floor is set.
+UNTUNED = ["equal-scores", "300-per-image", "one-huge-image"]
+# Each mode and geometry maps workloads to the least speed-up over the fastest peer; None where no floor is set.
 RACES = {
-    "files": dict.fromkeys(["small", "coco", "coco-f32", "dense", "many-classes"], 3)
-    | dict.fromkeys([*UNTUNED, "indented", "other-key-orders", "string-ids", "with-masks"], 2),
-    "arrays": {"small": None, "coco": 5, "dense": 3, "many-classes": 5} | dict.fromkeys(UNTUNED, 2),
-    "dicts": {"small": None, "coco": 2, "two-images": None},
-    "stream": {"small": None, "coco": 3, "two-images": None},
-    "dropin": {"small": None, "coco": 2.5, "two-images": None},
-    "process": {"small": 0.9, "coco": 2},
+    ("files", "box"): {"coco": 7, "coco-f32": 6, "shuffled": 5, "small": 3, "dense": 3, "two-images": 2},
+    ("arrays", "box"): {"coco": 10, "dense": 7, "shuffled": 5, "two-images": 2},
+    ("stream", "box"): {"coco": 6},
+    ("dicts", "box"): {"coco": 3},
+    ("dropin", "box"): {"coco": 5, "small": 3},
+    ("process", "box"): {"coco": 3},
+    ("files", "mask"): {"coco-masks": 2.5, "small-masks": 2},
+    ("dropin", "mask"): {"coco-masks": 2.5},
+    ("process", "mask"): {"coco-masks": 2},
+    ("files", "boundary"): {"coco-masks": 8},
+    ("files", "keypoints"): {"coco-poses": 2.5},
+    ("files", "rotated"): {"aerial": 15},
 }
+MORE_RACES = {
+    ("files", "box"): dict.fromkeys(
+        [*UNTUNED, "many-classes", "indented", "other-key-orders", "string-ids", "with-masks"], 2
+    ),
+    ("arrays", "box"): dict.fromkeys([*UNTUNED, "small", "many-classes"], 2),
+    **{(mode, "box"): {"small": 2, "two-images": 2} for mode in ("dicts", "stream")},
+}
+LEANER = {"box": 2, "mask": 1}  # than the leanest peer, as a process
+MAKERS = {"coco-masks": "mask_", "small-masks": "mask_", "coco-poses": "shape_", "aerial": "shape_"}
 # For each feature, the floors of its rows on the large workload. A cost of at most n times is a floor of 1 / n.
 FEATURES = {
     "yolo": [1 / 2, None, 20],
@@ -42,30 +57,23 @@ FEATURES = {
 def workload(root, name):
     # In a process of its own, since a child's peak memory starts at its parent's.
     if not (root / name / "pred.json").exists():
-        subprocess.run([sys.executable, HERE / "workloads.py", name, root / name], check=True)
+        subprocess.run([sys.executable, HERE / f"{MAKERS.get(name, '')}workloads.py", name, root / name], check=True)
     return root / name
 
 
-def races(root):
-    for mode, floors in RACES.items():
+def races(root, chosen):
+    for (mode, geometry), floors in chosen.items():
+        what = mode if geometry == "box" else f"{mode}, {geometry}"
         for name, floor in floors.items():
-            peers = race.race(workload(root, name), mode)
+            peers = race.race(workload(root, name), mode, geometry=geometry)
             ours, memory = peers.pop("detmap")
             suffix = "" if peers else ", on integer ids"  # no peer reads string ids
             peers = peers or race.race(workload(root, "coco"), mode, race.PEERS)
             fastest = min(peers, key=peers.get)
-            yield mode, name, ours, fastest + suffix, peers[fastest][0], floor, "s"
+            yield what, name, ours, fastest + suffix, peers[fastest][0], floor, "s"
             if mode == "process":
                 leanest = min(peers, key=lambda peer: peers[peer][1])
-                yield (
-                    "process, peak memory",
-                    name,
-                    memory,
-                    leanest,
-                    peers[leanest][1],
-                    1 / 0.7 if name == "coco" else None,
-                    "MiB",
-                )
+                yield f"{what}, peak memory", name, memory, leanest, peers[leanest][1], LEANER[geometry], "MiB"
 
 
 def growth(root):
@@ -95,11 +103,12 @@ def ratio(value, unit):
     return f"{value:.3g}x {words[0]}" if value >= 1 else f"{1 / value:.3g}x {words[1]}"
 
 
-def main(root):
+def main(root, everything):
     print("| What | Workload | detmap | Baseline | Its figure | Ratio | Limit |\n|---|---|--:|---|--:|--:|--:|")
     misses = 0
-    for rows in (races, growth, features):
-        for what, name, ours, baseline, theirs, floor, unit in rows(root):
+    more = (races(root, MORE_RACES), growth(root), features(root)) if everything else ()
+    for rows in (races(root, RACES), *more):
+        for what, name, ours, baseline, theirs, floor, unit in rows:
             is_missed = floor is not None and theirs / ours < floor
             bound = floor and (floor if theirs >= ours else 1 / floor)
             limit = "" if floor is None else f"{bound:.3g}x" + " **missed**" * is_missed
@@ -110,4 +119,4 @@ def main(root):
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1])))
+    sys.exit(main(Path(sys.argv[1]), "--all" in sys.argv))

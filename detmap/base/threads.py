@@ -1,10 +1,14 @@
 """Spread work over threads. The pool is made for each call, since a kept one hangs after `fork`."""
 
+import contextlib
+import functools
+import math
 import os
 from collections import deque
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 from numbers import Integral
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,6 +19,17 @@ Task = TypeVar("Task")
 Answer = TypeVar("Answer")
 
 ROWS_PER_THREAD = 20_000  # less work than this does not pay for starting a thread
+CONTROL_GROUP = "/sys/fs/cgroup"
+
+
+@functools.cache
+def cpu_quota(group: str) -> int | None:
+    """How many CPUs' worth of time a container gets. Past that, threads only get it throttled."""
+    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # versions 2 and 1
+        with contextlib.suppress(OSError, ValueError):
+            quota, period = map(int, " ".join(Path(group, name).read_text() for name in names).split())
+            return math.ceil(quota / period) if quota > 0 else None
+    return None
 
 
 def thread_count(requested: int | None, rows: int) -> int:
@@ -25,6 +40,7 @@ def thread_count(requested: int | None, rows: int) -> int:
         return 1
     if requested is None:
         cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        cpus = min(cpus, cpu_quota(CONTROL_GROUP) or cpus)
         siblings = os.environ.get("LOCAL_WORLD_SIZE", "")
         requested = cpus // max(int(siblings), 1) if siblings.isdecimal() else cpus
     return max(1, min(requested, rows // ROWS_PER_THREAD))

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from detmap.base import memory
 from detmap.base.errors import reading
 from detmap.base.threads import even_slices, run_all, thread_count
 from detmap.data.ids import Ids
@@ -73,8 +72,8 @@ class _BlockReader:
         room = length // shortest_record(self.wanted) + 1
         values = np.empty(keys * room, np.uint8), np.empty((keys * room, 2), np.int64), np.empty((keys * room, 2))
         return _Space(
-            memory.empty(length + PADDING, np.uint8),
-            empty_records(room, keys),
+            np.empty(length + PADDING, np.uint8),
+            empty_records(room, keys, np.empty),  # huge pages would be mostly unused
             ScannedValues(*values, np.empty(length // 2 if keys else 0)),
         )
 

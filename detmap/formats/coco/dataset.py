@@ -1,6 +1,7 @@
 """COCO and LVIS: ground truth and results, from JSON or from the same structure in Python."""
 
 import dataclasses
+import re
 from collections.abc import Hashable, Mapping, Sequence
 from itertools import chain
 from typing import Any
@@ -9,7 +10,6 @@ import numpy as np
 
 from detmap.base.errors import InputError, shown, some
 from detmap.base.hints import Id
-from detmap.base.messages import Message, Remedy
 from detmap.data.detections import DetectionColumns, Detections, RunFacts, detections_from
 from detmap.data.ground_truth import (
     DatasetFacts,
@@ -18,7 +18,7 @@ from detmap.data.ground_truth import (
     ground_truth_from,
     listed_catalog,
 )
-from detmap.data.ids import Catalog, Ids, as_id, folded, read_ids
+from detmap.data.ids import Catalog, Ids, as_id, read_ids
 from detmap.data.origin import PREDICTION_FORMAT, TRUTH_FORMAT, Origin
 from detmap.data.shapes import Skeleton
 from detmap.formats.coco.records import Columns, RecordOrigin, Wanted, columns_from_dicts
@@ -28,13 +28,10 @@ from detmap.kernels.flags import NOT_EXHAUSTIVE, VERIFIED
 from detmap.kernels.scan.json_syntax import OPEN_OBJECT
 
 LVIS_LISTS = {"neg_category_ids": VERIFIED, "not_exhaustive_category_ids": NOT_EXHAUSTIVE}
-_BACKGROUND = frozenset(
-    ["background", "bg", "backgroundclass", "noobject", "none", "n/a", "unlabeled", "unlabelled", "void"]
+_BACKGROUND = re.compile(
+    r"[\W_]*(back[ _-]?ground([ _-]?class)?|bg|no[ _-]?object|none|n/a|unlabell?ed|void)[\W_]*", re.IGNORECASE
 )
 _UNTURNED = Message(
-    'Some objects have a "rotation", and their "bbox" is the box before that turn. It was scored as it stands.',
-    (Remedy("geometry", "rotated", "to score them as they were drawn"),),
-)
 
 
 def parse(
@@ -138,7 +135,7 @@ def verified_labels(images: Sequence[Mapping[str, Any]], name: str) -> tuple[Ids
 def _placeholder(categories: Sequence[Mapping[str, Any]]) -> Id | None:
     """A category for the background, or Roboflow's first one, which is the parent of all others."""
     for category in categories:
-        if folded(str(category.get("name", ""))).strip("<>[]()") in _BACKGROUND and len(categories) > 1:
+        if _BACKGROUND.fullmatch(str(category.get("name", ""))) and len(categories) > 1:
             return as_id(category["id"])
     parents = [str(category.get("supercategory")) for category in categories]
     if len(parents) < 2 or "none" not in parents:

@@ -6,7 +6,7 @@ exactly there; otherwise it is scanned again from where that one did end.
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -49,10 +49,9 @@ def shortest_record(wanted: Wanted) -> int:
     return scanner.SHORTEST_WITHOUT_BOX if wanted.keys else scanner.SHORTEST_RECORD
 
 
-def empty_records(room: int, keys: int) -> scanner.Records:
-    image, label, file, class_name, start = (memory.empty(room, np.int64) for _ in range(5))
-    boxes, measure, marks = memory.empty((room, 4)), memory.empty(room), memory.empty(room, np.uint8)
-    noted = memory.empty((room, keys), np.int64)
+def empty_records(room: int, keys: int, empty: Callable[..., np.ndarray] = memory.empty) -> scanner.Records:
+    image, label, file, class_name, start = (empty(room, np.int64) for _ in range(5))
+    boxes, measure, marks, noted = empty((room, 4)), empty(room), empty(room, np.uint8), empty((room, keys), np.int64)
     return scanner.Records(image, label, boxes, measure, marks, file, class_name, start, noted)
 
 
