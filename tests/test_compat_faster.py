@@ -1,6 +1,7 @@
 """faster-coco-eval's classes, on scenes that can be worked out on paper."""
 
 import copy
+import pickle
 
 import numpy as np
 import pytest
@@ -68,3 +69,46 @@ def test_an_image_that_a_sampler_repeats_counts_once(batches):
     evaluation.accumulate()
     evaluation.summarize()
     assert evaluation.stats[[0, 8]] == pytest.approx([51 / 101, 0.5])
+
+
+def in_batches(evaluation, batches, read=()):
+    """Join the batches' entries as a training loop does. Those numbered in `read` give dicts."""
+    grids = []
+    for number, evaluation.params.imgIds in enumerate(batches):
+        evaluation.evaluate()
+        entries = evaluation.evalImgs if number in read else evaluation._evalImgs_cpp
+        grids.append(np.array(entries).reshape(-1, 4, len(evaluation.params.imgIds)))
+    evaluation.params.imgIds = sorted({image for batch in batches for image in batch})
+    evaluation._paramsEval = copy.deepcopy(evaluation.params)
+    evaluation._evalImgs_cpp = np.concatenate(pickle.loads(pickle.dumps(grids)), axis=2).ravel().tolist()
+
+
+@pytest.mark.parametrize("read", [(), (0,), (1,)])
+@pytest.mark.parametrize("by_class", [0, 1])
+@pytest.mark.parametrize("later", [{}, {"areaRng": [[0, 32**2]]}, {"maxDets": [2]}])
+def test_batches_give_the_arrays_of_one_evaluation(read, by_class, later):
+    whole, batched = (evaluation_of(*scenes.natural(0, crowds=0.1), separate_eval=True) for _ in range(2))
+    whole.params.useCats = batched.params.useCats = by_class
+    images = whole.params.imgIds
+    whole.evaluate()
+    in_batches(batched, [images[:3], images[2:]], read)
+    for evaluation in (whole, batched):
+        vars(evaluation.params).update(later)
+        evaluation.accumulate()
+    assert whole.eval["precision"].max() > 0
+    for key in ("precision", "recall", "scores"):
+        np.testing.assert_array_equal(batched.eval[key], whole.eval[key])
+
+
+def test_a_batch_leaves_one_object_for_each_image():
+    evaluation = evaluation_of(*scenes.natural(0), separate_eval=True)
+    evaluation.evaluate()
+    assert len(set(map(id, evaluation._evalImgs_cpp))) == len(evaluation.params.imgIds)
+
+
+def test_opaque_entries_of_other_classes_are_refused():
+    evaluation = evaluation_of(*scenes.natural(0), separate_eval=True)
+    in_batches(evaluation, [evaluation.params.imgIds])
+    del evaluation.params.catIds[0], evaluation._paramsEval.catIds[0]
+    with pytest.raises(InputError, match="Join batches by image"):
+        evaluation.accumulate()

@@ -92,7 +92,7 @@ def _copied(params: Any) -> Any:
     return copy.deepcopy(params, {id(ids): ids.copy() for ids in lists})
 
 
-def _selection(params: Any) -> tuple[Any, ...]:
+def selection(params: Any) -> tuple[Any, ...]:
     return _ids(params.imgIds), _ids(params.catIds), params.useCats, _protocol(params)
 
 
@@ -179,7 +179,7 @@ class COCOeval:
     @_with_own_remedies()
     def _match(self) -> None:
         params = _copied(self.params)
-        images, classes, by_class, protocol = _selection(params)
+        images, classes, by_class, protocol = selection(params)
         images, classes = in_order(set(images)), in_order(set(classes)) if by_class else classes
         options = Options(
             choices=Choices(class_agnostic=not by_class), rules=RuleChoices(protocol), on_suspicion="warn"
@@ -351,8 +351,8 @@ class COCOeval:
         params = self.params if p is None else p
         if not self._paramsEval:
             raise InputError("Call evaluate() before accumulate().")
-        *chosen, protocol = _selection(params)
-        *done, done_protocol = _selection(self._paramsEval)
+        *chosen, protocol = selection(params)
+        *done, done_protocol = selection(self._paramsEval)
         if "evalImgs" in vars(self) or self._evaluated is None or chosen != done:
             arrays = self._from_entries(params)
         else:

@@ -10,7 +10,9 @@ from detmap.compat import cocoeval
 from detmap.compat.coco import CocoLike
 from detmap.compat.cocoeval import IouType
 from detmap.compat.faster_coco import Printer, logger
+from detmap.compat.tokens import image_tokens, joined_outcomes, tokens_of, without_tokens
 from detmap.data.ids import in_order
+from detmap.metrics.accumulate import full_arrays
 
 Ranges = Mapping[str, Sequence[float]]
 Figures = list[tuple[str, float]]  # names may repeat, as caps may
@@ -59,7 +61,9 @@ class COCOeval_faster(cocoeval.COCOeval):
 
     @property
     def _evalImgs_cpp(self) -> Any:
-        return self.evalImgs
+        if self._evaluated is None or "evalImgs" in vars(self):
+            return self.evalImgs
+        return tokens_of(self._evaluated.cells)
 
     @_evalImgs_cpp.setter
     def _evalImgs_cpp(self, entries: Any) -> None:
@@ -78,10 +82,19 @@ class COCOeval_faster(cocoeval.COCOeval):
         if not self.separate_eval:
             super().accumulate()
 
+    def _from_entries(self, params: Any) -> tuple[np.ndarray, ...]:
+        images, classes, by_class, protocol = done = cocoeval.selection(self._paramsEval)
+        classes = classes if by_class else [-1]
+        rows = len(classes) * len(protocol.sizes)
+        tokens = image_tokens(self.evalImgs, rows) if cocoeval.selection(params) == done else []
+        if tokens and len(tokens) == len(images) and (outcomes := joined_outcomes(tokens, classes, protocol)):
+            return full_arrays(outcomes, np.arange(len(classes)), with_scores=True, undefined=-1)
+        self.evalImgs = without_tokens(self.evalImgs, rows)
+        if self.separate_eval:
+            self.evalImgs = _each_image_once(self.evalImgs, rows, len(images))
+        return super()._from_entries(params)
+
     def accumulate(self, p: cocoeval.Params | None = None) -> None:
-        if self.separate_eval and "evalImgs" in vars(self) and (done := self._paramsEval):
-            rows = len(done.areaRng) * (len(done.catIds) if done.useCats else 1)
-            self.evalImgs = _each_image_once(self.evalImgs, rows, len(done.imgIds))
         if self.separate_eval or p is not None or not self.eval:
             super().accumulate(p)
 

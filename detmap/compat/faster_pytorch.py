@@ -93,7 +93,7 @@ class FasterCocoEvaluator:
             evaluation.cocoDt = FasterCOCO.loadRes(self.coco_gt, self.prepare(predictions, kind))
             evaluation.params.imgIds = list(predictions)
             evaluation.evaluate()
-            entries, params = evaluation.evalImgs, evaluation.params
+            entries, params = evaluation._evalImgs_cpp, evaluation.params
             shape = len(params.catIds), len(params.areaRng), len(params.imgIds)
             self.eval_imgs[kind].append(np.fromiter(entries, object, len(entries)).reshape(shape))
         self.img_ids += sorted(predictions)
@@ -103,7 +103,7 @@ class FasterCocoEvaluator:
         images, firsts = np.unique(_from_all_ranks(self.img_ids), return_index=True)
         for kind, evaluation in self.coco_eval.items():
             grid = np.concatenate(_from_all_ranks(self.eval_imgs[kind]), axis=2)
-            evaluation.evalImgs, evaluation.params.imgIds = grid[..., firsts].ravel().tolist(), images.tolist()
+            evaluation._evalImgs_cpp, evaluation.params.imgIds = grid[..., firsts].ravel().tolist(), images.tolist()
             evaluation._paramsEval = copy.deepcopy(evaluation.params)
 
     def accumulate(self) -> None:
