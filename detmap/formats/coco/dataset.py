@@ -10,6 +10,7 @@ import numpy as np
 
 from detmap.base.errors import InputError, shown, some
 from detmap.base.hints import Id
+from detmap.base.messages import Message, Remedy
 from detmap.data.detections import DetectionColumns, Detections, RunFacts, detections_from
 from detmap.data.ground_truth import (
     DatasetFacts,
@@ -32,6 +33,9 @@ _BACKGROUND = re.compile(
     r"[\W_]*(back[ _-]?ground([ _-]?class)?|bg|no[ _-]?object|none|n/a|unlabell?ed|void)[\W_]*", re.IGNORECASE
 )
 _UNTURNED = Message(
+    'Some objects have a "rotation", and their "bbox" is the box before that turn. It was scored as it stands.',
+    (Remedy("geometry", "rotated", "to score them as they were drawn"),),
+)
 
 
 def parse(
