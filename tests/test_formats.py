@@ -6,7 +6,7 @@ import pytest
 
 import detmap
 from detmap import InputError
-from support import writers
+from support import table_writers, writers
 from support.scenes import dataset, natural, results
 from support.writers import put
 
@@ -21,6 +21,8 @@ FOUNDS = [
     writers.devkit_found,
     writers.open_images_found,
 ]
+TRUTHS += [table_writers.tensorflow_truth, table_writers.hub_truth]
+FOUNDS += [table_writers.pandas_found, table_writers.json_lines_found, table_writers.parquet_found]
 NAMES = [entry["name"] for entry in TRUTH["categories"]]
 
 
@@ -38,7 +40,8 @@ def test_every_pairing_gives_the_same_figures(write_truth, write_found, tmp_path
         for image in TRUTH["images"]:
             writers.put_image(truth / image["file_name"], (640, 480))
     options = {}
-    if write_truth in TRUTHS[2:] and write_found in FOUNDS[1:3]:  # numbers against names
+    is_in_order = (write_truth, write_found) == (table_writers.hub_truth, writers.yolo_found)
+    if write_truth in TRUTHS[2:] and write_found in FOUNDS[1:3] and not is_in_order:  # numbers against names
         with pytest.raises(InputError, match="class_map="):
             detmap.evaluate(truth, found)
         options["class_map"] = put(

@@ -9,6 +9,7 @@ from detmap.base.hints import (
     Angles,
     BoxFormat,
     ClassMap,
+    ColumnNames,
     FilePath,
     GeometryName,
     Grouping,
@@ -21,6 +22,7 @@ from detmap.base.hints import (
 from detmap.data.ground_truth import GroundTruth
 from detmap.formats.layouts import TruthLayout
 from detmap.formats.recognise import read_truth
+from detmap.formats.tables.column_roles import stated_columns
 from detmap.protocols.rules import Protocol
 from detmap.results.result import Display, Result
 
@@ -32,6 +34,7 @@ def load_ground_truth(
     image_labels: FilePath | None = None,
     hierarchy: FilePath | None = None,
     truth_box_format: BoxFormat | None = None,
+    truth_columns: ColumnNames | None = None,
     geometry: GeometryName = "box",
     threads: int | None = None,
 ) -> GroundTruth:
@@ -39,17 +42,20 @@ def load_ground_truth(
 
     Args:
         source: COCO or LVIS JSON (or its dict), a YOLO `data.yaml` or labels folder, a folder of Pascal VOC
-            XML or of named text rows, CVAT XML, or an Open Images CSV.
+            XML or of named text rows, CVAT XML, an Open Images CSV, or a table.
         split: which part of a `data.yaml` or a dataset's folder; `val` by default.
         image_labels: Open Images' CSV of verified labels.
         hierarchy: Open Images' class hierarchy, as JSON.
         truth_box_format: how its boxes are written, if not as is usual for the format.
+        truth_columns: which of a table's columns is what, as a dict or as text such as `class=kind`.
         geometry: whose shapes are read now. From a path, others are read when they are first scored.
 
     Raises:
         InputError: if the input is broken or ambiguous.
     """
-    return read_truth(source, TruthLayout(split, image_labels, hierarchy, truth_box_format, geometry), threads)
+    columns = None if truth_columns is None else stated_columns(truth_columns)
+    layout = TruthLayout(split, image_labels, hierarchy, truth_box_format, geometry, columns=columns)
+    return read_truth(source, layout, threads)
 
 
 def evaluate(
@@ -77,6 +83,8 @@ def evaluate(
     as_given: bool = False,
     score_column: ScoreColumn | None = None,
     no_scores: bool = False,
+    columns: ColumnNames | None = None,
+    truth_columns: ColumnNames | None = None,
     class_map: ClassMap | None = None,
     conf: float | None = None,
     confusion: bool = False,
@@ -119,6 +127,8 @@ def evaluate(
         as_given: score even if the labels show that another reading of the input fits far better.
         score_column: `first` or `last`: where the score stands among the numbers of a text row.
         no_scores: the predictions have no scores. The result has P, R and F1, and no AP.
+        columns: which of the predictions' columns is what, as a dict or as text such as `image=frame,score=p`.
+        truth_columns: likewise for the ground truth.
         class_map: what predicted classes mean: `position`, an offset such as `+1`, `coco80-to-91`,
             `coco91-to-80`, a names file, a list of names, a dict, or text such as `1=2,2=1` or `cat,dog`.
         conf: the confidence at which P, R and F1 are printed. It never filters AP.
@@ -161,6 +171,8 @@ def evaluate(
         as_given=as_given,
         score_column=score_column,
         no_scores=no_scores,
+        columns=columns,
+        truth_columns=truth_columns,
         class_map=class_map,
         threads=threads,
     )

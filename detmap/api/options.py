@@ -8,6 +8,7 @@ from detmap.base.hints import (
     Angles,
     BoxFormat,
     ClassMap,
+    ColumnNames,
     FilePath,
     GeometryName,
     IdList,
@@ -22,6 +23,7 @@ from detmap.data.frames import Frame
 from detmap.formats.class_map_text import resolved_class_map
 from detmap.formats.layouts import RunLayout, TruthLayout
 from detmap.formats.lists import listed_ids
+from detmap.formats.tables.column_roles import stated_columns
 from detmap.geometry import geometry_named
 from detmap.geometry.angles import checked_angles
 from detmap.joining.placement import Choices
@@ -46,6 +48,8 @@ class ReadingKeywords(TypedDict, total=False):
     frame: str | None
     as_given: bool
     score_column: ScoreColumn | None
+    columns: ColumnNames | None
+    truth_columns: ColumnNames | None
     no_scores: bool
     class_map: ClassMap | None
     images: IdList | None
@@ -137,6 +141,7 @@ class Options(NamedTuple):
                 parsed("truth_box_format", checked_format),
                 geometry or "box",
                 truth_angles,
+                columns=parsed("truth_columns", stated_columns),
             ),
             run=RunLayout(
                 given.get("box_format"),
@@ -144,7 +149,9 @@ class Options(NamedTuple):
                 geometry,
                 angles,
                 no_scores=bool(given.get("no_scores")),
-            ).checked(),
+            )
+            ._replace(columns=parsed("columns", stated_columns))
+            .checked(),
             choices=Choices(
                 class_map=resolved_class_map(given.get("class_map")),
                 images=listed_ids(given.get("images"), "images"),

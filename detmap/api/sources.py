@@ -14,7 +14,7 @@ from detmap.data.detections import Detections
 from detmap.data.ground_truth import GroundTruth
 from detmap.diagnosis.conventions import Rival
 from detmap.formats.files import BYTES_PER_ROW
-from detmap.formats.recognise import json_size, read_json_predictions, read_predictions, read_truth
+from detmap.formats.recognise import is_frame, json_size, read_json_predictions, read_predictions, read_truth
 from detmap.joining.placement import Placement
 
 
@@ -25,8 +25,21 @@ class ImageResult(Protocol):
     def orig_shape(self) -> object: ...
 
 
-TruthSource: TypeAlias = FilePath | JsonObject | GroundTruth
-PredictionSource: TypeAlias = FilePath | JsonObject | Sequence[JsonObject] | Sequence[ImageResult] | Detections
+class ArrowStream(Protocol):
+    """A table of pandas, polars, Arrow and the like."""
+
+    def __arrow_c_stream__(self) -> object: ...
+
+
+class HubDataset(Protocol):
+    """Hugging Face's `Dataset`."""
+
+    def with_format(self, type: str, /) -> object: ...
+
+
+Table: TypeAlias = ArrowStream | HubDataset
+TruthSource: TypeAlias = FilePath | Table | JsonObject | GroundTruth
+PredictionSource: TypeAlias = FilePath | Table | JsonObject | Sequence[JsonObject] | Sequence[ImageResult] | Detections
 _SMALL_DATASET = 1000  # images; past that, its training split takes too long to read on a mere suspicion
 
 
@@ -59,7 +72,11 @@ class LoadedTruth(NamedTuple):
         found = read_predictions(predictions, self.truth, self.options.run, self.options.threads)
         found = found.with_angles(self.options.run.angles)
         truth, layout = self.truth, self.options.truth
-        if isinstance(self.source, Mapping) and found.written is not None and truth.written is None:
+        if (
+            (isinstance(self.source, Mapping) or is_frame(self.source))
+            and found.written is not None
+            and truth.written is None
+        ):
             # Only the predictions showed the geometry. A dict may change, so it is not kept to be read later.
             truth = read_truth(self.source, layout._replace(geometry=found.written.kind), self.options.threads)
         return Sides(truth, found, other_splits=self.other_splits)
@@ -68,7 +85,7 @@ class LoadedTruth(NamedTuple):
 def read_sides(truth: TruthSource, predictions: PredictionSource, options: Options) -> Sides:
     """Two large JSON files are read side by side, so that the serial parts of each overlap with the other's scan."""
     threads = thread_count(options.threads, min(json_size(truth), json_size(predictions)) // BYTES_PER_ROW)
-    if threads == 1 or options.run.score_column is not None:
+    if threads == 1 or options.run.score_column is not None or options.run.columns is not None:
         return LoadedTruth.read(truth, options).against(predictions)
     readers: list[Callable[[], Any]] = [
         lambda: LoadedTruth.read(truth, options),

@@ -68,6 +68,8 @@ reading_options = _together(
     click.option(
         "--score-column", type=click.Choice(["first", "last"]), help="Where the score is among a text row's numbers."
     ),
+    click.option("--columns", metavar="ROLE=NAME,...", help="Of a table of predictions, such as image=frame,score=p."),
+    click.option("--truth-columns", metavar="ROLE=NAME,...", help="Likewise, of the ground truth."),
     click.option(
         "--class-map",
         metavar="MAP",

@@ -18,11 +18,21 @@ def column_key(name: str) -> str:
     return re.sub(r"[\s_\ufeff-]", "", name).casefold()
 
 
+def _cells(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True))
+
+
+def first_rows(text: str) -> Iterator[list[str]]:
+    """The lines that may be the header, split at each separator in turn."""
+    for line in islice(Lines(text, _NEXT_LINE), _LINES_ABOVE_HEADER):
+        yield from (_cells(line, separator) for separator in _SEPARATORS)
+
+
 def _header(lines: Lines, required: Sequence[str], name: str) -> tuple[str, list[str]]:
     """The separator and the columns of the first line that has the wanted ones."""
     for line in islice(lines, _LINES_ABOVE_HEADER):
         for separator in _SEPARATORS:
-            keys = list(map(column_key, next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True))))
+            keys = list(map(column_key, _cells(line, separator)))
             if {*map(column_key, required)} <= {*keys}:
                 return separator, keys
     first = shown(next(iter(Lines(lines.text, _NEXT_LINE)), "").strip())

@@ -26,6 +26,7 @@ class TruthLayout(NamedTuple):
     box_format: BoxFormat | None = None
     geometry: str = "box"  # whose shapes are read
     angles: str | None = None
+    columns: tuple[tuple[str, str], ...] | None = None  # a table's own name for each role
 
 
 class RunLayout(NamedTuple):
@@ -36,6 +37,7 @@ class RunLayout(NamedTuple):
     geometry: str | None = None
     angles: str | None = None
     no_scores: bool = False  # none is read, and every row gets the score 1
+    columns: tuple[tuple[str, str], ...] | None = None
 
     def checked(self) -> "RunLayout":
         if self.score_column not in (None, "first", "last"):

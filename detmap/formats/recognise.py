@@ -12,12 +12,18 @@ from detmap.data.ground_truth import GroundTruth
 from detmap.formats.coco import dataset as coco
 from detmap.formats.coco.blocks import read_in_blocks
 from detmap.formats.coco.records import Wanted
+from detmap.formats.files import opened, suffix_of
 from detmap.formats.frameworks import is_ultralytics_result
 from detmap.formats.json_document import Document
 from detmap.formats.layouts import RunLayout, TruthLayout, refuse_option
 from detmap.protocols.catalogue import named
 
-_TABLES = (".csv", ".tsv")
+_TABLES = (".csv", ".tsv", ".jsonl", ".ndjson", ".parquet", ".pq")
+
+
+def is_frame(source: object) -> bool:
+    """A table in memory: one with Arrow's C stream, or a Hugging Face dataset."""
+    return hasattr(source, "__arrow_c_stream__") or hasattr(source, "with_format")
 
 
 def _path(source: Any, expected: str) -> str:
@@ -41,21 +47,27 @@ def read_truth(source: Any, layout: TruthLayout, threads: int | None = None) -> 
 
 
 def _read_truth(source: Any, layout: TruthLayout, threads: int | None) -> GroundTruth:
-    path = "" if isinstance(source, GroundTruth | Mapping) else _path(source, "a path, a COCO dict or a GroundTruth")
-    suffix = "/" if os.path.isdir(path) else os.path.splitext(path)[1].lower()
+    is_object = isinstance(source, GroundTruth | Mapping) or is_frame(source)
+    path = "" if is_object else opened(_path(source, "a path, a COCO dict, a table or a GroundTruth"))
+    suffix = suffix_of(path)
     name = path or "the ground truth"
     if layout.box_format is not None:
         checked_format(layout.box_format)
     if suffix not in ("/", ".yaml", ".yml", ".xml"):
         refuse_option("split", layout.split, "only a data.yaml, a dataset's folder or a CVAT project has splits", name)
     extras = [None if extra is None else _path(extra, "a path") for extra in (layout.image_labels, layout.hierarchy)]
-    if suffix in _TABLES:
+    if suffix in _TABLES or is_frame(source):
         from detmap.formats import open_images
+        from detmap.formats.tables import table_sides
 
-        refuse_option("box format", layout.box_format, "its columns say which edge is which", name)
-        return open_images.ground_truth(path, *extras)
+        if (sheet := table_sides.open_sheet(path or source, name, layout.columns)) is None:
+            refuse_option("box format", layout.box_format, "its columns say which edge is which", name)
+            return open_images.ground_truth(path, *extras)
+        if not any(extras):
+            return table_sides.ground_truth(sheet, layout)
     if any(extras):
         raise InputError("Image labels and a hierarchy go with Open Images' CSV of boxes, which this is not.")
+    refuse_option("naming of columns", layout.columns, "this is no table", name)
     if isinstance(source, GroundTruth):
         if layout.box_format != source.box_format:
             refuse_option("box format", layout.box_format, f"it was already read as {source.box_format}", source.name)
@@ -86,13 +98,22 @@ def _results_in(path: str) -> str:
 def read_predictions(source: Any, truth: GroundTruth, layout: RunLayout, threads: int | None = None) -> Detections:
     if layout.geometry is None and (implied := named(truth.protocol).geometry) != "box":
         layout = layout._replace(geometry=implied)
-    is_object = isinstance(source, Detections | list | tuple | Mapping)
+    is_object = isinstance(source, Detections | list | tuple | Mapping) or is_frame(source)
     path = (
         ""
         if is_object
         else _results_in(_path(source, "a path, a list of result dicts, or arrays wrapped in detmap.Detections"))
     )
-    if os.path.isdir(path) or path.lower().endswith(".txt"):
+    path, name = opened(path), path or "the predictions"
+    if (suffix := suffix_of(path)) in _TABLES or is_frame(source):
+        from detmap.formats import open_images
+        from detmap.formats.tables import table_sides
+
+        refuse_option("score column", layout.score_column, "the scores go by name here", name)
+        sheet = table_sides.open_sheet(path or source, name, layout.columns)
+        return open_images.detections(path, layout) if sheet is None else table_sides.detections(sheet, layout)
+    refuse_option("naming of columns", layout.columns, "this is no table", name)
+    if suffix in ("/", ".txt"):
         from detmap.formats import on_disk
 
         return on_disk.detections(path, layout, truth, threads)
@@ -109,21 +130,19 @@ def read_predictions(source: Any, truth: GroundTruth, layout: RunLayout, threads
         return result_objects.detections(source, layout, threads)
     if is_object:
         return coco.detections(source, "the predictions", layout.box_format, layout.geometry)
-    if path.lower().endswith(_TABLES):
-        from detmap.formats import open_images
-
-        return open_images.detections(path, layout)
     return read_json_predictions(path, layout, threads)
 
 
 def json_size(source: object) -> int:
     """Of a regular JSON file; else 0."""
     path = os.fsdecode(source) if isinstance(source, str | os.PathLike) else ""
-    return os.path.getsize(path) if path.lower().endswith(".json") and os.path.isfile(path) else 0
+    is_json = path.lower().endswith(".json") and os.path.isfile(path) and suffix_of(path) == ".json"
+    return os.path.getsize(path) if is_json else 0
 
 
 def read_json_predictions(path: str, layout: RunLayout, threads: int | None) -> Detections:
     """These need no ground truth to be read."""
+    path = opened(path)
     wanted = Wanted(False, layout.geometry)
     content = read_in_blocks(path, wanted, threads) or coco.parse(Document.read(path, threads), wanted, threads)
     return coco.detections(content, path, layout.box_format, layout.geometry)

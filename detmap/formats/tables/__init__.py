@@ -1,0 +1,1 @@
+"""Tables on either side: data frames, Arrow, Parquet, CSV and JSON Lines."""

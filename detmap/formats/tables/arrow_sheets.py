@@ -1,0 +1,140 @@
+"""Parquet, Hugging Face datasets, and any frame that offers Arrow's C stream."""
+
+import contextlib
+import json
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from detmap.base.errors import InputError, reading
+from detmap.base.extras import require
+from detmap.data.ids import Ids, read_ids
+from detmap.data.origin import Origin
+from detmap.formats.files import Unpacked
+from detmap.formats.tables.cells import PlainCells, Sheet, TableColumn
+from detmap.formats.tables.column_roles import SHAPES
+
+pa = require("pyarrow", "tables")
+Path = tuple[str, ...]
+
+
+def _is_list(kind: Any) -> bool:
+    return pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind)
+
+
+class ArrowCells:
+    def __init__(self, array: Any) -> None:
+        self.array = array
+        self.is_numeric = pa.types.is_integer(array.type) or pa.types.is_floating(array.type)
+
+    def lengths(self) -> np.ndarray | None:
+        if not _is_list(self.array.type):
+            return None
+        return self.array.value_lengths().fill_null(0).to_numpy()
+
+    def flat(self) -> "ArrowCells":
+        return ArrowCells(self.array.flatten())
+
+    def rows(self, rows: np.ndarray) -> "ArrowCells":
+        return ArrowCells(self.array.take(rows))
+
+    def missing(self) -> np.ndarray:
+        if (lengths := self.lengths()) is not None:
+            return lengths == 0
+        return self.array.is_null(nan_is_null=True).to_numpy(zero_copy_only=False)
+
+    def values(self) -> list[Any]:
+        return self.array.to_pylist()
+
+    def numbers(self, name: str, origin: Origin) -> np.ndarray:
+        if self.is_numeric:
+            return self.array.to_numpy(zero_copy_only=False)
+        return PlainCells(self.values()).numbers(name, origin)
+
+    def ids(self, name: str, origin: Origin) -> Ids:
+        if self.array.null_count or pa.types.is_nested(self.array.type) or not len(self.array):
+            return PlainCells(self.values()).ids(name, origin)
+        if self.is_numeric:
+            return read_ids(self.array.to_numpy(), name, len(self.array), origin)
+        coded = self.array.dictionary_encode()
+        codes, used = Ids(coded.indices.to_numpy().astype(np.int64)).coded()  # a category may have no row
+        distinct = PlainCells(coded.dictionary.take(used).to_pylist()).ids(name, Origin(origin.name))
+        return Ids(distinct.values.take(codes), distinct.vocabulary)
+
+
+def _paths(fields: Any, above: Path = ()) -> Iterator[Path]:
+    for field in fields:
+        kind = field.type.value_type if _is_list(field.type) else field.type
+        if pa.types.is_struct(kind) and field.name not in SHAPES:
+            yield from _paths(kind, (*above, field.name))
+        else:
+            yield (*above, field.name)
+
+
+def _inside(array: Any, path: Path) -> Any:
+    if not path:
+        return array
+    if _is_list(array.type):
+        offsets = np.append(0, array.value_lengths().fill_null(0).to_numpy().cumsum())
+        return pa.LargeListArray.from_arrays(offsets, _inside(array.flatten(), path))
+    return _inside(array.flatten()[array.type.get_field_index(path[0])], path[1:])
+
+
+def _class_labels(feature: Any, above: Path = ()) -> Iterator[tuple[str, list[str]]]:
+    """The names of Hugging Face's ClassLabel columns, from its description of the features."""
+    if isinstance(feature, list):
+        for item in feature:
+            yield from _class_labels(item, above)
+    elif isinstance(feature, dict):
+        if feature.get("_type") == "ClassLabel":
+            yield ".".join(above), feature["names"]
+        for name, inner in feature.items():
+            yield from _class_labels(inner, above if "_type" in feature else (*above, name))
+
+
+@contextlib.contextmanager
+def _arrow_faults(name: str) -> Iterator[None]:
+    try:
+        with reading(name):
+            yield
+    except pa.ArrowException as error:
+        raise InputError(f"{name} cannot be read as a table: {error}") from None
+
+
+def _sheet(name: str, schema: Any, read: Callable[[list[Path]], Any]) -> Sheet:
+    paths = {".".join(path): path for path in _paths(schema)}
+    if len(set(schema.names)) < len(schema.names):
+        raise InputError(f"{name} has two columns of one name. Remove one.")
+
+    def cells(table: Any, path: Path) -> TableColumn:
+        column = table[path[0]]
+        return ArrowCells(_inside(column.chunk(0) if column.num_chunks == 1 else column.combine_chunks(), path[1:]))
+
+    def load(columns: list[str]) -> tuple[list[TableColumn], None]:
+        with _arrow_faults(name):
+            table = read([paths[column] for column in columns])
+            return [cells(table, paths[column]) for column in columns], None
+
+    features = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features")
+    return Sheet(name, list(paths), load, dict(_class_labels(features)))
+
+
+def parquet_sheet(path: str) -> Sheet:
+    with _arrow_faults(path):
+        source = pa.BufferReader(path.content) if isinstance(path, Unpacked) else pa.OSFile(path)
+        file = require("pyarrow.parquet", "tables").ParquetFile(source)
+    schema = file.schema_arrow
+
+    def read(paths: list[Path]) -> Any:
+        """A struct's other fields, such as an image's bytes, stay on disk."""
+        parts = (part[: 2 if pa.types.is_struct(schema.field(part[0]).type) else 1] for part in paths)
+        return file.read(list(dict.fromkeys(map(".".join, parts))), use_threads=False)
+
+    return _sheet(path, schema, read)
+
+
+def frame_sheet(frame: Any, name: str) -> Sheet:
+    with _arrow_faults(name):
+        table = frame.with_format("arrow")[:] if hasattr(frame, "with_format") else pa.table(frame)
+    return _sheet(name, table.schema, lambda _: table)

@@ -1,0 +1,129 @@
+import gzip
+import json
+import os
+import pickle
+import threading
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+import detmap
+from detmap import InputError
+from detmap.formats import files
+from support import table_writers, writers
+from support.scenes import natural
+from support.table_writers import frame_of
+from support.writers import put
+
+TRUTH, FOUND = natural(5)
+CLEAN = pytest.approx(detmap.evaluate(TRUTH, FOUND).stats, abs=1e-12)
+RECORDS, NAMED = pd.DataFrame(FOUND), frame_of(TRUTH, FOUND)
+
+
+def lines(records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def by_image(records):
+    return [
+        {"image_id": image["id"], "objects": [record for record in records if record["image_id"] == image["id"]]}
+        for image in TRUTH["images"]
+    ]
+
+
+NESTED = by_image(FOUND)
+for row in NESTED:
+    row["objects"] = [{key: item[key] for key in ("category_id", "bbox", "score")} for item in row["objects"]]
+TABLES = {
+    "records": lambda _: RECORDS,
+    "names": lambda _: NAMED,
+    "categories": lambda _: NAMED.astype({"class": "category", "filename": "category"}),
+    "chunks": lambda _: pa.concat_tables([pa.table(RECORDS).slice(0, 7), pa.table(RECORDS).slice(7)]),
+    "lists of objects": lambda _: pa.Table.from_pylist(NESTED),
+    "lists in lines": lambda folder: put(folder / "a.jsonl", lines(NESTED)),
+    "lines called JSON": lambda folder: put(folder / "a.json", lines(FOUND)),
+    "lists in CSV": lambda folder: put(folder / "a.csv", RECORDS.to_csv()),
+    "European CSV": lambda folder: put(folder / "a.csv", "Run 2\n" + NAMED.to_csv(sep=";", decimal=",")),
+}
+
+
+@pytest.mark.parametrize("table", TABLES)
+def test_each_table_gives_the_clean_result(table, tmp_path):
+    assert detmap.evaluate(TRUTH, TABLES[table](tmp_path)).stats == CLEAN
+
+
+def test_ground_truth_as_frames_and_without_a_header(tmp_path):
+    text = table_writers.tensorflow_truth(tmp_path, TRUTH).read_text()
+    frame = pd.read_csv(tmp_path / "labels.csv")
+    bare = frame[["filename", "xmin", "ymin", "xmax", "ymax", "class"]].to_csv(header=False, index=False)
+    for truth in frame, table_writers.hub_table(TRUTH), put(tmp_path / "bare.csv", bare):
+        assert detmap.evaluate(truth, NAMED).stats == CLEAN
+    assert detmap.load_ground_truth(put(tmp_path / "a.csv", text)).protocol == "coco"
+
+
+def test_open_names_are_refused_until_they_are_stated():
+    odd = NAMED.rename(columns={"confidence": "p", "class": "kind"})
+    with pytest.raises(InputError, match="columns='class=NAME'"):
+        detmap.evaluate(TRUTH, odd)
+    assert detmap.evaluate(TRUTH, odd, columns="class=kind,score=p").stats == CLEAN
+    with pytest.raises(InputError, match="several columns"):
+        detmap.evaluate(TRUTH, NAMED.assign(score=1))
+    with pytest.raises(InputError, match="no table"):
+        detmap.evaluate(TRUTH, FOUND, columns={"score": "p"})
+    spread = RECORDS.drop(columns="bbox").join(pd.DataFrame(RECORDS["bbox"].tolist(), columns=list("xywh")))
+    for table in spread, RECORDS.rename(columns={"bbox": "box"}):
+        with pytest.raises(InputError, match="box_format='cxcywh'"):
+            detmap.evaluate(TRUTH, table)
+        assert detmap.evaluate(TRUTH, table, box_format="xywh").stats == CLEAN
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [("a,cat,1,1,x,5", "line 3.*must be a number"), ("a,,1,1,5,5", "line 3.*class"), (",cat,1,1,5,5", "line 3.*image")],
+)
+def test_a_broken_row_is_named(row, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        detmap.load_ground_truth(put(tmp_path / "a.csv", f"file,class,x1,y1,x2,y2\na,cat,1,1,5,5\n{row}\n"))
+
+
+@pytest.mark.parametrize(
+    ("geometry", "key", "shape", "shifted"),
+    [
+        ("mask", "segmentation", [[0, 0, 40, 0, 40, 40, 0, 40]], [[0, 0, 40, 0, 40, 25, 0, 25]]),
+        ("rotated", "poly", [0, 0, 40, 0, 40, 40, 0, 40], [0, 0, 40, 0, 40, 25, 0, 25]),
+    ],
+)
+def test_other_shapes(geometry, key, shape, shifted):
+    truth = pd.DataFrame([{"image_id": 1, "category_id": 1, "width": 99, "height": 99, key: shape}])
+    found = pd.DataFrame([{"image_id": 1, "category_id": 1, "score": 0.5, key: shifted}])
+    assert detmap.evaluate(truth, found, geometry=geometry).map == pytest.approx(0.3)  # an IoU of 0.625
+
+
+WRITERS = [writers.coco_truth, writers.cvat_truth, table_writers.tensorflow_truth, table_writers.hub_truth]
+
+
+@pytest.mark.parametrize("write", WRITERS)
+def test_gzip(write, tmp_path):
+    paths = write(tmp_path, TRUTH), table_writers.json_lines_found(tmp_path, TRUTH, FOUND)
+    packed = [put(path.with_name(path.name + ".gz"), gzip.compress(path.read_bytes())) for path in paths]
+    assert detmap.evaluate(*packed).stats == CLEAN
+    assert len(pickle.dumps(files.opened(str(packed[0])))) < 400
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="no named pipes")
+@pytest.mark.parametrize("write", WRITERS)
+def test_pipes(write, tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    threading.Thread(target=pipe.write_bytes, args=[write(tmp_path, TRUTH).read_bytes()], daemon=True).start()
+    assert detmap.evaluate(pipe, NAMED).stats == CLEAN
+
+
+def test_gzip_that_is_cut_or_too_large(tmp_path, monkeypatch):
+    packed = gzip.compress(np.zeros(5000).tobytes())
+    with pytest.raises(InputError, match="truncated"):
+        detmap.load_ground_truth(put(tmp_path / "a.json.gz", packed[:-9]))
+    monkeypatch.setattr(files, "LARGEST_UNPACKED", 1000)
+    with pytest.raises(InputError, match="limit"):
+        detmap.load_ground_truth(put(tmp_path / "a.json.gz", packed))
