@@ -13,6 +13,8 @@ from support.writers import put
 TRUTH, FOUND = natural(5)
 CLEAN = detmap.evaluate(TRUTH, FOUND).stats
 TRUTHS = [writers.coco_truth, writers.yolo_truth, writers.voc_truth, writers.cvat_truth, writers.named_truth]
+TRUTHS += [writers.labelme_truth, writers.label_studio_truth, writers.kitti_truth]
+NUMBERED_TRUTHS = [writers.darknet_truth, writers.ndjson_truth]
 FOUNDS = [
     writers.dataset_found,
     writers.ultralytics_found,
@@ -20,6 +22,8 @@ FOUNDS = [
     writers.named_found,
     writers.devkit_found,
     writers.open_images_found,
+    writers.kitti_found,
+    writers.darknet_found,
 ]
 TRUTHS += [table_writers.tensorflow_truth, table_writers.hub_truth]
 FOUNDS += [table_writers.pandas_found, table_writers.json_lines_found, table_writers.parquet_found]
@@ -31,10 +35,14 @@ def name_of(writer):
 
 
 @pytest.mark.parametrize("write_found", FOUNDS, ids=name_of)
-@pytest.mark.parametrize("write_truth", TRUTHS, ids=name_of)
+@pytest.mark.parametrize("write_truth", TRUTHS + NUMBERED_TRUTHS, ids=name_of)
 def test_every_pairing_gives_the_same_figures(write_truth, write_found, tmp_path):
     truth, found = write_truth(tmp_path, TRUTH), write_found(tmp_path, TRUTH, FOUND)
-    if write_truth is writers.named_truth and write_found in (writers.yolo_found, writers.open_images_found):
+    if write_truth is writers.named_truth and write_found in (
+        writers.yolo_found,
+        writers.open_images_found,
+        writers.darknet_found,
+    ):
         with pytest.raises(InputError, match="size of the image"):  # nothing on either side gives it
             detmap.evaluate(truth, found, class_agnostic=True)
         for image in TRUTH["images"]:

@@ -3,6 +3,7 @@
 import os
 import re
 from itertools import islice
+from types import ModuleType
 
 from detmap.base.errors import InputError, reading, some
 from detmap.base.messages import Remedy
@@ -10,10 +11,11 @@ from detmap.data.detections import Detections
 from detmap.data.file_names import base_name, is_image, without_suffix
 from detmap.data.ground_truth import GroundTruth
 from detmap.data.ids import Catalog
-from detmap.formats import cvat, dota, named_text, voc
+from detmap.formats import benchmark_text, cvat, dota, kitti, labelme, named_text, tool_files, visdrone, voc
 from detmap.formats.fields import as_number, data_rows
 from detmap.formats.files import read_text
 from detmap.formats.folders import child, files_under, row_files, with_suffix
+from detmap.formats.known import PREDICTION_FORMATS, TRUTH_FORMATS
 from detmap.formats.layouts import RunLayout, TruthLayout, refuse_option
 from detmap.formats.lists import read_lines
 from detmap.formats.splits import chosen_subset, split_names
@@ -27,14 +29,26 @@ _NAMED_EDGES = "its XML says which edge is which"
 
 def _by_image(folder: str, files: list[str]) -> dict[str, str]:
     prefix = os.path.join(folder, "")
-    return {prefix + file: file[:-4] for file in files}
+    return {prefix + file: os.path.splitext(file)[0] for file in files}
 
 
-def _start_with_names(files: dict[str, str]) -> bool:
-    """Whether rows start with a class name. Some names are numbers, so a few hundred rows are tried."""
-    rows = (fields for path in files for _, fields in islice(data_rows(read_text(path)), 10))
-    named = [as_number(fields[0]) is None for fields in islice(rows, 200)]
-    return 4 * sum(named) > len(named)
+def _sample_rows(files: dict[str, str]) -> list[list[str]]:
+    """Some class names are numbers, so a few hundred rows are tried."""
+    return list(islice((fields for path in files for _, fields in islice(data_rows(read_text(path)), 10)), 200))
+
+
+def _start_with_names(rows: list[list[str]]) -> bool:
+    return 4 * sum(as_number(fields[0]) is None for fields in rows) > len(rows)
+
+
+def _benchmark(rows: list[list[str]], box_format: str | None, name: str) -> ModuleType | None:
+    """The reader of the benchmark whose rows these mostly are."""
+    for reader in (kitti, visdrone):
+        if 2 * sum(map(reader.is_row, rows[:20])) > len(rows[:20]):
+            if box_format != reader.BOX_FORMAT:
+                refuse_option("box format", box_format, f"{reader.TITLE}'s rows are {reader.BOX_FORMAT}", name)
+            return reader
+    return None
 
 
 def _subfolders(folder: str, start: str | tuple[str, ...]) -> list[str]:
@@ -44,8 +58,8 @@ def _subfolders(folder: str, start: str | tuple[str, ...]) -> list[str]:
 
 
 def _labels_in(folder: str) -> str:
-    """The subfolder that YOLO or DOTA keeps its labels in, or else the folder itself."""
-    if labels := child(folder, "labels"):
+    """The subfolder that YOLO, KITTI or DOTA keeps its labels in, or else the folder itself."""
+    if labels := child(folder, "labels") or child(folder, "label_2"):
         return labels
     if len(of_dota := _subfolders(folder, dota.LABEL_FOLDERS)) > 1:
         raise InputError(f"{folder} holds several sets of labels: {some(map(base_name, of_dota))}. Pass one of those.")
@@ -94,12 +108,29 @@ def _from_folder(folder: str, other_splits: tuple[str, ...], layout: TruthLayout
     if only_xml or (xml and not only_text):
         refuse_option("box format", box_format, _NAMED_EDGES, folder)
         return voc.ground_truth(folder, xml, pictures, layout.geometry, other_splits)
+    rows = _sample_rows(texts)
+    if reader := _benchmark(rows, box_format, folder):
+        if all(image.lower().startswith("annotations/") for image in texts.values()):  # VisDrone's, beside images
+            return _from_folder(
+                os.path.join(folder, next(iter(texts.values())).partition("/")[0]), other_splits, layout
+            )
+        facts = benchmark_text.image_facts(folder, texts, pictures)._replace(other_splits=other_splits)
+        return reader.ground_truth(folder, texts, facts)
     if dota.are_labels(folder, list(texts)):
         return dota.ground_truth(folder, texts, pictures, layout, other_splits)
-    if _start_with_names(texts):
+    if _start_with_names(rows):
         return named_text.ground_truth(folder, texts, pictures, box_format, other_splits)
+    if not texts and any(
+        map(tool_files.is_labelme, islice(drawn := _by_image(folder, with_suffix(files, ".json")), 20))
+    ):
+        return labelme.ground_truth(folder, drawn, pictures, layout, other_splits)
     if not texts and (others := with_suffix(files, ".json") + with_suffix(files, ".csv")):
-        raise InputError(f"{folder} is a folder without label files. Pass the annotation file itself: {some(others)}.")
+        raise InputError(
+            f"{folder} is a folder without label files. Pass the annotation file itself: {some(others)}. "
+            + TRUTH_FORMATS
+        )
+    if files and not texts and not pictures and not with_suffix(files, ".txt"):
+        raise InputError(f"{folder} has no label file, only {some(files)}. {TRUTH_FORMATS}")
     return yolo_labels.ground_truth(
         yolo_dataset.from_folder(folder)._replace(other_splits=other_splits), folder, layout
     )
@@ -135,13 +166,17 @@ def detections(path: str, layout: RunLayout, truth: GroundTruth, threads: int | 
     if not texts and (others := [file for file in files if not is_image(file)] or files):
         raise InputError(
             f"{folder} holds no .txt predictions, only {some(others)}. Pass the predictions file, or save them with "
-            "save_txt=True save_conf=True."
+            f"save_txt=True save_conf=True. {PREDICTION_FORMATS}"
         )
     if any(voc.RESULT_FILE.fullmatch(base_name(file)) for file in islice(texts, 3)):
         return voc.detections(path, list(texts), layout)
+    rows = _sample_rows(texts)
+    if reader := _benchmark(rows, layout.box_format, path):
+        refuse_option("score column", layout.score_column, f"{reader.TITLE}'s rows have a place for the score", path)
+        return reader.detections(path, texts)
     if dota.are_results(list(texts)):
         return dota.detections(path, list(texts), layout, threads)
-    if _start_with_names(texts):
+    if _start_with_names(rows):
         return named_text.detections(path, texts, layout)
     names = read_lines(os.path.join(folder, "classes.txt")) if "classes.txt" in files else None
     class_list = None if names is None else Catalog(range(len(names)), names)

@@ -9,6 +9,7 @@ from detmap.base.errors import InputError, reading, shown, some
 from detmap.data.box_formats import checked_format
 from detmap.data.detections import Detections
 from detmap.data.ground_truth import GroundTruth
+from detmap.formats import tool_files
 from detmap.formats.coco import dataset as coco
 from detmap.formats.coco.blocks import read_in_blocks
 from detmap.formats.coco.records import Wanted
@@ -53,6 +54,8 @@ def _read_truth(source: Any, layout: TruthLayout, threads: int | None) -> Ground
     name = path or "the ground truth"
     if layout.box_format is not None:
         checked_format(layout.box_format)
+    if not (layout.image_labels or layout.hierarchy) and (own := tool_files.ground_truth(path, layout)) is not None:
+        return own
     if suffix not in ("/", ".yaml", ".yml", ".xml"):
         refuse_option("split", layout.split, "only a data.yaml, a dataset's folder or a CVAT project has splits", name)
     extras = [None if extra is None else _path(extra, "a path") for extra in (layout.image_labels, layout.hierarchy)]
@@ -143,6 +146,10 @@ def json_size(source: object) -> int:
 def read_json_predictions(path: str, layout: RunLayout, threads: int | None) -> Detections:
     """These need no ground truth to be read."""
     path = opened(path)
+    if tool_files.is_darknet_result(path):
+        from detmap.formats import darknet
+
+        return darknet.detections(path, layout)
     wanted = Wanted(False, layout.geometry)
     content = read_in_blocks(path, wanted, threads) or coco.parse(Document.read(path, threads), wanted, threads)
     return coco.detections(content, path, layout.box_format, layout.geometry)

@@ -26,6 +26,7 @@ _SPELLINGS: tuple[Callable[[str], Id], ...] = (
     lambda name: unicodedata.normalize("NFC", stem(name)).casefold(),  # macOS stores accents apart
 )
 _TILE = re.compile(r"__\d+___\d")  # DOTA's tools add a tile's left and top to its image's name
+_UPLOAD = re.compile(r"[0-9a-f]{8}-(.+)")
 _ADVICE = {
     "arrays": "List the images without objects too, as GroundTruth's `images`.",
     "coco": "Check that both are of the same split.",
@@ -53,6 +54,12 @@ class FileIndex:
             ("_".join(parts[-count:]), at) for parts, at in split for count in range(2, min(len(parts), 8) + 1)
         )
 
+    @cached_property
+    def _uploaded(self) -> dict[str, int]:
+        """Label Studio puts eight hex digits and a hyphen before an upload's name."""
+        matches = ((_UPLOAD.fullmatch(stem(name)), at) for name, at in self.names)
+        return positions_by_key((match[1], at) for match, at in matches if match)
+
     def position(self, value: Id) -> int:
         if isinstance(value, int):
             return self._numbered.get(value, UNKNOWN)
@@ -61,7 +68,7 @@ class FileIndex:
                 self.indexes[spelling] = positions_by_key((spelling(name), at) for name, at in self.names)
             if (position := self.indexes[spelling].get(spelling(value.replace("\\", "/")))) is not None:
                 return position
-        return self._flattened.get(without_suffix(value), UNKNOWN)
+        return self._flattened.get(without_suffix(value), self._uploaded.get(stem(value), UNKNOWN))
 
     def locate(self, codes: np.ndarray, values: Sequence[Id]) -> np.ndarray:
         return np.array([self.position(value) for value in values], np.int32).take(codes)

@@ -181,3 +181,83 @@ def saved(folder, *sides):
     for name, content in zip("ab", sides, strict=True):
         (folder / name).write_text(json.dumps(content))
     return folder / "a", folder / "b"
+
+
+def labelme_truth(folder, truth):
+    for image, stem, rows in _by_image(truth, truth["annotations"]):
+        shapes = [
+            {"label": _names(truth)[row["category_id"]], "points": [box[2:], box[:2]], "shape_type": "rectangle"}
+            for row, box in ((row, corners(row["bbox"])) for row in rows)
+        ]
+        size = {"imageWidth": image["width"], "imageHeight": image["height"]}
+        content = {"shapes": shapes, "imagePath": f"..\\images\\{image['file_name']}", **size}
+        put(folder / f"labelme/{stem}.json", json.dumps(content))
+    return folder / "labelme"
+
+
+def label_studio_region(kind, label, size, **value):
+    sides = {"original_width": size[0], "original_height": size[1]}
+    return {"type": f"{kind}labels", **sides, "value": value | {f"{kind}labels": [label]}}
+
+
+def label_studio_truth(folder, truth):
+    tasks = []
+    for image, _, rows in _by_image(truth, truth["annotations"]):
+        size, regions = (image["width"], image["height"]), []
+        for row in rows:
+            x, y, width, height = (100 * value / side for value, side in zip(row["bbox"], size * 2, strict=True))
+            label = _names(truth)[row["category_id"]]
+            regions.append(label_studio_region("rectangle", label, size, x=x, y=y, width=width, height=height))
+        data = {"image": f"/data/upload/3/0a1b2c3d-{image['file_name']}"}
+        tasks.append({"annotations": [{"result": regions}], "data": data})
+    return put(folder / "project.json", json.dumps(tasks))
+
+
+def darknet_truth(folder, truth):
+    yolo_truth(folder, truth)
+    put(folder / "data/obj.names", "\n".join(_names(truth).values()))
+    put(folder / "data/test.txt", "\n".join(f"images/val/{image['file_name']}" for image in truth["images"]))
+    return put(folder / "data/obj.data", "train = data/train.txt\nvalid = data/test.txt\nnames = data/obj.names\n")
+
+
+def ndjson_truth(folder, truth):
+    lines = [{"type": "dataset", "task": "detect", "class_names": dict(enumerate(_names(truth).values()))}]
+    for image, _, rows in _by_image(truth, truth["annotations"]):
+        boxes = [list(map(float, _yolo_row(truth, image, row).split())) for row in rows]
+        about = {"file": image["file_name"], "width": image["width"], "height": image["height"]}
+        lines.append({"type": "image", **about, "split": "val", "annotations": {"boxes": boxes}})
+    lines.append(lines[1] | {"file": "other.jpg", "split": "train"})
+    return put(folder / "data.ndjson", "\n".join(map(json.dumps, lines)))
+
+
+def _kitti(folder, truth, rows, *keys):
+    for _, stem, own in _by_image(truth, rows):
+        lines = (
+            _line(_names(truth)[row["category_id"]], 0, 0, -10, *corners(row["bbox"]), *[-1] * 7, *map(row.get, keys))
+            for row in own
+        )
+        put(folder / f"{stem}.txt", "".join(lines))
+    return folder
+
+
+def kitti_truth(folder, truth):
+    for image in truth["images"]:
+        put_image(folder / "image_2" / image["file_name"], (image["width"], image["height"]))
+    return _kitti(folder / "label_2", truth, truth["annotations"])
+
+
+def kitti_found(folder, truth, found):
+    return _kitti(folder / "kitti", truth, found, "score")
+
+
+def darknet_found(folder, truth, found):
+    frames = []
+    for image, _, rows in _by_image(truth, found):
+        objects = []
+        for row in rows:
+            label, *box = map(float, _yolo_row(truth, image, row).split())
+            about = {"class_id": int(label), "name": _names(truth)[row["category_id"]], "confidence": row["score"]}
+            keys = ("center_x", "center_y", "width", "height")
+            objects.append(about | {"relative_coordinates": dict(zip(keys, box, strict=True))})
+        frames.append({"frame_id": len(frames) + 1, "filename": f"C:|new|{image['file_name']}", "objects": objects})
+    return put(folder / "result.json", json.dumps(frames).replace("|", "\\"))  # unescaped, as Darknet prints it

@@ -25,6 +25,7 @@ from detmap.data.shapes import Skeleton
 from detmap.formats.coco.records import Columns, RecordOrigin, Wanted, columns_from_dicts
 from detmap.formats.coco.scanning import read_records
 from detmap.formats.json_document import Document
+from detmap.formats.known import PREDICTION_FORMATS, TRUTH_FORMATS
 from detmap.kernels.flags import NOT_EXHAUSTIVE, VERIFIED
 from detmap.kernels.scan.json_syntax import OPEN_OBJECT
 
@@ -78,7 +79,8 @@ def _entries(dataset: Mapping[str, Any], section: str, name: str) -> Sequence[Ma
     entries = dataset.get(section)
     if not isinstance(entries, list | tuple):
         raise InputError(
-            f'{name} has no "{section}" list, which COCO ground truth needs. Its keys: {some(dataset, 8)}.'
+            f'{name} has no "{section}" list, which COCO ground truth needs. Its keys: {some(dataset, 8)}. '
+            + TRUTH_FORMATS
         )
     try:
         if len({entry["id"] for entry in entries}) == len(entries):
@@ -166,7 +168,7 @@ def ground_truth(dataset: Any, name: str, box_format: str | None = None, geometr
     if not isinstance(dataset, Mapping):
         raise InputError(
             f"{name} is not COCO ground truth, an object with images, annotations and categories. "
-            "If it holds predictions, swap the two: the ground truth comes first."
+            f"If it holds predictions, swap the two: the ground truth comes first. {TRUTH_FORMATS}"
         )
     images, categories = (_entries(dataset, section, name) for section in ("images", "categories"))
     if dataset.get("annotations") is None:
@@ -205,7 +207,7 @@ def result_columns(content: Any, name: str, geometry: str | None = "box") -> Col
     if isinstance(content, Mapping) and "annotations" not in content:
         raise InputError(
             f"{name} must be a list of results, each with image_id, category_id, bbox and score, or hold one under "
-            f'"annotations". It is an object with the keys {some(content)}.'
+            f'"annotations". It is an object with the keys {some(content)}. {PREDICTION_FORMATS}'
         )
     return _columns(content["annotations"] if isinstance(content, Mapping) else content, Wanted(False, geometry), name)
 

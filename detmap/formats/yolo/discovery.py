@@ -75,7 +75,11 @@ def _from_list(path: str, root: str) -> tuple[list[Sample], list[str], str]:
 
     @functools.cache
     def label_folders(parent: str) -> tuple[str, ...]:
-        return _swapped(parent, "images", "labels") or parent, parent
+        return (
+            _swapped(parent, "images", "labels") or parent,
+            parent,
+            _swapped(parent, "jpegimages", "labels") or parent,
+        )
 
     def label_of(image: str) -> str | None:
         parent, name = os.path.split(image)
@@ -144,6 +148,10 @@ def _split_place(given: Any, content: dict[str, Any], path: str, split: str) -> 
 def _dataset(parts: list[tuple[list[Sample], list[str], str]], description: Description) -> Dataset:
     entries, orphans = ([item for part in parts for item in part[column]] for column in (0, 1))
     return Dataset(entries, orphans, [part[2] for part in parts], description)  # type: ignore[arg-type]
+
+
+def from_list(path: str, root: str, description: Description) -> Dataset:
+    return _dataset([_from_list(path, root)], description)
 
 
 def from_yaml(path: str, split: str | None) -> Dataset:

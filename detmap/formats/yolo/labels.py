@@ -22,6 +22,7 @@ from detmap.formats.yolo.outlines import held_shapes, number_column, outline_col
 from detmap.formats.yolo.pose_rows import label_columns, label_skeleton
 from detmap.formats.yolo.rows import (
     TOLERANCE,
+    Reader,
     Rows,
     centred_boxes,
     class_numbers,
@@ -114,7 +115,10 @@ def _first_of_their_kind(table: np.ndarray) -> np.ndarray:
     return is_first
 
 
-def ground_truth(dataset: Dataset, name: str, layout: TruthLayout) -> GroundTruth:
+def ground_truth(
+    dataset: Dataset, name: str, layout: TruthLayout, read: Reader = read_bytes, sizes: np.ndarray | None = None
+) -> GroundTruth:
+    """`read` and `sizes` are for a dataset whose labels and images are no files."""
     box_format, kind = layout.box_format, wanted_kind(layout.geometry)
     entries, names = dataset.entries, dataset.description.names
     labelled = {entry.label: place for place, entry in enumerate(entries) if entry.label}
@@ -126,7 +130,7 @@ def ground_truth(dataset: Dataset, name: str, layout: TruthLayout) -> GroundTrut
         )
     ids = _image_ids(entries, name)
     rows, origin = read_rows(
-        name, list(labelled), read_bytes, box_format is not None, format_option=TRUTH_FORMAT, whole=kind != "box"
+        name, list(labelled), read, box_format is not None, format_option=TRUTH_FORMAT, whole=kind != "box"
     )
     skeleton, keypoint_values = Skeleton(), dataset.description.keypoint_values
     if kind == "keypoints":
@@ -163,7 +167,7 @@ def ground_truth(dataset: Dataset, name: str, layout: TruthLayout) -> GroundTrut
     facts = DatasetFacts(
         images=Catalog(ids, [entry.name if stem(entry.name) == key else key for key, entry in by_id.items()]),
         classes=None if names is None else dict(enumerate(names)),
-        image_sizes=image_sizes([entry.image for entry in entries]),
+        image_sizes=image_sizes([entry.image for entry in entries]) if sizes is None else sizes,
         image_paths={key: entry.image for key, entry in by_id.items()},
         keypoint_values=keypoint_values,
         skeleton=skeleton,
