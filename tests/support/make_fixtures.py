@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from support import scenes, writers
+from support.scenes import corners
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 NAMES, SIZE = ("disc", "tile", "cone"), (256, 256)
@@ -72,6 +73,7 @@ def main():
     writers.put(FIXTURES / "competition/images.json", sections("images", "categories"))
     writers.put(FIXTURES / "coco/predictions.json", listing(found) + "\n")
     writers.put(FIXTURES / "coco/weaker.json", listing(weaker) + "\n")
+    writers.put(FIXTURES / "coco/corners.json", listing([row | {"bbox": corners(row["bbox"])} for row in found]) + "\n")
     shutil.rmtree(FIXTURES / "yolo", ignore_errors=True)
     writers.yolo_truth(FIXTURES / "yolo", truth)
     writers.ultralytics_found(FIXTURES / "yolo", truth, found)
