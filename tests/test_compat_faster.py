@@ -112,3 +112,11 @@ def test_opaque_entries_of_other_classes_are_refused():
     del evaluation.params.catIds[0], evaluation._paramsEval.catIds[0]
     with pytest.raises(InputError, match="Join batches by image"):
         evaluation.accumulate()
+
+
+@pytest.mark.parametrize("read", [lambda own: own, dict, copy.deepcopy, lambda own: {**own}, lambda own: {} | own])
+def test_the_scores_are_there_however_eval_is_read(read):
+    found = scenes.results([(1, 1, HERE, 0.75)])
+    evaluation = evaluation_of(scenes.dataset([(1, 1, HERE)]), found)
+    evaluation.run()
+    assert read(evaluation.eval)["scores"][0, :, 0, 0, -1].tolist() == [0.75] * 101

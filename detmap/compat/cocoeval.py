@@ -6,7 +6,6 @@ and class. Once a client has overridden a step, or holds `_gts` or `_dts`, the s
 
 import contextlib
 import copy
-import datetime
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -21,6 +20,7 @@ from detmap.base.errors import InputError, some
 from detmap.base.hints import Id
 from detmap.base.messages import Message, Remedy
 from detmap.compat import mask as maskUtils
+from detmap.compat.accumulated import eval_dict, eval_of_matches
 from detmap.compat.annotations import sides_from
 from detmap.compat.cells import Axes
 from detmap.compat.coco import CocoLike, listed
@@ -354,31 +354,24 @@ class COCOeval:
         *chosen, protocol = selection(params)
         *done, done_protocol = selection(self._paramsEval)
         if "evalImgs" in vars(self) or self._evaluated is None or chosen != done:
-            arrays = self._from_entries(params)
+            self.eval = eval_dict(params, self._from_entries(params))
         else:
             matches = self._evaluated.matches
             if protocol != done_protocol:
                 matches = match_scene(matches.scene, replace(protocol, sigmas=matches.protocol.sigmas))
-            arrays = full_arrays(matches, matches.scene.scored_classes, with_scores=True, undefined=-1)
-        self.eval = {
-            "params": params,
-            "counts": list(arrays[0].shape),
-            "date": datetime.datetime.now().strftime("%Y-%m-%d %H:%M:%S"),
-            **dict(zip(("precision", "recall", "scores"), arrays, strict=True)),
-        }
+            self.eval = eval_of_matches(params, matches)
 
     def _mean(
         self, kind: str, iou: float | None, size: str, cap: int, classes: slice | list[int] = slice(None)
     ) -> tuple[float, str]:
         """A figure, and the start of its line in the summary."""
         params, values = self.params, self.eval[kind.lower()]
-        if iou is not None:
-            values = values[np.asarray(params.iouThrs) == iou]
         places = [
             [place for place, value in enumerate(known) if value == wanted]
             for known, wanted in ((params.areaRngLbl, size), (params.maxDets, cap))
         ]
-        values = values[..., places[0][0], places[1][0]][..., classes] if all(places) else np.empty(0)
+        thresholds = slice(None) if iou is None else np.asarray(params.iouThrs) == iou
+        values = values[..., places[0][0], places[1][0]][thresholds][..., classes] if all(places) else np.empty(0)
         defined = values[values > -1]
         figure = float(defined.mean()) if defined.size else -1.0
         span = f"{params.iouThrs[0]:0.2f}:{params.iouThrs[-1]:0.2f}" if iou is None else f"{iou:0.2f}"

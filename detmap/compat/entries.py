@@ -1,6 +1,6 @@
 """`evalImgs` as views into cells. Clients pass entries along batch by batch, and seldom read one."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import compress, repeat
 from operator import attrgetter, is_, is_not
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from detmap.compat.cells import Cells
+from detmap.compat.lazy_dicts import filled_at_first_use
 from detmap.compat.per_image import outcomes_from_entries
 from detmap.matching.combining import by_rising_image, concatenated, of_size, taken
 from detmap.matching.outcomes import Outcomes, lane_blocks
@@ -29,6 +30,7 @@ class ReadEntry(dict[str, Any]):
         return dict, (dict(self),)
 
 
+@filled_at_first_use
 class EntryView(ReadEntry):
     """It fills itself at first use. numpy would take any mapping but a dict for a sequence of its keys."""
 
@@ -40,28 +42,14 @@ class EntryView(ReadEntry):
     def __reduce__(self) -> tuple[Any, ...]:
         return view_of, (self.cells, self.number)
 
+    def _items_left(self) -> dict[str, Any]:
+        return self.cells.fields(self.number)
+
 
 def view_of(cells: Cells, number: int) -> EntryView:
     entry = EntryView(_NOT_EMPTY)
     entry.cells, entry.number = cells, number
     return entry
-
-
-def _filling_first(name: str) -> Callable[..., Any]:
-    def method(*arguments: Any, **options: Any) -> Any:
-        for entry in arguments:
-            if type(entry) is EntryView:
-                dict.update(entry, entry.cells.fields(entry.number))
-                entry.__class__ = ReadEntry  # type: ignore[assignment]
-        return getattr(dict, name)(*arguments, **options)
-
-    return method
-
-
-for _name in vars(dict).keys() - {
-    *("__new__", "__init__", "__getattribute__", "__sizeof__", "__hash__", "__doc__", "__class_getitem__", "fromkeys")
-}:
-    setattr(EntryView, _name, _filling_first(_name))
 
 
 def entries_of(cells: Cells) -> list[EntryView | None]:
