@@ -45,6 +45,8 @@ _IOU_KEYS = {"bbox": "bbox", "segm": "segmentation"}  # what `mask.iou` compares
 
 
 class Params:
+    federated = False  # LVIS's lists of verified classes apply
+
     def __init__(self, iouType: IouType = "segm") -> None:
         self.imgIds: Any = []
         self.catIds: Any = []
@@ -54,7 +56,6 @@ class Params:
         self.areaRng: Any = [[int(least), int(most)] for _, least, most in COCO.sizes]
         self.areaRngLbl = ["all", "small", "medium", "large"]
         self.useCats = 1
-        self.federated = False  # LVIS's lists of verified classes apply
         self.iouType, self.useSegm = iouType, None
         if iouType == "keypoints":
             self.maxDets, self.kpt_oks_sigmas = [20], np.array(COCO_SIGMAS)
