@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from detmap.api.evaluation import load_ground_truth as load_ground_truth
     from detmap.api.explaining import explain as explain
     from detmap.api.ranking import rank as rank
+    from detmap.api.sharding import evaluate_shards as evaluate_shards
     from detmap.base.errors import InputError as InputError
     from detmap.data.detections import Detections as Detections
     from detmap.data.ground_truth import GroundTruth as GroundTruth
@@ -36,6 +37,7 @@ _HOMES = {
     "classification": "metrics.classifier",
     "compare": "api.comparing",
     "evaluate": "api.evaluation",
+    "evaluate_shards": "api.sharding",
     "explain": "api.explaining",
     "load_ground_truth": "api.evaluation",
     "rank": "api.ranking",

@@ -100,7 +100,8 @@ def evaluate(
 
     Args:
         truth: a path in any supported format, a COCO dataset as a dict, or a `GroundTruth`.
-        predictions: a path, a list of COCO result dicts or of Ultralytics `Results`, or `Detections`.
+        predictions: a path, a list or folder of shards,
+            a list of COCO result dicts or of Ultralytics `Results`, or `Detections`.
         protocol: `coco`, `ultralytics`, `ultralytics-<version>`, `voc07`, `voc12`, `lvis`, `openimages`, `dota` or
             `crowdpose`. By default `lvis`, `openimages` or `dota` for their own files, and else `coco`.
         geometry: the kind of shape that is scored: `box`, `mask`, `boundary`, `keypoints` or `rotated`. By default

@@ -39,7 +39,9 @@ class HubDataset(Protocol):
 
 Table: TypeAlias = ArrowStream | HubDataset
 TruthSource: TypeAlias = FilePath | Table | JsonObject | GroundTruth
-PredictionSource: TypeAlias = FilePath | Table | JsonObject | Sequence[JsonObject] | Sequence[ImageResult] | Detections
+PredictionSource: TypeAlias = (
+    FilePath | Sequence[FilePath] | Table | JsonObject | Sequence[JsonObject] | Sequence[ImageResult] | Detections
+)
 _SMALL_DATASET = 1000  # images; past that, its training split takes too long to read on a mere suspicion
 
 

@@ -11,7 +11,7 @@ from detmap.cli.shared import groups_option, json_option, protocol_options, read
 
 @click.command("eval")
 @click.argument("truth", metavar="GT")
-@click.argument("predictions", metavar="PRED")
+@click.argument("predictions", metavar="PRED...", nargs=-1, required=True)
 @json_option
 @protocol_options
 @reading_options
@@ -25,9 +25,9 @@ from detmap.cli.shared import groups_option, json_option, protocol_options, read
 @report_option
 @click.option("--image-folder", metavar="DIR", help="Where the report finds the image files.")
 @click.option("--check", is_flag=True, help="Also run pycocotools; exit with status 1 if it differs.")
-def eval_command(truth: str, predictions: str, as_json: bool, **options: Any) -> None:
-    """Score the predictions PRED against the ground truth GT."""
-    result = detmap.evaluate(truth, predictions, **options)
+def eval_command(truth: str, predictions: tuple[str, ...], as_json: bool, **options: Any) -> None:
+    """Score the predictions PRED against the ground truth GT. Several files are the shards of one run."""
+    result = detmap.evaluate(truth, predictions if len(predictions) > 1 else predictions[0], **options)
     show(result, as_json)
     if options["check"] and result.extras["check"]["largest_difference"]:
         sys.exit(1)

@@ -118,6 +118,12 @@ def protocol_notes(matches: Matches) -> list[Note]:
     return notes
 
 
+def shard_notes(matches: Matches) -> list[Note]:
+    """Those that hold whatever the other shards have."""
+    notes = _image_note(matches), _repeat_note(matches), _score_note(matches.scores)
+    return [*(protocol_notes(matches) if matches.object_counts.any() else ()), *filter(None, notes)]
+
+
 def unscored_shape_notes(truth: GroundTruth, found: Detections) -> list[Note]:
     kinds = sorted(truth.unscored_shapes & found.facts.unscored_shapes) if found.shapes is None else []
     remedies = tuple(Remedy("geometry", kind) for kind in kinds)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from detmap.base.errors import InputError, reading, shown, some
+from detmap.base.errors import InputError, shown
 from detmap.data.box_formats import checked_format
 from detmap.data.detections import Detections
 from detmap.data.ground_truth import GroundTruth
@@ -17,6 +17,7 @@ from detmap.formats.files import opened, suffix_of
 from detmap.formats.frameworks import is_ultralytics_result
 from detmap.formats.json_document import Document
 from detmap.formats.layouts import RunLayout, TruthLayout, refuse_option
+from detmap.formats.shard_files import one_run, shard_paths
 from detmap.protocols.catalogue import named
 
 _TABLES = (".csv", ".tsv", ".jsonl", ".ndjson", ".parquet", ".pq")
@@ -85,28 +86,18 @@ def _read_truth(source: Any, layout: TruthLayout, threads: int | None) -> Ground
     return coco.ground_truth(content, path, layout.box_format, layout.geometry)
 
 
-def _results_in(path: str) -> str:
-    """The JSON results in a run's folder, which YOLOv5 names after the weights. Any other path stays as it is."""
-    if not os.path.isdir(path):
-        return path
-    with reading(path):
-        names = sorted(name for name in os.listdir(path) if name.endswith("predictions.json") and name[0] != ".")
-    if "predictions.json" in names:
-        return os.path.join(path, "predictions.json")
-    if len(names) > 1:
-        raise InputError(f"{path} holds several runs' results: {some(names)}. Pass one of those files.")
-    return os.path.join(path, *names) if names else path
-
-
 def read_predictions(source: Any, truth: GroundTruth, layout: RunLayout, threads: int | None = None) -> Detections:
+    if not (paths := shard_paths(source)):
+        return _read_one(source, truth, layout, threads)
+    name = "the predictions" if isinstance(source, list | tuple) else os.fsdecode(source)
+    return one_run([_read_one(path, truth, layout, threads) for path in paths], name)
+
+
+def _read_one(source: Any, truth: GroundTruth, layout: RunLayout, threads: int | None) -> Detections:
     if layout.geometry is None and (implied := named(truth.protocol).geometry) != "box":
         layout = layout._replace(geometry=implied)
     is_object = isinstance(source, Detections | list | tuple | Mapping) or is_frame(source)
-    path = (
-        ""
-        if is_object
-        else _results_in(_path(source, "a path, a list of result dicts, or arrays wrapped in detmap.Detections"))
-    )
+    path = "" if is_object else _path(source, "a path, a list of result dicts, or arrays wrapped in detmap.Detections")
     path, name = opened(path), path or "the predictions"
     if (suffix := suffix_of(path)) in _TABLES or is_frame(source):
         from detmap.formats import open_images

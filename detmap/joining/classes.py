@@ -138,7 +138,7 @@ def _check_no_merge(truth: GroundTruth, found: Detections, column: Ids, position
         )
 
 
-def _is_listed_as_written(truth: GroundTruth, found: Detections) -> bool:
+def is_listed_as_written(truth: GroundTruth, found: Detections) -> bool:
     """Whether integer classes can only mean the ground truth's own ids."""
     pairing = truth.kind, found.origin.kind
     settled = truth.kind != "named" and pairing not in (("yolo", "coco"), ("coco", "yolo"))
@@ -201,7 +201,7 @@ def join_classes(
 
     With `subset`, a class that the ground truth does not list gets UNKNOWN.
     """
-    if not len(found) or (class_map is None and _is_listed_as_written(truth, found)):
+    if not len(found) or (class_map is None and is_listed_as_written(truth, found)):
         positions = truth.classes.locate(found.classes, threads)
         if positions.min(initial=0) >= 0:
             _check_first_class(truth, found, positions)

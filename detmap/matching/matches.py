@@ -53,14 +53,18 @@ class Matches(Outcomes):
         )
 
 
+def grown_cap(scene: Scene, protocol: Protocol) -> int:
+    present = scene.objects.image[roles_of(scene.objects, protocol) & match.ABSENT == 0]
+    return int(np.bincount(present).max(initial=protocol.caps[-1]))
+
+
 def match_scene(scene: Scene, protocol: Protocol, threads: int | None = None, *, partners: bool = False) -> Matches:
     """With `partners`, each outcome also says which object a detection matched, and how well."""
     work = len(scene.found.scores) * geometry_named(protocol.geometry).cost
     most_threads, threads = threads, thread_count(threads, work)
     asked = protocol
     if protocol.cap_grows:
-        present = scene.objects.image[roles_of(scene.objects, protocol) & match.ABSENT == 0]
-        protocol = replace(protocol, caps=(int(np.bincount(present).max(initial=protocol.caps[-1])),), cap_grows=False)
+        protocol = replace(protocol, caps=(grown_cap(scene, protocol),), cap_grows=False)
     inputs = inputs_with_pairs(scene, protocol, min(protocol.thresholds), False, threads)
     parts = balanced_slices(inputs.found.starts + inputs.objects.starts, threads)
 

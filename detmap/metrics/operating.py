@@ -14,6 +14,7 @@ from detmap.base.errors import InputError
 from detmap.base.hints import Id
 from detmap.kernels.score.sweep import Positives, add_f1_gains, list_positives, trace_confidences
 from detmap.matching.matches import Matches
+from detmap.matching.outcomes import Outcomes
 from detmap.metrics.accumulate import objects_by_class, ranking_of
 from detmap.metrics.confusion import Confusion, confusion_of, found_objects
 from detmap.metrics.counts import Counts
@@ -72,6 +73,14 @@ def peak_of_f1(curves: np.ndarray, shares: np.ndarray) -> int:
     return int(np.convolve(np.pad(mean_f1, 50, mode="edge"), np.ones(101) / 101, mode="valid").argmax())
 
 
+def positives_of(outcomes: Outcomes, threshold: int) -> Positives:
+    block, count = outcomes.block(threshold), len(outcomes.ranked.rows)
+    columns = (memory.empty(count, dtype) for dtype in (np.int32, np.float64, np.uint8))
+    positives = Positives(np.empty_like(outcomes.ranked.starts), *columns)
+    list_positives(ranking_of(outcomes, block), block.lane(threshold), positives)
+    return positives
+
+
 class Sweep:
     """The true and false positives at one IoU threshold, class after class and best first."""
 
@@ -79,17 +88,19 @@ class Sweep:
         self.matches, index = matches, matches.protocol.threshold_index(iou)
         self.iou = iou if index is None else matches.protocol.thresholds[index]
         source, threshold = (self.partnered, 0) if index is None else (matches, index)
-        block, count, scored = source.block(threshold), len(source.ranked.rows), matches.scene.scored_classes
-        columns = (memory.empty(count, dtype) for dtype in (np.int32, np.float64, np.uint8))
-        self.positives = Positives(np.empty_like(source.ranked.starts), *columns)
-        list_positives(ranking_of(source, block), block.lane(threshold), self.positives)
-        count = self.positives.starts[-1]
-        self.rows, self.negated_scores = self.positives.rows[:count], self.positives.negated_scores[:count]
-        self.hit = self.positives.hit[:count].view(bool)
-        self.starts = np.append(self.positives.starts[scored], count)  # other classes have no rows
-        self.all_objects = objects_by_class(matches)[0]
-        self.objects = self.all_objects[scored]
-        self.class_ids = matches.scene.class_ids
+        self._hold(positives_of(source, threshold), objects_by_class(matches)[0])
+
+    def _hold(self, positives: Positives, objects: np.ndarray) -> None:
+        count, scored = positives.starts[-1], self.matches.scene.scored_classes
+        self.positives, self.negated_scores = positives, positives.negated_scores[:count]
+        self.hit = positives.hit[:count].view(bool)
+        self.starts = np.append(positives.starts[scored], count)  # other classes have no rows
+        self.all_objects, self.objects = objects, objects[scored]
+        self.class_ids = self.matches.scene.class_ids
+
+    @property
+    def rows(self) -> np.ndarray:
+        return self.positives.rows[: len(self.hit)]
 
     @cached_property
     def partnered(self) -> Matches:

@@ -171,8 +171,11 @@ class Result:
         if len(thresholds := iou_thresholds(iou)) > 1:
             raise InputError(f"An operating point has one IoU threshold, not {shown(iou)}.")
         if thresholds[0] not in self._sweeps:
-            self._sweeps[thresholds[0]] = Sweep(self.matches, thresholds[0])
+            self._sweeps[thresholds[0]] = self._new_sweep(thresholds[0])
         return self._sweeps[thresholds[0]]
+
+    def _new_sweep(self, iou: float) -> Sweep:
+        return Sweep(self.matches, iou)
 
     def at(self, confidence: ArrayLike = 0.25, iou: float | None = None) -> OperatingPoint:
         """TP, FP, FN, precision, recall and F1 with the detections of score `confidence` or more.
@@ -244,7 +247,9 @@ class Result:
             },
             "per_class": self._class_records(),
             **(
-                {"per_keypoint": [row._asdict() for row in self.per_keypoint()]} if self.geometry == "keypoints" else {}
+                {"per_keypoint": [row._asdict() for row in self.per_keypoint()]}
+                if self.geometry == "keypoints" and isinstance(self.matches, Matches)
+                else {}
             ),
             "notes": self.notes,
             **self.extras,
