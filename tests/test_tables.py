@@ -45,8 +45,16 @@ TABLES = {
     "lists in lines": lambda folder: put(folder / "a.jsonl", lines(NESTED)),
     "lines called JSON": lambda folder: put(folder / "a.json", lines(FOUND)),
     "lists in CSV": lambda folder: put(folder / "a.csv", RECORDS.to_csv()),
+    "fenced CSV": lambda folder: put(folder / "a.csv", f"```csv\n{NAMED.to_csv(index=False)}```"),
     "European CSV": lambda folder: put(folder / "a.csv", "Run 2\n" + NAMED.to_csv(sep=";", decimal=",")),
 }
+
+
+def test_scores_are_needed_unless_there_are_none():
+    with pytest.raises(InputError, match="no_scores=True"):
+        detmap.evaluate(TRUTH, NAMED.drop(columns="confidence"))
+    from_table = detmap.evaluate(TRUTH, RECORDS.drop(columns="score"), no_scores=True)
+    assert str(from_table) == str(detmap.evaluate(TRUTH, [row | {"score": 1} for row in FOUND], no_scores=True))
 
 
 @pytest.mark.parametrize("table", TABLES)
@@ -81,7 +89,12 @@ def test_open_names_are_refused_until_they_are_stated():
 
 @pytest.mark.parametrize(
     ("row", "message"),
-    [("a,cat,1,1,x,5", "line 3.*must be a number"), ("a,,1,1,5,5", "line 3.*class"), (",cat,1,1,5,5", "line 3.*image")],
+    [
+        ("a,cat,1,1,x,5", "line 3.*must be a number"),
+        ("b", "line 3.*fewer cells"),
+        ("a,,1,1,5,5", "line 3.*class"),
+        (",cat,1,1,5,5", "line 3.*image"),
+    ],
 )
 def test_a_broken_row_is_named(row, message, tmp_path):
     with pytest.raises(InputError, match=message):

@@ -55,9 +55,9 @@ def _records(lines: Lines, separator: str, name: str) -> Iterator[list[str]]:
 
 
 def table_rows(
-    text: str, name: str, required: Sequence[str], optional: Sequence[str] = ()
+    text: str, name: str, required: Sequence[str], optional: Sequence[str] = (), whole: bool = False
 ) -> Iterator[tuple[int, list[str]]]:
-    """Each row's line number and its cells for the columns named. A cell that is absent is empty."""
+    """Each row's line number and its cells for the columns named. An absent cell is empty, or if `whole` a fault."""
     lines = Lines(text, _NEXT_LINE)
     separator, keys = _header(lines, required, name)
     wanted = [column_key(column) for column in (*required, *optional)]
@@ -70,6 +70,12 @@ def table_rows(
             raise InputError(
                 f"more cells than the header has. Quote cells that hold {shown(separator)}.",
                 where=f"{name}, line {lines.number}",
+            )
+        if whole and len(cells) <= max(places):
+            if not any(map(str.isalnum, "".join(cells))):  # a rule or a fence
+                continue
+            raise InputError(
+                "fewer cells than the header has. Complete or remove it.", where=f"{name}, line {lines.number}"
             )
         cells += [""] * (len(keys) + 1 - len(cells))
         row = [cells[place].strip() for place in places]

@@ -2,12 +2,12 @@
 
 import contextlib
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
-from detmap.base.errors import InputError, reading
+from detmap.base.errors import InputError, reading, some
 from detmap.base.extras import require
 from detmap.data.ids import Ids, read_ids
 from detmap.data.origin import Origin
@@ -63,6 +63,17 @@ class ArrowCells:
         return Ids(distinct.values.take(codes), distinct.vocabulary)
 
 
+def _without_views(kind: Any) -> Any:
+    """polars keeps text as views, from which Arrow cannot take rows."""
+    if pa.types.is_dictionary(kind):
+        return pa.dictionary(kind.index_type, _without_views(kind.value_type))
+    if pa.types.is_struct(kind):
+        return pa.struct([field.with_type(_without_views(field.type)) for field in kind])
+    if _is_list(kind) and (inner := _without_views(kind.value_type)) != kind.value_type:
+        return pa.large_list(inner)
+    return {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}.get(kind, kind)
+
+
 def _paths(fields: Any, above: Path = ()) -> Iterator[Path]:
     for field in fields:
         kind = field.type.value_type if _is_list(field.type) else field.type
@@ -109,7 +120,8 @@ def _sheet(name: str, schema: Any, read: Callable[[list[Path]], Any]) -> Sheet:
 
     def cells(table: Any, path: Path) -> TableColumn:
         column = table[path[0]]
-        return ArrowCells(_inside(column.chunk(0) if column.num_chunks == 1 else column.combine_chunks(), path[1:]))
+        array = _inside(column.chunk(0) if column.num_chunks == 1 else column.combine_chunks(), path[1:])
+        return ArrowCells(array.cast(_without_views(array.type)))
 
     def load(columns: list[str]) -> tuple[list[TableColumn], None]:
         with _arrow_faults(name):
@@ -135,6 +147,10 @@ def parquet_sheet(path: str) -> Sheet:
 
 
 def frame_sheet(frame: Any, name: str) -> Sheet:
+    if isinstance(frame, Mapping):
+        raise InputError(f"This dataset has the splits {some(frame)}. Pass one of those.", where=name)
+    if hasattr(frame, "with_format") and not hasattr(frame, "__len__"):
+        raise InputError("This dataset is streamed. Load it without streaming.", where=name)
     with _arrow_faults(name):
         table = frame.with_format("arrow")[:] if hasattr(frame, "with_format") else pa.table(frame)
     return _sheet(name, table.schema, lambda _: table)

@@ -73,7 +73,7 @@ def csv_sheet(text: str, path: str, stated: Stated | None) -> Sheet:
         header, added, text = _RETINANET, 1, ",".join(_RETINANET) + "\n" + text
 
     def load(columns: list[str]) -> tuple[list[TableColumn], list[int]]:
-        rows = list(table_rows(text, path, columns))
+        rows = list(table_rows(text, path, columns, whole=True))
         lines = [line - added for line, _ in rows]
         return [_csv_cells([row[at] for _, row in rows], lines, path) for at in range(len(columns))], lines
 
