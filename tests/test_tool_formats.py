@@ -97,3 +97,14 @@ def test_an_unknown_format_is_told_the_known_ones(name, text, tmp_path):
     put(tmp_path / name, text)
     with pytest.raises(InputError, match=r"does not read.*LabelMe"):
         detmap.evaluate(tmp_path / name.partition("/")[0], [])
+
+
+def test_a_spreadsheet_error_is_no_comment(tmp_path):
+    truth = put(tmp_path / "truth/a.txt", "10,10,40,40,1,4,0,0\n#N/A,10,40,40,1,4,0,0").parent
+    with pytest.raises(InputError, match="spreadsheet error '#N/A'"):
+        detmap.evaluate(truth, [])
+
+
+def test_a_point_that_is_no_number_is_named(tmp_path):
+    with pytest.raises(InputError, match="shape 1: it has 'NA' where a finite number"):
+        detmap.evaluate(labelme(tmp_path, ("rectangle", [[0, "NA"], [9, 9]], None)), [])

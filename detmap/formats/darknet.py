@@ -10,7 +10,7 @@ from detmap.base.messages import Remedy
 from detmap.data.detections import DetectionColumns, Detections, RunFacts, detections_from
 from detmap.data.ground_truth import GroundTruth
 from detmap.data.ids import Catalog
-from detmap.formats.drawn_objects import loaded_json, written_by
+from detmap.formats.drawn_objects import finite, loaded_json, written_by
 from detmap.formats.fields import LineOrigin, as_number
 from detmap.formats.files import read_text
 from detmap.formats.layouts import RunLayout, TruthLayout, refuse_option
@@ -74,7 +74,7 @@ def detections(path: str, layout: RunLayout) -> Detections:
                 images.append(image)
                 classes.append(found["class_id"])
                 box = found["relative_coordinates"]
-                values.append([*(float(box[key]) for key in _BOX_KEYS), float(found["confidence"])])
+                values.append(finite(*(box[key] for key in _BOX_KEYS), found["confidence"]))
                 if found.get("name") and names.setdefault(found["class_id"], str(found["name"])) != str(found["name"]):
                     raise InputError("its class_id has another name earlier. Keep one run.", where=origin.where(-1))
     table = np.array(values, np.float64).reshape(-1, 5)

@@ -13,6 +13,7 @@ from detmap.base.errors import InputError, shown
 from detmap.data.ground_truth import DatasetFacts, GroundTruth
 from detmap.data.shapes import Written, written_column
 from detmap.formats.extents import around_points
+from detmap.formats.fields import as_number
 from detmap.formats.four_corners import four_points, written_corners
 from detmap.formats.layouts import TruthLayout, refuse_option, wanted_kind
 from detmap.formats.named_boxes import NamedBoxes
@@ -29,10 +30,17 @@ def ring_of(box: list[float]) -> list[float]:
     return [left, top, right, top, right, bottom, left, bottom]
 
 
+class _NotFiniteError(ValueError):
+    """It holds the value, and `written_by` says where that is."""
+
+
 def finite(*values: Any) -> list[float]:
-    numbers = list(map(float, values))
-    if not all(map(math.isfinite, numbers)):
-        raise ValueError
+    numbers = []
+    for value in values:
+        number = as_number(value) if isinstance(value, str) else value
+        if not isinstance(number, int | float) or not math.isfinite(number):
+            raise _NotFiniteError(value)
+        numbers.append(float(number))
     return numbers
 
 
@@ -43,6 +51,8 @@ def written_by(tool: str, entry: object, where: str) -> Iterator[None]:
         yield
     except InputError:
         raise
+    except _NotFiniteError as error:
+        raise InputError(f"it has {shown(error.args[0])} where a finite number belongs.", where=where) from None
     except KeyError as error:
         raise InputError(f"it has no {shown(error.args[0])}, which {tool} writes.", where=where) from None
     except (TypeError, ValueError, AttributeError, IndexError, OverflowError):

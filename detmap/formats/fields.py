@@ -18,6 +18,7 @@ _HEADER = re.compile(
 _NEXT_ROW = re.compile(
     r'(?:[\s,;|\ufeff\x1a]++|"(?=[\s,;|"])|"?#[^\r\n]*+)*+([^\r\n]+)'
 )  # past empty rows and comments
+_SPREADSHEET_ERROR = re.compile(r"(?:^|[\r\n])(#N/A|#NAME\?|#(?:DIV/0|VALUE|REF|NUM|NULL)!)")
 _LONGEST_TITLE = 200  # lines
 _SEPARATORS = str.maketrans(dict.fromkeys(';|"\ufeff\x1a', " ") | {"\u2212": "-"})
 
@@ -68,6 +69,8 @@ def data_rows(text: str) -> Iterator[tuple[int, list[str]]]:
 
 def checked_rows(text: str, path: str) -> list[tuple[int, list[str]]]:
     """As `data_rows`, for a file that must hold rows or nothing."""
+    if "#" in text and (error := _SPREADSHEET_ERROR.search(text)):  # it would pass for a comment
+        raise InputError(f"a row starts with the spreadsheet error {shown(error[1])}. Correct that cell.", where=path)
     rows = list(data_rows(text))
     if not rows and _TEXT.search(text[:10_000]) and not _HEADER.search(text[:10_000]):
         raise InputError(f"{path} holds text but no rows of numbers. Move it out of the folder.")

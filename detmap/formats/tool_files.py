@@ -8,7 +8,7 @@ from detmap.formats.files import Unpacked, decoded, read_start, read_text
 from detmap.formats.layouts import TruthLayout, refuse_option
 
 _LIST = re.compile(r"\s*\[\s*\{")
-_DARKNET_SETTING = re.compile(r"^[ \t]*(classes|train|valid|names)[ \t]*=", re.MULTILINE | re.IGNORECASE)
+_DARKNET_SETTING = re.compile(r"(?:^|[\r\n])[ \t]*(classes|train|valid|names)[ \t]*=", re.IGNORECASE)
 _DATASET_LINE = re.compile(r'\s*\{(?=[^\n]*"type"\s*:\s*"dataset")(?=[^\n]*"(class_names|task)")')
 _LINE_OF_NAMES = re.compile(r'\s*\{\s*"class_names"')  # with sorted keys, the type may be far away
 

@@ -1,5 +1,6 @@
 """Ultralytics' NDJSON dataset: a line for the dataset, and one for each image. Its URLs are never opened."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from detmap.formats.yolo import labels
 from detmap.formats.yolo.description import description_of
 from detmap.formats.yolo.discovery import Dataset, Sample
 
+_LINE_END = re.compile(r"\r\n?|\n")
 _KEYS = {"detect": "boxes", "segment": "segments", "pose": "pose", "obb": "obb"}
 
 
@@ -29,7 +31,7 @@ def _label_text(annotations: dict[str, Any], task: str, where: str) -> bytes:
 
 
 def ground_truth(path: str, layout: TruthLayout) -> GroundTruth:
-    lines = [(number, line) for number, line in enumerate(read_text(path).split("\n"), 1) if line.strip()]
+    lines = [(number, line) for number, line in enumerate(_LINE_END.split(read_text(path)), 1) if line.strip()]
     header = loaded_json(lines[0][1], path, lines[0][0], parse_int=str, parse_float=str)  # as YAML's values are read
     if (task := str(header.get("task") or "detect")) not in _KEYS:
         raise InputError(f"its task is {shown(task)}, which has no objects to detect.", where=path)
