@@ -64,7 +64,7 @@ def _read_truth(source: Any, layout: TruthLayout, threads: int | None) -> Ground
         from detmap.formats import open_images
         from detmap.formats.tables import table_sides
 
-        if (sheet := table_sides.open_sheet(path or source, name, layout.columns)) is None:
+        if (sheet := table_sides.open_sheet(path or source, name, layout.columns, threads)) is None:
             refuse_option("box format", layout.box_format, "its columns say which edge is which", name)
             return open_images.ground_truth(path, *extras)
         if not any(extras):
@@ -104,7 +104,7 @@ def _read_one(source: Any, truth: GroundTruth, layout: RunLayout, threads: int |
         from detmap.formats.tables import table_sides
 
         refuse_option("score column", layout.score_column, "the scores go by name here", name)
-        sheet = table_sides.open_sheet(path or source, name, layout.columns)
+        sheet = table_sides.open_sheet(path or source, name, layout.columns, threads)
         return open_images.detections(path, layout) if sheet is None else table_sides.detections(sheet, layout)
     refuse_option("naming of columns", layout.columns, "this is no table", name)
     if suffix in ("/", ".txt"):

@@ -9,6 +9,7 @@ import numpy as np
 
 from detmap.base.errors import InputError, reading, some
 from detmap.base.extras import require
+from detmap.base.threads import thread_count
 from detmap.data.ids import Ids, read_ids
 from detmap.data.origin import Origin
 from detmap.formats.files import Unpacked
@@ -132,16 +133,16 @@ def _sheet(name: str, schema: Any, read: Callable[[list[Path]], Any]) -> Sheet:
     return Sheet(name, list(paths), load, dict(_class_labels(features)))
 
 
-def parquet_sheet(path: str) -> Sheet:
+def parquet_sheet(path: str, threads: int | None) -> Sheet:
     with _arrow_faults(path):
         source = pa.BufferReader(path.content) if isinstance(path, Unpacked) else pa.OSFile(path)
         file = require("pyarrow.parquet", "tables").ParquetFile(source)
-    schema = file.schema_arrow
+    schema, is_threaded = file.schema_arrow, thread_count(threads, file.metadata.num_rows) > 1
 
     def read(paths: list[Path]) -> Any:
         """A struct's other fields, such as an image's bytes, stay on disk."""
         parts = (part[: 2 if pa.types.is_struct(schema.field(part[0]).type) else 1] for part in paths)
-        return file.read(list(dict.fromkeys(map(".".join, parts))), use_threads=False)
+        return file.read(list(dict.fromkeys(map(".".join, parts))), use_threads=is_threaded)
 
     return _sheet(path, schema, read)
 

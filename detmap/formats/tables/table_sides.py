@@ -24,13 +24,13 @@ from detmap.kernels.flags import IGNORE
 _OPEN_IMAGES = {"imageid", "labelname", "xmin", "ymin", "xmax", "ymax"}
 
 
-def open_sheet(source: Any, name: str, stated: Stated | None) -> Sheet | None:
+def open_sheet(source: Any, name: str, stated: Stated | None, threads: int | None) -> Sheet | None:
     """Of a path or a frame. None for Open Images' CSV, which has rules of its own."""
     suffix = suffix_of(source) if isinstance(source, str) else None
     if suffix in (None, ".parquet", ".pq"):
         from detmap.formats.tables import arrow_sheets
 
-        return arrow_sheets.parquet_sheet(source) if suffix else arrow_sheets.frame_sheet(source, name)
+        return arrow_sheets.parquet_sheet(source, threads) if suffix else arrow_sheets.frame_sheet(source, name)
     if suffix in (".jsonl", ".ndjson"):
         return json_lines_sheet(read_text(source), name)
     sheet = csv_sheet(read_text(source), name, stated)
