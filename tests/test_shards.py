@@ -104,3 +104,8 @@ def test_analysis_that_needs_shapes_says_so():
             ask()
     with pytest.raises(detmap.InputError, match=r"not at 0\.33"):
         result.at(0.5, iou=0.33)
+
+
+def test_predictions_without_scores_get_no_ap():
+    with pytest.raises(detmap.InputError, match="needs scores"):
+        detmap.evaluate_shards([scenes.natural(0)], no_scores=True)

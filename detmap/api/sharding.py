@@ -124,6 +124,8 @@ def evaluate_shards(
         InputError: if a shard is broken or ambiguous, or the shards do not fit together.
     """
     options, conf = Options.of(**keywords), checked_conf(conf)
+    if options.run.no_scores:
+        raise InputError("evaluate_shards needs scores. Without them, call evaluate on each shard and add the counts.")
     if in_flight < 1:
         raise InputError(f"in_flight is {shown(in_flight)}, but it must be 1 or more.")
     jobs, agreement, shards = _jobs(pairs, options), Agreement(), list[MatchedShard]()
