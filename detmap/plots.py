@@ -11,7 +11,6 @@ import numpy as np
 from detmap.base.errors import printable
 from detmap.base.extras import require
 from detmap.base.hints import Id
-from detmap.geometry import geometry_named
 from detmap.protocols.figures import iou_label
 from detmap.results.result import Result
 
@@ -55,7 +54,7 @@ def _as_typed(texts: Sequence[Any]) -> None:
 
 def _overlap(result: Result) -> str:
     """With its geometry, unless that is boxes: `mask IoU`."""
-    measure = geometry_named(result.geometry).measure
+    measure = result.measure
     return measure if result.geometry == "box" else f"{result.geometry} {measure}"
 
 
@@ -157,7 +156,7 @@ def f1_curve(result: Result, iou: float | None = None, ax: Axes | None = None) -
 def ap_by_iou(result: Result, ax: Axes | None = None) -> Axes:
     """mAP at each IoU threshold."""
     ax, ap = (
-        _axes(ax, f"mAP against {_overlap(result)}", f"{geometry_named(result.geometry).measure} threshold", "mAP"),
+        _axes(ax, f"mAP against {_overlap(result)}", f"{result.measure} threshold", "mAP"),
         result.ap,
     )
     defined = ~np.isnan(ap[0])

@@ -237,7 +237,15 @@ def test_every_remedy_gives_the_clean_score_or_another_refusal(tmp_path):
         if isinstance(node.args[0], ast.Constant)
     }
     # These choose other rules, where there is no one clean score.
-    assert offered - followed <= {"as_given", "class_agnostic", "geometry", "image_labels", "max_dets", "protocol"}
+    assert offered - followed <= {
+        "as_given",
+        "class_agnostic",
+        "geometry",
+        "image_labels",
+        "max_dets",
+        "no_scores",
+        "protocol",
+    }
 
 
 def test_the_refusal_gives_both_counts_and_as_given_overrules_it():

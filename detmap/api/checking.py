@@ -50,7 +50,7 @@ def _ask_the_labels(sides: Sides, placement: Placement, options: Options, matche
     from detmap.diagnosis.second_opinion import second_opinion
 
     usual = _USUAL_SCORE_COLUMN.get(sides.found.origin.kind)
-    other_column = None if usual is None else _OTHER_END[options.run.score_column or usual]
+    other_column = None if usual is None or options.run.no_scores else _OTHER_END[options.run.score_column or usual]
     images = matches.scene.scored_images
     return second_opinion(
         sides.truth, sides.found, placement, options.choices, images, other_column, sides.rivals, sides.other_splits

@@ -25,6 +25,7 @@ from detmap.formats.recognise import read_truth
 from detmap.formats.tables.column_roles import stated_columns
 from detmap.protocols.rules import Protocol
 from detmap.results.result import Display, Result
+from detmap.results.unranked import result_of
 
 
 def load_ground_truth(
@@ -183,7 +184,7 @@ def evaluate(
         from detmap.metrics.groups import image_groups
 
         numbers = image_groups(matches.scene.truth, groups, images=matches.scene.scored_images)
-    result = Result(matches, notes, Display(conf, confusion, errors, ci, check), numbers)
+    result = result_of(matches, notes, Display(conf, confusion, errors, ci, check), numbers)
     if report is not None:
         names = (
             os.path.basename(os.path.abspath(side))

@@ -6,7 +6,7 @@ from typing import Any, Unpack, get_args
 from detmap.api import pipeline
 from detmap.api.options import Options, ReadingKeywords
 from detmap.api.sources import PredictionSource, Sides, TruthSource
-from detmap.base.errors import some
+from detmap.base.errors import needs_scores, some
 from detmap.base.hints import SizeBy
 from detmap.geometry import geometry_named
 from detmap.matching.matches import Matches, match_scene
@@ -91,6 +91,8 @@ def explain(
     """
     if reading.get("geometry") is None and named(from_protocol).geometry == "box" != named(to_protocol).geometry:
         reading["geometry"] = named(to_protocol).geometry
+    if reading.get("no_scores"):
+        raise needs_scores("Explaining a gap in mAP")
     options = Options.of(protocol=from_protocol, sizes={}, **reading)
     sides = pipeline.read(truth, predictions, options)
     matches, notes = pipeline.match(sides, options)

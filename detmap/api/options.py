@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple, Self, TypedDict, Unpack
 
-from detmap.base.errors import InputError, shown
+from detmap.base.errors import InputError, needs_scores, shown
 from detmap.base.hints import (
     Angles,
     BoxFormat,
@@ -27,6 +27,7 @@ from detmap.formats.tables.column_roles import stated_columns
 from detmap.geometry import geometry_named
 from detmap.geometry.angles import checked_angles
 from detmap.joining.placement import Choices
+from detmap.metrics.summary import point_threshold
 from detmap.protocols.adjustments import caps, iou_thresholds, sigma_list, size_ranges
 from detmap.protocols.catalogue import named
 from detmap.protocols.rules import Protocol, SizeRange
@@ -78,6 +79,7 @@ class RuleChoices(NamedTuple):
     size_by: SizeBy | None = None
     sigmas: tuple[float, ...] | None = None
     states_angles: bool = False
+    no_scores: bool = False
 
     def applied(self, default: str = "coco", held: str = "box") -> Protocol:
         """`held` is the geometry that the predictions suggest."""
@@ -103,7 +105,21 @@ class RuleChoices(NamedTuple):
             protocol = replace(protocol, caps=self.caps, cap_grows=False)
         if self.sizes is not None:
             protocol = replace(protocol, sizes=(protocol.sizes[0], *self.sizes))
-        return protocol
+            own = {figure.name for figure in protocol.figures if figure.each is None}
+            if taken := [name for name, _, _ in self.sizes if f"AP{name}" in own]:
+                raise InputError(f"The {protocol.name} protocol has its own AP{taken[0]}. Rename that size range.")
+        return self._unranked(protocol) if self.no_scores else protocol
+
+    def _unranked(self, protocol: Protocol) -> Protocol:
+        if self.caps or self.sizes:
+            raise needs_scores("A cap on detections" if self.caps else "AP by size")
+        threshold, *others = self.thresholds or (point_threshold(protocol),)
+        if others:
+            raise InputError("Without scores, P, R and F1 are for one threshold.", Remedy("iou", f"{threshold:g}"))
+        sizes = protocol.sizes[:1]
+        return replace(
+            protocol, ranked=False, thresholds=(threshold,), caps=(), cap_grows=False, sizes=sizes, figures=()
+        )
 
     def alike_for_all(self) -> Self:
         """Between rivals, shapes size themselves by default, so that adding or dropping boxes gains nothing."""
@@ -157,6 +173,7 @@ class Options(NamedTuple):
                 images=listed_ids(given.get("images"), "images"),
                 classes=listed_ids(given.get("classes"), "classes"),
                 class_agnostic=bool(given.get("class_agnostic")),
+                allows_invented=bool(given.get("no_scores")),
                 frame=parsed("frame", Frame.parse),
             ),
             rules=RuleChoices(
@@ -165,6 +182,7 @@ class Options(NamedTuple):
                 size_by=given.get("size_by"),
                 sigmas=parsed("sigmas", sigma_list),
                 states_angles=bool(angles or truth_angles),
+                no_scores=bool(given.get("no_scores")),
                 thresholds=parsed("iou", iou_thresholds),
                 caps=parsed("max_dets", caps),
                 sizes=parsed("sizes", size_ranges),

@@ -118,7 +118,8 @@ def _score_entries(
 def _heading(metric: Metric, rules: Protocol) -> tuple[str, tuple[float, ...]]:
     """A metric's title, and its IoU thresholds."""
     if isinstance(metric, PointFigure):
-        return f"{metric.average} {metric.score} at {metric.confidence:g}", (point_threshold(rules),)
+        at = f" at {metric.confidence:g}" if rules.ranked else ""
+        return f"{metric.average} {metric.score}{at}", (point_threshold(rules),)
     thresholds = rules.thresholds if metric.iou is None else (metric.iou,)
     is_map = metric == MAP._replace(name=metric.name, iou=metric.iou)
     return f"mAP@{iou_label(thresholds)}" if is_map else metric.name, thresholds
@@ -128,7 +129,7 @@ def rank(
     truth: TruthSource,
     entries: Sequence[PredictionSource] | Mapping[str, PredictionSource],
     *,
-    metric: str = "map",
+    metric: str | None = None,
     conf: float | None = None,
     groups: Grouping | None = None,
     level: float = 0.95,
@@ -141,6 +142,7 @@ def rank(
     Args:
         entries: a list of predictions, or a mapping from names to them. One at a time is in memory.
         metric: `map`, `map50`, a key of `stats`, or with `conf` one of `precision`, `recall` and `f1`.
+            By default `map`, or with `no_scores` the pooled `f1`.
         level: of the intervals. Gaps are tested at 1 - level, over all pairs together.
 
     The other arguments are `evaluate`'s and `Result.interval`'s, and hold for all entries alike. So
@@ -151,6 +153,8 @@ def rank(
     loaded = LoadedTruth.read(truth, options)
     truth, choices = loaded.truth, options.choices
     rules = options.rules.applied(truth.protocol)
+    if metric is None:
+        metric = "map" if rules.ranked else "f1"
     # A wrong option is no entry's fault.
     chosen = metric_named(rules, metric, checked_conf(conf))
     title, thresholds = _heading(chosen, rules)
@@ -169,6 +173,8 @@ def rank(
         figure = result.sampled(draws, metric, conf=conf)
         if math.isnan(figure.estimate) and conf is not None and result.matches.object_counts.any():
             raise InputError(f"It has no detection of confidence {conf:g} or more, so it has no precision.")
+        if math.isnan(figure.estimate) and not rules.ranked and result.matches.object_counts.any():
+            raise InputError("It has no detection, so it has no precision.")
         return _Scored(figure, result.stats, result.notes)
 
     scored, reasons = _score_entries(loaded, _named(entries), keep)

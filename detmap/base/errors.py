@@ -86,3 +86,7 @@ def reading(path: str) -> Iterator[None]:
         yield
     except OSError as error:
         raise InputError(f"{error.strerror or error}. Check the path.", where=error.filename or path) from error
+
+
+def needs_scores(subject: str) -> InputError:
+    return InputError(f"{subject} needs scores, and these predictions have none. They have P, R and F1.")

@@ -14,9 +14,7 @@ from detmap.cli.shared import groups_option, json_option, protocol_options, read
 @click.argument("entries", metavar="PRED...", nargs=-1, required=True)
 @click.option(
     "--metric",
-    default="map",
-    show_default=True,
-    help="map, map50, any figure that eval prints, or precision, recall or f1.",
+    help="map, map50, any figure that eval prints, or precision, recall or f1.  [default: map; f1 without scores]",
 )
 @click.option("--conf", type=float, help="The confidence for precision, recall or f1.")
 @groups_option

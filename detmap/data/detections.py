@@ -15,6 +15,8 @@ from detmap.data.ids import Catalog, Ids, read_ids
 from detmap.data.origin import Origin
 from detmap.data.shapes import Shapes, Written
 
+NO_SCORES = Remedy("no_scores", True, "for P, R and F1 without scores")
+
 
 def unrankable(score: float) -> str:
     return f"the score is {score}, which cannot be ranked. Give every box a finite score."
@@ -59,7 +61,7 @@ class Detections:
         masks: (n, height, width), or a list of dense masks, COCO run lengths or polygons. Boxes may then be left out.
         keypoints: (n, points, 3) as x, y and v in pixels, or (n, points, 2); in place of masks.
         corners: (n, 4, 2) or (n, 8) of rotated boxes in pixels; in place of masks.
-        scores: (n) finite numbers, higher for more confident.
+        scores: (n) finite numbers, higher for more confident. Without them, evaluate with `no_scores`.
         box_format: `xywh` (if left out), `xyxy` or `cxcywh` in pixels. With a final `n`, fractions of the image.
 
     Raises:
@@ -75,7 +77,7 @@ class Detections:
         masks: MaskList | None = None,
         keypoints: ArrayLike | None = None,
         corners: ArrayLike | None = None,
-        scores: ArrayLike,
+        scores: ArrayLike | None = None,
         box_format: BoxFormat | None = None,
     ) -> None:
         origin = Origin("Detections", format_option=Remedy("box_format", purpose="to Detections"))
@@ -94,7 +96,10 @@ class Detections:
         self.images = read_ids(columns.images, "image_ids", len(self), origin)
         self.classes = read_ids(columns.classes, "class_ids", len(self), origin)
         field = f"{origin.name}: scores"
-        given = as_column(as_numbers(columns.scores, field), field, len(self))
+        self.has_scores = columns.scores is not None
+        given = (
+            as_column(as_numbers(columns.scores, field), field, len(self)) if self.has_scores else np.ones(len(self))
+        )
         self.scores = frozen(native(given, np.float64) if owned else memory.copied(given, np.float64))
         check_scores(self.scores, origin)
 

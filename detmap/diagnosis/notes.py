@@ -6,7 +6,7 @@ import numpy as np
 
 from detmap.base.errors import counted, shown, some
 from detmap.base.messages import Message, Note, Remedy
-from detmap.data.detections import Detections
+from detmap.data.detections import NO_SCORES, Detections
 from detmap.data.ground_truth import GroundTruth
 from detmap.diagnosis.conventions import FEWEST_BOXES
 from detmap.kernels.flags import DIFFICULT
@@ -17,12 +17,14 @@ _WELL_FILLED = 20  # objects of a class
 _USUAL_CUTOFF = 0.1  # published figures keep scores down to 0.001 or 0.05
 
 
-def _score_note(scores: np.ndarray) -> str | None:
+def _score_note(scores: np.ndarray) -> Note | None:
     if len(scores) < 5:
         return None
     lowest, highest = scores.min(), scores.max()
     if lowest == highest:
-        return f"Every detection has the same score, {lowest:g}, so AP depends on the order of the rows."
+        return Message(
+            f"Every detection has the same score, {lowest:g}, so AP depends on the order of the rows.", (NO_SCORES,)
+        )
     if len(scores) < FEWEST_BOXES or not _USUAL_CUTOFF <= lowest < highest <= 1:
         return None
     cutoff = math.floor(lowest * 20 + 1e-6) / 20
@@ -88,6 +90,8 @@ def _repeat_note(matches: Matches) -> str | None:
 
 def detector_notes(matches: Matches) -> list[Note]:
     notes = _image_note(matches), _class_note(matches), _repeat_note(matches), _score_note(matches.scores)
+    if not matches.protocol.ranked:  # the others are about AP
+        return list(filter(None, (notes[0], notes[2])))
     return [note for note in notes if note is not None]
 
 
@@ -114,7 +118,7 @@ def protocol_notes(matches: Matches) -> list[Note]:
     if protocol.federated and not scene.truth.has_verified_labels:
         notes.append(unverified(protocol))
     if not matches.object_counts.any():
-        notes.append("There are no objects to find, so mAP is undefined.")
+        notes.append(f"There are no objects to find, so {'mAP' if protocol.ranked else 'recall'} is undefined.")
     return notes
 
 

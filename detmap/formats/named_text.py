@@ -3,7 +3,7 @@
 from detmap.base.errors import InputError, shown
 from detmap.base.messages import Remedy
 from detmap.base.progress import tracked
-from detmap.data.detections import Detections
+from detmap.data.detections import NO_SCORES, Detections
 from detmap.data.ground_truth import DatasetFacts, GroundTruth
 from detmap.data.origin import PREDICTION_FORMAT, TRUTH_FORMAT
 from detmap.formats.fields import as_number, checked_rows
@@ -50,11 +50,23 @@ def ground_truth(
 def detections(name: str, files: dict[str, str], layout: RunLayout) -> Detections:
     boxes, score_last = NamedBoxes(name, PREDICTION_FORMAT), layout.score_column == "last"
     fields_due = "name xmin ymin xmax ymax score" if score_last else "name score xmin ymin xmax ymax"
-    rows = [
-        ((path, "line", line), *split_row(fields, 5, path, line, fields_due))
+    lines = [
+        (path, line, fields)
         for path in tracked(list(files), f"Reading {name}")
         for line, fields in checked_rows(read_text(path), path)
     ]
+    bare = [len(fields) > 4 and (len(fields) == 5 or as_number(fields[-5]) is None) for _, _, fields in lines]
+    if layout.no_scores and any(bare):
+        for path, line, fields in lines:
+            boxes.add(
+                (path, "line", line), files[path], *split_row(fields, 4, path, line, "name xmin ymin xmax ymax"), 1.0
+            )
+        return boxes.detections(layout.box_format or "xyxy")
+    if bare and all(bare):
+        raise InputError(
+            f"expected `{fields_due}`, but no row has a score.", NO_SCORES, where=f"{lines[0][0]}, line {lines[0][1]}"
+        )
+    rows = [((path, "line", line), *split_row(fields, 5, path, line, fields_due)) for path, line, fields in lines]
     ends = [[numbers[column] for _, _, numbers in rows] for column in (0, -1)]
     if layout.score_column is None and rows and max(ends[0]) > 1 >= max(ends[1]):
         raise InputError(

@@ -123,7 +123,7 @@ def _read_one(source: Any, truth: GroundTruth, layout: RunLayout, threads: int |
 
         return result_objects.detections(source, layout, threads)
     if is_object:
-        return coco.detections(source, "the predictions", layout.box_format, layout.geometry)
+        return coco.detections(source, "the predictions", layout.box_format, layout.geometry, layout.no_scores)
     return read_json_predictions(path, layout, threads)
 
 
@@ -141,6 +141,6 @@ def read_json_predictions(path: str, layout: RunLayout, threads: int | None) -> 
         from detmap.formats import darknet
 
         return darknet.detections(path, layout)
-    wanted = Wanted(False, layout.geometry)
+    wanted = Wanted(False, layout.geometry, no_scores=layout.no_scores)
     content = read_in_blocks(path, wanted, threads) or coco.parse(Document.read(path, threads), wanted, threads)
-    return coco.detections(content, path, layout.box_format, layout.geometry)
+    return coco.detections(content, path, layout.box_format, layout.geometry, layout.no_scores)

@@ -44,6 +44,9 @@ class Geometry(ABC):
     has_angles = False  # its shapes may be written with one
     cost = 1  # of one detection, in boxes
 
+    def measure_under(self, protocol: Protocol) -> str:
+        return self.measure
+
     def extents(self, objects: Objects, rows: np.ndarray) -> np.ndarray:
         """The boxes that right detections of these objects would have."""
         return objects.boxes[rows]

@@ -159,6 +159,9 @@ class RotatedBoxes(ShapeGeometry):
         margin = objects.boxes[:, 2:].max(axis=1, initial=0, keepdims=True) / 4
         return Candidates(found.boxes, objects.boxes + margin * [-1, -1, 2, 2], are_listed=True, most_apart=0.28)
 
+    def measure_under(self, protocol: Protocol) -> str:
+        return "ProbIoU" if protocol.rotated_overlap == "ProbIoU" else self.measure
+
     def pair_overlaps(
         self, found: Found, objects: Objects, pairs: PairRows, protocol: Protocol, least: float
     ) -> np.ndarray:

@@ -145,7 +145,9 @@ def is_listed_as_written(truth: GroundTruth, found: Detections) -> bool:
     return settled and found.facts.class_list is None and found.classes.vocabulary is None
 
 
-def locate_classes(truth: GroundTruth, column: Ids, reading: ClassReading) -> tuple[Catalog, np.ndarray, list[Id]]:
+def locate_classes(
+    truth: GroundTruth, column: Ids, reading: ClassReading, allows_invented: bool = False
+) -> tuple[Catalog, np.ndarray, list[Id]]:
     """The classes of the scene, each row's position among them or a negative one, and those that are only predicted."""
     codes, predicted = column.coded()
     classes, extra = truth.classes, list[Id]()
@@ -161,12 +163,18 @@ def locate_classes(truth: GroundTruth, column: Ids, reading: ClassReading) -> tu
         extra = in_order(
             {value for value, place in zip(meant, places, strict=True) if place == UNKNOWN and value is not None}
         )
+    elif allows_invented and any(classes.names):
+        unknown = (
+            value for part, value, place in zip(parts, meant, places, strict=True) if part.by_name and place == UNKNOWN
+        )
+        extra = in_order({value for value in unknown if isinstance(value, str) and classes.position(value) < 0})
     if extra:
-        names = dict(zip(classes.ids, classes.names, strict=True)) | dict.fromkeys(extra)
+        added = dict.fromkeys(extra)
+        names = dict(zip(classes.ids, classes.names, strict=True)) | added
         classes = Catalog(ids := in_order(names), list(map(names.get, ids)))
         places = [
             place
-            if value is None or place == SHARED
+            if value is None or place == SHARED or (place < 0 and value not in added)
             else classes.position(value if place < 0 else truth.classes.ids[place])
             for value, place in zip(meant, places, strict=True)
         ]
@@ -195,11 +203,17 @@ def _check_first_class(truth: GroundTruth, found: Detections, positions: np.ndar
 
 
 def join_classes(
-    truth: GroundTruth, found: Detections, class_map: Any, subset: bool, threads: int | None
+    truth: GroundTruth,
+    found: Detections,
+    class_map: Any,
+    subset: bool,
+    threads: int | None,
+    allows_invented: bool = False,
 ) -> tuple[Catalog, np.ndarray, list[str]]:
     """The classes of the scene, each detection's position among them, and notes.
 
-    With `subset`, a class that the ground truth does not list gets UNKNOWN.
+    With `subset`, a class that the ground truth does not list gets UNKNOWN. Otherwise `allows_invented` makes an
+    unknown name a class without objects.
     """
     if not len(found) or (class_map is None and is_listed_as_written(truth, found)):
         positions = truth.classes.locate(found.classes, threads)
@@ -213,7 +227,7 @@ def join_classes(
         if class_map is None
         else _mapped_reading(truth, found, predicted, class_map)
     )
-    classes, positions, extra = locate_classes(truth, column, reading)
+    classes, positions, extra = locate_classes(truth, column, reading, allows_invented and not subset)
     if subset and isinstance(class_map, Mapping):
         _check_no_merge(truth, found, column, positions, class_map)
     if (lowest := positions.min()) < 0:
@@ -231,7 +245,10 @@ def join_classes(
         and any(own.names)
     ):
         notes.append(f"None of the predicted class names ({some(own.names)}) is in {truth.name}, so numbers were used.")
-    if extra:
+    if extra and allows_invented:
+        count = counted(int(np.isin(positions, list(map(classes.position, extra))).sum()), "detection")
+        notes.append(f"Of a class that {truth.name} does not have, and so false positives: {count} ({some(extra)}).")
+    elif extra:
         notes.append(f"These predicted classes have no labelled objects, and are left out of mAP: {some(extra)}.")
     return classes, positions, notes
 

@@ -11,12 +11,13 @@ from detmap.base.messages import Note
 from detmap.data.box_formats import scaled
 from detmap.data.detections import Detections
 from detmap.data.frames import Frame, restored
-from detmap.data.ground_truth import GroundTruth
+from detmap.data.ground_truth import GroundTruth, ImageLabels
 from detmap.data.ids import Catalog
 from detmap.data.scene import Found, Scene
 from detmap.joining.class_names import chosen_classes
 from detmap.joining.classes import classes_for_pooling, join_classes
 from detmap.joining.images import chosen_images, join_images
+from detmap.kernels.flags import VERIFIED
 
 
 class Choices(NamedTuple):
@@ -27,6 +28,7 @@ class Choices(NamedTuple):
     classes: Sequence[Id] | None = None
     class_agnostic: bool = False
     frame: Frame | None = None  # that the predictions are in
+    allows_invented: bool = False  # class names that the ground truth lacks, which are then false positives
 
 
 class Placement(NamedTuple):
@@ -67,8 +69,18 @@ def place(truth: GroundTruth, found: Detections, choices: Choices, threads: int 
     image, image_notes = join_images(truth, found, choices.images is not None, threads)
     if choices.class_agnostic and choices.classes is None and choices.class_map is None:
         return Placement(image, *classes_for_pooling(truth, found.classes), tuple(image_notes))
-    classes, label, class_notes = join_classes(truth, found, choices.class_map, choices.classes is not None, threads)
+    classes, label, class_notes = join_classes(
+        truth, found, choices.class_map, choices.classes is not None, threads, choices.allows_invented
+    )
     return Placement(image, classes, label, (*image_notes, *class_notes))
+
+
+def _with_invented_verified(scene: Scene) -> Scene:
+    """No image holds an invented class, so a federated protocol may not excuse it as unverified."""
+    found, is_invented = scene.found, [scene.truth.classes.position(value) < 0 for value in scene.classes.ids]
+    rows = np.isin(found.label, np.flatnonzero(is_invented)) & (found.image >= 0)
+    added = found.image[rows], found.label[rows], np.full(rows.sum(), VERIFIED, np.uint8)
+    return scene._replace(image_labels=ImageLabels(*map(np.concatenate, zip(scene.image_labels, added, strict=True))))
 
 
 def assemble(truth: GroundTruth, found: Detections, placement: Placement, choices: Choices) -> tuple[Scene, list[Note]]:
@@ -81,6 +93,8 @@ def assemble(truth: GroundTruth, found: Detections, placement: Placement, choice
             image, label, in_truth_units(truth, found, image, choices.frame), found.scores, found.areas, found.shapes
         ),
     )
+    if choices.allows_invented and truth.lists_classes and classes is not truth.classes:
+        scene = _with_invented_verified(scene)
     notes: list[Note] = []
     if choices.images is not None or choices.classes is not None:
         scene = scene.narrowed(

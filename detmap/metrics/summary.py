@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from detmap.base.errors import InputError, shown, some
+from detmap.base.errors import InputError, needs_scores, shown, some
 from detmap.base.messages import Remedy
 from detmap.metrics.accumulate import Accumulated
 from detmap.metrics.operating import Sweep
@@ -37,8 +37,24 @@ def point_threshold(protocol: Protocol) -> float:
     return 0.5 if protocol.threshold_index(0.5) is not None else protocol.thresholds[0]
 
 
+def _unranked_metric(name: str, conf: float | None) -> PointFigure:
+    """Classes are pooled unless the name says `macro_`, so that invented ones count."""
+    if conf is not None:
+        raise needs_scores("A confidence")
+    key = name.casefold()
+    average = "macro" if key.startswith("macro_") else "micro"
+    for score, short in POINT_SCORES.items():
+        if key in (score, short, f"{average}_{score}"):
+            return PointFigure(average, score, -math.inf)
+    if key.startswith(("map", "ap", "ar")):
+        raise needs_scores(f"The metric {shown(name)}")
+    raise InputError(f"The metric {shown(name)} is not one of {some(POINT_SCORES)}.")
+
+
 def metric_named(protocol: Protocol, name: str, conf: float | None = None, usual_conf: float | None = None) -> Metric:
     """A key of `stats`, mAP as `map` or `map50`, or an average at a confidence, as `f1` or `micro_recall`."""
+    if not protocol.ranked:
+        return _unranked_metric(str(name), conf)
     listed, key = protocol.listed_figures(), str(name).casefold()
     overall = [MAP, *(Figure(f"AP{percent(iou)}", "AP", iou) for iou in protocol.thresholds)]
     figures = {figure.name.casefold(): figure for figure in (*overall, *listed.values())}

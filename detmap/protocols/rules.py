@@ -41,6 +41,7 @@ class Protocol:
     pose_scale: Literal["area", "box"] = "area"  # what OKS measures distances against
     unlabelled_poses: Literal["ignored", "missed"] = "ignored"  # objects without a labelled point
     drops_unseen_poses: bool = False  # detections with no point whose third value is positive
+    ranked: bool = True  # by scores; without them there is no AP
     figures: tuple[Figure, ...] = COCO_FIGURES  # the keys of `stats`
 
     def threshold_index(self, iou: float) -> int | None:

@@ -7,13 +7,12 @@ import numpy as np
 
 import detmap
 from detmap import plots
-from detmap.base.errors import InputError, printable
+from detmap.base.errors import InputError, needs_scores, printable
 from detmap.base.extras import require
 from detmap.base.hints import FilePath
 from detmap.base.output import write_atomically
 from detmap.base.tables import cell_text, strict_json
 from detmap.data.file_names import base_name
-from detmap.geometry import geometry_named
 from detmap.report.gallery import exhibits
 from detmap.report.pictures import drawn
 from detmap.results import layout as result_tables
@@ -48,6 +47,8 @@ def _slider(result: Result, listed: list[int]) -> Any:
 
 
 def _result_page(result: Result, image_folder: FilePath | None) -> dict[str, Any]:
+    if not result.matches.protocol.ranked:
+        raise needs_scores("The HTML report")
     content, scores = result.to_dict(), result.matches.scene.found.scores
     errors = result.errors() if result.point.iou else None
     is_probability = scores.min(initial=0) >= 0 and scores.max(initial=0) <= 1
@@ -68,7 +69,7 @@ def _result_page(result: Result, image_folder: FilePath | None) -> dict[str, Any
         "description": result_tables.description(content),
         "pictures": [drawn(plot, subject) for plot, subject in wanted if subject is not None],  # type: ignore[arg-type]
         "has_errors": errors is not None,
-        "measure": geometry_named(result.geometry).measure,
+        "measure": result.measure,
         "table": result_tables.class_table(content),
         "slider": _slider(result, listed),
         "exhibits": exhibits(result, None if image_folder is None else os.fspath(image_folder)),

@@ -7,10 +7,11 @@ import numpy as np
 
 from detmap.matching.matches import Matches
 from detmap.metrics.accumulate import Accumulated
+from detmap.protocols.rules import Protocol
 
 
 class ClassResult(NamedTuple):
-    """One class's figures. They are NaN if it has no objects."""
+    """One class's figures. They are NaN if it has no objects, or the detections have no scores."""
 
     name: str
     objects: int
@@ -19,6 +20,11 @@ class ClassResult(NamedTuple):
     ap50: float
     ap75: float
     ar: float  # recall at the largest cap, over all IoU thresholds
+
+
+def class_fields(protocol: Protocol) -> tuple[str, ...]:
+    """Those that are defined."""
+    return ClassResult._fields if protocol.ranked else ("name", "objects", "detections")
 
 
 def class_results(matches: Matches, table: Accumulated, names: list[str]) -> list[ClassResult]:
@@ -32,5 +38,7 @@ def class_results(matches: Matches, table: Accumulated, names: list[str]) -> lis
         *(np.full(len(scored), math.nan) if index is None else ap[index] for index in indexes),
         table.recall[0, -1].mean(axis=0)[scored],
     )
+    if not matches.protocol.ranked:
+        columns = (*columns[:2], *np.full((4, len(scored)), math.nan))
     rows = zip(names, *(column.tolist() for column in columns), strict=True)
     return list(map(ClassResult._make, rows))

@@ -25,7 +25,7 @@ class Samples(NamedTuple):
     """Every figure on one set of draws. Subtracting another result's `Sampled` gives the paired gap."""
 
     figures: dict[str, Sampled]  # map, map50, all of `stats`, and the averages at a confidence if one was given
-    per_class: dict[Id, Sampled]  # AP over all thresholds
+    per_class: dict[Id, Sampled]  # AP over all thresholds, or F1 without scores
     draws: Draws
 
     def to_extras(self) -> dict[str, Any]:
@@ -68,7 +68,12 @@ class ErrorBars:
         if conf is not None:
             points = [PointFigure(average, score, conf) for average in ("macro", "micro") for score in POINT_SCORES]
             metrics |= {point.name: point for point in points}
-        found = self._sampled([*map(Target, metrics.values()), *(Target(MAP, at) for at in labels.values())], draws)
+        return self.of(metrics, MAP, labels, draws)
+
+    def of(self, metrics: dict[str, Metric], by_class: Metric, labels: dict[Id, int], draws: Draws) -> Samples:
+        found = self._sampled(
+            [*map(Target, metrics.values()), *(Target(by_class, at) for at in labels.values())], draws
+        )
         figures, per_class = zip(metrics, found, strict=False), zip(labels, found[len(metrics) :], strict=True)
         return Samples(dict(figures), dict(per_class), draws)
 

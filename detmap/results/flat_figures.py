@@ -27,10 +27,20 @@ def _class_keys(rows: Mapping[Id, ClassResult]) -> list[str]:
     ]
 
 
-def flattened(overall: Mapping[str, float], classes: Mapping[Id, ClassResult], prefix: str) -> dict[str, float]:
+def flattened(
+    overall: Mapping[str, float],
+    classes: Mapping[Id, ClassResult],
+    prefix: str,
+    by_class: Mapping[str, list[float]] | None = None,
+) -> dict[str, float]:
+    """`by_class` has columns in place of AP and AR."""
+    columns = by_class or {
+        field: [getattr(row, field) for row in classes.values()] for field in ("ap", "ap50", "ap75", "ar")
+    }
     figures = {re.sub(r"[^\w-]", "_", name): value for name, value in overall.items()}
     # A class without objects has no figures, and may come and go between epochs.
     labelled = {key: row for key, row in classes.items() if row.objects}
-    for key, row in zip(_class_keys(labelled), labelled.values(), strict=True):
-        figures |= {f"class_{field}/{key}": getattr(row, field) for field in ("ap", "ap50", "ap75", "ar")}
+    places = [place for place, row in enumerate(classes.values()) if row.objects]
+    for key, place in zip(_class_keys(labelled), places, strict=True):
+        figures |= {f"class_{field}/{key}": column[place] for field, column in columns.items()}
     return {prefix + key: float(value) if math.isfinite(value) else math.nan for key, value in figures.items()}

@@ -27,7 +27,7 @@ def intervals(content: Content) -> dict[str, tuple[float, float]]:
 def _interval_blocks(content: Content) -> Iterator[str | Table]:
     from detmap.results.error_bars import APPROXIMATE, purpose
 
-    titles = {"map50": "mAP@.5", "map": [*headline(content)][-1]}
+    titles = {} if "no_scores" in content else {"map50": "mAP@.5", "map": [*headline(content)][-1]}
     found = {name: ends for name, ends in content["ci"].items() if name not in (*titles, "AP", "AP50")}
     found |= {title: content["ci"][name] for name, title in titles.items() if name in content["ci"]}
     rows = [[name, ends["estimate"], *_ends(ends)] for name, ends in found.items()]
@@ -46,7 +46,8 @@ def _with_intervals(classes: Table, content: Content) -> Table:
     pairs = zip(content["per_class"], content["ci_per_class"], strict=True)
     ends = [_ends(interval) for row, interval in pairs if _is_listed(row)]
     rows = [[*row, *more] for row, more in zip(classes.rows, ends, strict=True)]
-    return Table([*classes.header, "AP low", "AP high", ""], rows)
+    figure = "F1" if "no_scores" in content else "AP"
+    return Table([*classes.header, f"{figure} low", f"{figure} high", ""], rows)
 
 
 def _is_listed(row: Content) -> bool:
@@ -63,15 +64,18 @@ def class_table(content: Content) -> Table:
     """Classes with neither objects nor detections are left out."""
     thresholds = content["iou"]
     columns = {"class": "name", "objects": "objects", "detections": "detections"}
-    columns |= {"AP" if len(thresholds) > 1 else f"AP{thresholds[0] * 100:.4g}": "ap"}
-    columns |= {title: key for title, key in (("AP50", "ap50"), ("AP75", "ap75")) if content[f"m{key}"] is not None}
+    if "no_scores" not in content:
+        columns |= {"AP" if len(thresholds) > 1 else f"AP{thresholds[0] * 100:.4g}": "ap"}
+        columns |= {title: key for title, key in (("AP50", "ap50"), ("AP75", "ap75")) if content[f"m{key}"] is not None}
     columns |= {"P": "precision", "R": "recall", "F1": "f1"}
     rows = [row for row in content["per_class"] if _is_listed(row)]
     return Table(list(columns), [[row[key] for key in columns.values()] for row in rows])
 
 
 def point_title(content: Content) -> str:
-    point, measure = content["point"], geometry_named(content["geometry"]).measure
+    point, measure = content["point"], content["point"]["measure"]
+    if "no_scores" in content:
+        return f"Without scores, at {measure} {point['iou']:.4g}"
     if point["confidence"] is None:
         return f"At {measure} {point['iou']:.4g}, where no detection is right"
     # Rounded down, so that --conf with this figure keeps the detection that set it.
@@ -103,6 +107,7 @@ def _confusion_table(content: Content) -> Table:
 def _blocks(content: Content) -> Iterator[str | Table]:
     """The headline comes last, where a terminal leaves it in view."""
     point, stats = content["point"], list(content["stats"].items())
+    figures, stats = (content["stats"], []) if "no_scores" in content else (headline(content), stats)
     if (classes := class_table(content)).rows:
         yield _with_intervals(classes, content) if "ci" in content else classes
     if (points := keypoint_table(content)).rows:
@@ -121,7 +126,6 @@ def _blocks(content: Content) -> Iterator[str | Table]:
         [kind, *(point[f"{kind}_{score}"] for score in ("precision", "recall", "f1"))] for kind in ("macro", "micro")
     ]
     yield Table([point_title(content), "P", "R", "F1"], averages)
-    figures = headline(content)
     yield Table([*figures], [[*figures.values()]])
     if "ci" in content:
         yield from _interval_blocks(content)

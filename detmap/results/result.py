@@ -16,6 +16,7 @@ from detmap.base.tables import strict_json
 from detmap.data.ids import Catalog, required_id
 from detmap.diagnosis.notes import detector_notes, protocol_notes
 from detmap.formats.lists import listed_ids
+from detmap.geometry import geometry_named
 from detmap.joining.class_names import chosen_classes
 from detmap.joining.images import chosen_images
 from detmap.matching.matches import Matches
@@ -27,7 +28,7 @@ from detmap.metrics.operating import OperatingPoint, Sweep
 from detmap.metrics.summary import PointFigure, mean_ap, metric_named, metric_value, point_threshold
 from detmap.protocols.adjustments import iou_thresholds
 from detmap.protocols.figures import Crowding, Figure
-from detmap.results.class_rows import ClassResult, class_results
+from detmap.results.class_rows import ClassResult, class_fields, class_results
 from detmap.results.confidences import checked_conf, checked_confidences, one_number
 from detmap.results.flat_figures import flattened
 from detmap.results.layout import as_html, as_text
@@ -61,7 +62,7 @@ class Result:
 
     Attributes:
         stats: the protocol's figures by name, NaN where undefined.
-        protocol, geometry: the names of the rules and of the kind of shape.
+        protocol, geometry, measure: the names of the rules, of the kind of shape, and of its overlap.
         groups: each image's group number, by position, if intervals draw groups.
         extras: what the options `check`, `ci`, `confusion` and `errors` added, under those names.
     """
@@ -80,8 +81,11 @@ class Result:
         self._sweeps: dict[float, Sweep] = {}
         self._drawn: dict[Any, Sampled] = {}
         self._parts: dict[Crowding, tuple[Matches, Accumulated]] = {}
-        self.stats = {name: self._value(figure) for name, figure in rules.listed_figures().items()}
+        self.stats = self._stats()
         self.extras = self._extras(display)
+
+    def _stats(self) -> dict[str, float]:
+        return {name: self._value(figure) for name, figure in self.matches.protocol.listed_figures().items()}
 
     def _within(self, crowding: Crowding) -> tuple[Matches, Accumulated]:
         if crowding not in self._parts:
@@ -128,6 +132,10 @@ class Result:
     @property
     def map75(self) -> float:
         return mean_ap(self.matches.protocol, self._table, 0.75)
+
+    @property
+    def measure(self) -> str:
+        return geometry_named(self.geometry).measure_under(self.matches.protocol)
 
     @property
     def iou_thresholds(self) -> tuple[float, ...]:
@@ -219,9 +227,14 @@ class Result:
         return self.best_f1() if self.conf is None else self.at(self.conf)
 
     def _class_records(self) -> list[dict[str, Any]]:
+        fields = class_fields(self.matches.protocol)
         at_point = {name: getattr(self.point, name).tolist() for name in _POINT_COLUMNS}
         return [
-            {"class_id": class_id, **row._asdict(), **{name: column[label] for name, column in at_point.items()}}
+            {
+                "class_id": class_id,
+                **dict(zip(fields, row, strict=False)),
+                **{name: column[label] for name, column in at_point.items()},
+            }
             for label, (class_id, row) in enumerate(self.per_class.items())
         ]
 
@@ -242,18 +255,18 @@ class Result:
             "point": {
                 "confidence": self.point.confidence,
                 "iou": self.point.iou,
+                "measure": self.measure,
                 "chosen_by": "best F1" if self.conf is None else "conf",
                 **self.point.averages(),
             },
             "per_class": self._class_records(),
-            **(
-                {"per_keypoint": [row._asdict() for row in self.per_keypoint()]}
-                if self.geometry == "keypoints" and isinstance(self.matches, Matches)
-                else {}
-            ),
-            "notes": self.notes,
-            **self.extras,
         }
+        return strict_json(content) | self._further_content()
+
+    def _further_content(self) -> dict[str, Any]:
+        has_points = self.geometry == "keypoints" and isinstance(self.matches, Matches)
+        points = {"per_keypoint": [row._asdict() for row in self.per_keypoint()]} if has_points else {}
+        content = {**points, "notes": self.notes, **self.extras}
         return {key: value if key == "confusion" else strict_json(value) for key, value in content.items()}
 
     def flat(self, prefix: str = "") -> dict[str, float]:
@@ -351,7 +364,7 @@ class Result:
         positions = chosen_images(scene.truth, listed_ids(images, "images") or [])
         if not np.isin(positions, scene.scored_images).all():
             raise InputError("Some of these images were left out of this result. Evaluate with them first.")
-        return Result(self.matches.of_images(positions), self._reading_notes, Display(self.conf), self.groups)
+        return type(self)(self.matches.of_images(positions), self._reading_notes, Display(self.conf), self.groups)
 
     def subsets(self, named: Mapping[str, IdList]) -> "dict[str, Result]":
         """`subset` for each named group of images."""
@@ -365,9 +378,8 @@ class Result:
 
         frame = require("pandas", "pandas").DataFrame
         if rows == "classes":
-            return frame(self._class_records(), columns=["class_id", *ClassResult._fields, *_POINT_COLUMNS]).set_index(
-                "class_id"
-            )
+            columns = ["class_id", *class_fields(self.matches.protocol), *_POINT_COLUMNS]
+            return frame(self._class_records(), columns=columns).set_index("class_id")
         if rows == "images":
             return frame(self.per_image(iou=iou), columns=ImageCounts._fields).set_index("image_id")
         if rows != "detections":

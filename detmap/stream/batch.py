@@ -12,7 +12,7 @@ from detmap.base.hints import Id
 from detmap.base.messages import Remedy
 from detmap.data.arrays import as_array, as_column, as_numbers
 from detmap.data.box_formats import box_rows, is_normalised, to_xywh
-from detmap.data.detections import check_scores
+from detmap.data.detections import NO_SCORES, check_scores
 from detmap.data.ground_truth import checked_areas, checked_flags
 from detmap.data.ids import required_id
 from detmap.data.origin import Origin
@@ -63,6 +63,7 @@ class BatchReading(NamedTuple):
     truth_angles: str | None = None
     threads: int | None = None
     keeps_inverted: bool = False  # such boxes get a negative size, and are not refused
+    no_scores: bool = False
 
 
 @dataclass
@@ -204,7 +205,8 @@ class BatchSide(Origin):
     def _required(self, index: int, key: str) -> Any:
         if (value := self.images[index].get(key)) is None:
             keys = [name for name, held in self.images[index].items() if held is not None]
-            remedies = (Remedy("geometry", kind) for kind in sorted(self.kinds()) if key == "boxes")
+            remedies = [Remedy("geometry", kind) for kind in sorted(self.kinds()) if key == "boxes"]
+            remedies += [NO_SCORES] * (key == "scores")
             raise InputError(f"{self.image(index)} has no {key}. Its keys are {shown(keys)}.", *remedies)
         return value
 
@@ -339,7 +341,15 @@ def read_batch(
     batch = Batch(
         found.ids,
         sizes,
-        ImageRows(found.counts, (found.labels(), boxes, check_scores(found.column("scores"), found)), shapes),
+        ImageRows(
+            found.counts,
+            (
+                found.labels(),
+                boxes,
+                np.ones(len(boxes)) if reading.no_scores else check_scores(found.column("scores"), found),
+            ),
+            shapes,
+        ),
         ImageRows(
             truth.counts,
             (truth.labels(), object_boxes, checked_areas(truth.column("area", np.nan), truth), flags),

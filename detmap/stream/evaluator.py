@@ -25,6 +25,7 @@ from detmap.data.ids import as_id
 from detmap.geometry import geometry_named
 from detmap.protocols.rules import Protocol
 from detmap.results.result import Result
+from detmap.results.unranked import result_of
 from detmap.stream.batch import Batch, BatchReading, read_batch
 from detmap.stream.sides import Categories, against_file, check_shapes, one_sided_notes, options_for, sides_of
 from detmap.stream.sizes import SizeOrder, TargetSpace
@@ -68,8 +69,8 @@ class Evaluator:
             without boxes.
         sigmas: one for each keypoint, as for `evaluate`.
         angles, truth_angles: the unit and direction of rotated boxes that are plain arrays of five numbers.
-        protocol, size_by, iou, max_dets, sizes, class_agnostic, class_map, frame, as_given, threads: as for
-            `evaluate`.
+        protocol, size_by, iou, max_dets, sizes, class_agnostic, class_map, frame, as_given, no_scores,
+            threads: as for `evaluate`.
         target_frame: the resized image that the targets are in. `padded` is one that fills its `size` along one
             side; a frame such as `shorter:800` says how it was resized before any padding to `size`.
         size_order: `hw` or `wh`, for orig_size. RT-DETR and D-FINE write the width first.
@@ -104,6 +105,7 @@ class Evaluator:
         target_frame: str | None = None,
         size_order: SizeOrder = "hw",
         as_given: bool = False,
+        no_scores: bool = False,
         threads: int | None = None,
     ) -> None:
         formats = checked_format(box_format), checked_format(target_box_format or box_format)
@@ -121,6 +123,7 @@ class Evaluator:
             class_map=class_map,
             frame=frame,
             as_given=as_given,
+            no_scores=no_scores,
             threads=threads,
         )
         self._categories, self._space = _categories(class_names), TargetSpace(size_order, target_frame).checked()
@@ -131,6 +134,7 @@ class Evaluator:
             size_order,
             angles=self._options.run.angles,
             truth_angles=self._options.truth.angles,
+            no_scores=no_scores,
             threads=threads,
         )
         self._truth = None
@@ -228,7 +232,7 @@ class Evaluator:
             named = batch._replace(names={**batch.names, **{key: row["name"] for key, row in self._categories.items()}})
             (sides, options), one_sided = against_file(named, sides.found, self._truth, options), []
         matches, reading_notes = pipeline.match(sides, options)
-        return Result(matches, [*notes, *reading_notes, *one_sided])
+        return result_of(matches, [*notes, *reading_notes, *one_sided])
 
     def __len__(self) -> int:
         """The number of images so far."""

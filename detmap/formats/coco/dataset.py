@@ -202,14 +202,18 @@ def ground_truth(dataset: Any, name: str, box_format: str | None = None, geometr
     return ground_truth_from(dataclasses.replace(columns.origin, format_option=TRUTH_FORMAT), objects, facts)
 
 
-def result_columns(content: Any, name: str, geometry: str | None = "box") -> Columns:
+def result_columns(content: Any, name: str, geometry: str | None = "box", no_scores: bool = False) -> Columns:
     """From a list of results, or a dataset that has them under `annotations`."""
     if isinstance(content, Mapping) and "annotations" not in content:
         raise InputError(
             f"{name} must be a list of results, each with image_id, category_id, bbox and score, or hold one under "
             f'"annotations". It is an object with the keys {some(content)}. {PREDICTION_FORMATS}'
         )
-    return _columns(content["annotations"] if isinstance(content, Mapping) else content, Wanted(False, geometry), name)
+    return _columns(
+        content["annotations"] if isinstance(content, Mapping) else content,
+        Wanted(False, geometry, no_scores=no_scores),
+        name,
+    )
 
 
 def _classes_by_own_names(columns: Columns) -> tuple[Ids, Catalog | None]:
@@ -229,8 +233,13 @@ def _classes_by_own_names(columns: Columns) -> tuple[Ids, Catalog | None]:
     return columns.class_names, None
 
 
-def detections(content: Any, name: str, box_format: str | None, geometry: str | None = "box") -> Detections:
-    columns, dataset = _whole(result_columns(content, name, geometry)), content if isinstance(content, Mapping) else {}
+def detections(
+    content: Any, name: str, box_format: str | None, geometry: str | None = "box", no_scores: bool = False
+) -> Detections:
+    columns, dataset = (
+        _whole(result_columns(content, name, geometry, no_scores)),
+        content if isinstance(content, Mapping) else {},
+    )
 
     def own_list(section: str, key: str, noun: str) -> Catalog | None:
         if not dataset.get(section):

@@ -15,7 +15,7 @@ from detmap.base.errors import InputError, shown, some
 from detmap.base.hints import Id
 from detmap.base.messages import Fault, Remedy
 from detmap.data.box_formats import box_fault
-from detmap.data.detections import unrankable
+from detmap.data.detections import NO_SCORES, unrankable
 from detmap.data.ids import Ids, read_ids, required_id
 from detmap.data.origin import Origin
 from detmap.data.shapes import Written, WrittenColumn, value_under, written_column
@@ -57,6 +57,7 @@ class Wanted(NamedTuple):
     geometry: str | None = "box"  # None for boxes, or for the one shape that they hold if they have no boxes
     deferred: bool = False  # shapes beside boxes are noted too, and a file's are decoded on first use
     further_keys: tuple[str, ...] = ()  # of the other kinds of shape that are noted
+    no_scores: bool = False  # a result needs none, and its class may be a name alone
 
     def settled(self, first: Any) -> "Wanted":
         """By the first record."""
@@ -141,7 +142,7 @@ def _require(record: Mapping[str, Any], key: str) -> Any:
     if record.get(key) is None:
         remedy = "Detections are ranked by it: save each one's confidence" if key == "score" else "Add it"
         cause = "is null" if key in record else f"is missing from its keys ({some(record, 8)})"
-        raise InputError(f'"{key}" {cause}. {remedy} under exactly that name.')
+        raise InputError(f'"{key}" {cause}. {remedy} under exactly that name.', *[NO_SCORES] * (key == "score"))
     return record[key]
 
 
@@ -154,13 +155,17 @@ def read_record(record: Any, wanted: Wanted, origin: Origin, row: int) -> Record
         if not isinstance(record, Mapping):
             raise InputError(f"expected an object with image_id, category_id and bbox, but found {shown(record)}.")
         image = required_id(_require(record, "image_id"), '"image_id"')
-        label = required_id(_require(record, "category_id"), '"category_id"')
+        is_named = record.get("category_id") is None and _text(record, "category_name") and not wanted.annotations
+        if is_named and not wanted.no_scores:
+            _require(record, "score")  # its remedy mends both
+        key = "category_name" if is_named and wanted.no_scores else "category_id"
+        label = required_id(_require(record, key), f'"{key}"')
         box = _box(record, wanted.keys)
         if wanted.annotations:
             area = math.nan if record.get("area") is None else _number(record["area"], '"area"')
             flags = (CROWD if _flag(record, "iscrowd") else 0) | (IGNORE if _flag(record, "ignore") else 0)
             return Record(image, label, box, area, flags)
-        score = _number(_require(record, "score"), '"score"')
+        score = 1.0 if wanted.no_scores else _number(_require(record, "score"), '"score"')
         if not math.isfinite(score):
             raise InputError(unrankable(score))
         return Record(image, label, box, score, 0, _text(record, "file_name"), _text(record, "category_name"))
@@ -211,8 +216,8 @@ def _plain_batch(records: Sequence[Any], wanted: Wanted) -> _Batch:
             raise TypeError
         flags = _packed("B", crowds) * CROWD | _packed("B", ignores) * IGNORE
     else:
-        measures = [record["score"] for record in records]
-    may_have_names = not annotations and sum(map(len, records)) > 4 * len(records)
+        measures = [1.0] * len(records) if wanted.no_scores else [record["score"] for record in records]
+    may_have_names = not annotations and (wanted.no_scores or sum(map(len, records)) > 4 * len(records))
     return _Batch(
         _plain_ids([record["image_id"] for record in records]),
         _plain_ids([record["category_id"] for record in records]),

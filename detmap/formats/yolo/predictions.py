@@ -1,11 +1,13 @@
 """Folders that YOLO writes with `save_txt`."""
 
+from functools import partial
+
 import numpy as np
 
 from detmap.base.errors import InputError, counted
 from detmap.base.messages import Remedy
 from detmap.data.box_formats import is_normalised
-from detmap.data.detections import DetectionColumns, Detections, RunFacts, detections_from
+from detmap.data.detections import NO_SCORES, DetectionColumns, Detections, RunFacts, detections_from
 from detmap.data.ground_truth import GroundTruth
 from detmap.data.ids import Catalog, Ids
 from detmap.data.origin import PREDICTION_FORMAT, Origin
@@ -39,6 +41,17 @@ def _are_track_ids(values: np.ndarray) -> bool:
     return len(values) > 0 and bool(values.max() > 1 and (values % 1 == 0).all() and values.min() >= 1)
 
 
+def _lack_scores(truth: GroundTruth, kind: str, rows: Rows) -> np.ndarray:
+    """Which rows end with their shape."""
+    further, points = rows.width - BOX_WIDTH, truth.skeleton.points
+    if truth.keypoint_values:
+        return np.isin(further, (0, truth.keypoint_values))
+    if kind == "keypoints":
+        return np.isin(further, (0, 2 * points, 3 * points)) if points else further % 3 == 0
+    is_tracked = (rows.width == 7) & (rows.last % 1 == 0) & (rows.last >= 1) & (kind == "box")
+    return (further >= 0) & (further % 2 == 0) & ~is_tracked
+
+
 def _shapes(
     rows: Rows, origin: Origin, layout: RunLayout, keypoint_values: int | None
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -58,7 +71,7 @@ def _shapes(
     is_wide = (width > 6) & ~tracked
     is_polygon = is_wide & (not stated and not keypoint_values)
     unscored = (width == 5) | (is_polygon & (width % 2 == 1)) | (is_wide & (width == 5 + (keypoint_values or 0)))
-    origin.refuse(unscored, _UNSCORED)
+    origin.refuse(unscored, _UNSCORED, NO_SCORES)
     misfit = (width < 5) | (is_wide & bool(keypoint_values) & (width != 6 + (keypoint_values or 0)))
     origin.refuse(
         misfit,
@@ -78,7 +91,7 @@ def _point_values(rows: Rows, origin: Origin, truth: GroundTruth) -> int:
         expected = 2 * points if usual in (2 * points - 1, 2 * points) and points > 1 else 3 * points
     else:
         expected = -(-usual // 3) * 3
-    origin.refuse(counts == expected - 1, _UNSCORED)
+    origin.refuse(counts == expected - 1, _UNSCORED, NO_SCORES)
     origin.refuse(
         counts != expected,
         lambda row: (
@@ -99,7 +112,7 @@ def _written(
         columns = predicted_columns(rows, origin, _point_values(rows, origin, truth), box_format)
         return Written(kind, columns, origin, True, is_normalised(box_format)), is_polygon, scores
     if kind == "rotated":
-        origin.refuse(rows.width == CORNERS_WIDTH, _UNSCORED)
+        origin.refuse(rows.width == CORNERS_WIDTH, _UNSCORED, NO_SCORES)
         require_corners(rows, origin, layout.box_format, is_scored=True)
     else:
         is_polygon, scores = _shapes(rows, origin, layout, truth.keypoint_values)
@@ -131,6 +144,7 @@ def detections(
         bool(layout.box_format or score_column),
         format_option=PREDICTION_FORMAT,
         whole=kind != "box",
+        lacks_score=partial(_lack_scores, truth, kind) if layout.no_scores else None,
     )
     written, is_polygon, scores = _written(rows, origin, layout, truth)
     if score_column == "first":
@@ -139,6 +153,7 @@ def detections(
     elif (
         score_column is None
         and box_format.endswith("n")
+        and not layout.no_scores
         and _are_track_ids(scores)
         and not are_pixels(rows.head[:, 1:5])
     ):

@@ -106,7 +106,14 @@ def _plain_form(path: str, data: bytes, layout_stated: bool) -> tuple[list[float
     return values, widths
 
 
-def _read_batch(paths: Sequence[str], contents: list[bytes], first: int, layout_stated: bool, whole: bool) -> Rows:
+def _read_batch(
+    paths: Sequence[str],
+    contents: list[bytes],
+    first: int,
+    layout_stated: bool,
+    whole: bool,
+    lacks_score: Callable[[Rows], np.ndarray] | None = None,
+) -> Rows:
     text = padded(b"\n".join([*contents, b""]))
     room = len(text) // 2
     rows = text_rows.ScannedRows(np.empty(room), np.empty(room, np.int32), np.empty(len(contents), np.int32))
@@ -128,6 +135,10 @@ def _read_batch(paths: Sequence[str], contents: list[bytes], first: int, layout_
             widths, row_places.repeat(per_file[declined]), [width for form in forms for width in form[1]]
         )
     summary = _summarised(np.arange(first, first + len(contents)).repeat(per_file), values, widths)
+    if lacks_score is not None:
+        lacking = lacks_score(summary)
+        values = np.insert(values, widths.cumsum()[lacking], 1.0)
+        summary = _summarised(summary.file, values, widths + lacking)
     return summary._replace(values=values.copy()) if whole else summary
 
 
@@ -139,14 +150,15 @@ def read_rows(
     most: int | None = None,
     format_option: Remedy | None = None,
     whole: bool = False,
+    lacks_score: Callable[[Rows], np.ndarray] | None = None,
 ) -> tuple[Rows, RowOrigin]:
-    """`whole` keeps every number, for shapes other than boxes."""
+    """`whole` keeps every number, for shapes other than boxes. The rows that `lacks_score` picks get a final 1."""
     batches, contents, size, first, total = [], [], 0, 0, 0
     for done, path in enumerate(tracked(paths, f"Reading {name}"), 1):
         contents.append(read(path))
         size += len(contents[-1])
         if size > _BATCH_BYTES or done == len(paths):
-            batches.append(_read_batch(paths, contents, first, layout_stated, whole))
+            batches.append(_read_batch(paths, contents, first, layout_stated, whole, lacks_score))
             contents, size, first, total = [], 0, done, total + len(batches[-1].file)
             check_count(name, total, most)
     columns, batches = [], batches or [_read_batch(paths, [], 0, False, False)]
