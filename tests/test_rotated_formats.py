@@ -200,3 +200,9 @@ def test_boxes_from_a_turned_cvat_export_get_a_note(tmp_path, degrees, from_file
     for geometry, is_due in ((None, bool(degrees)), ("box", bool(degrees)), ("rotated", False)):
         notes = detmap.evaluate(source, found, geometry=geometry).notes
         assert any("before that turn" in str(note) for note in notes) == is_due
+
+
+def test_a_spreadsheet_error_is_no_comment(tmp_path):
+    (tmp_path / "P1.txt").write_text("0 0 9 0 9 9 0 9 ship 0\n#REF! 0 9 0 9 9 0 9 ship 0\n")
+    with pytest.raises(detmap.InputError, match="spreadsheet error '#REF!'"):
+        detmap.load_ground_truth(tmp_path)

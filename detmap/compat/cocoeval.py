@@ -5,7 +5,6 @@ and class. Once a client has overridden a step, or holds `_gts` or `_dts`, the s
 """
 
 import contextlib
-import copy
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -23,78 +22,24 @@ from detmap.compat import mask as maskUtils
 from detmap.compat.accumulated import eval_dict, eval_of_matches
 from detmap.compat.annotations import sides_from
 from detmap.compat.cells import Axes
-from detmap.compat.coco import CocoLike, listed
+from detmap.compat.coco import CocoLike
 from detmap.compat.entries import entries_of, outcomes_by_size, view_of
 from detmap.compat.evaluated import Evaluated
+from detmap.compat.params import Params, copied_params, overlap_rules, protocol_of, selection, sorted_ids
 from detmap.compat.per_image import Fields, PairMatcher
 from detmap.compat.record_shapes import overlaps_of, prepared, prepared_poses
-from detmap.data.ids import in_order, required_id
+from detmap.data.ids import in_order
 from detmap.formats.coco.dataset import verified_labels
 from detmap.geometry import geometry_named, geometry_of_iou_type
 from detmap.joining.placement import Choices
 from detmap.matching.matches import match_scene
 from detmap.metrics.accumulate import full_arrays
-from detmap.protocols.adjustments import caps, iou_list, recall_points, sigma_list
+from detmap.protocols.adjustments import iou_list
 from detmap.protocols.catalogue import COCO
-from detmap.protocols.rules import Protocol
-from detmap.protocols.sigmas import COCO_SIGMAS
 
 IouType = Literal["bbox", "segm", "boundary", "keypoints"]
 _STEPS = ("_prepare", "computeIoU", "computeOks", "evaluateImg")
 _IOU_KEYS = {"bbox": "bbox", "segm": "segmentation"}  # what `mask.iou` compares
-
-
-class Params:
-    federated = False  # LVIS's lists of verified classes apply
-
-    def __init__(self, iouType: IouType = "segm") -> None:
-        self.imgIds: Any = []
-        self.catIds: Any = []
-        self.iouThrs = np.array(COCO.thresholds)
-        self.recThrs = np.linspace(0, 1, 101)
-        self.maxDets: Any = list(COCO.caps)
-        self.areaRng: Any = [[int(least), int(most)] for _, least, most in COCO.sizes]
-        self.areaRngLbl = ["all", "small", "medium", "large"]
-        self.useCats = 1
-        self.iouType, self.useSegm = iouType, None
-        if iouType == "keypoints":
-            self.maxDets, self.kpt_oks_sigmas = [20], np.array(COCO_SIGMAS)
-            del self.areaRng[1], self.areaRngLbl[1]
-
-
-def _overlap_rules(params: Any) -> Protocol:
-    protocol = geometry_of_iou_type(params.iouType).adapted(COCO)
-    sigmas = getattr(params, "kpt_oks_sigmas", None) if params.iouType == "keypoints" else None
-    return protocol if sigmas is None else replace(protocol, sigmas=sigma_list(sigmas))
-
-
-def _protocol(params: Any) -> Protocol:
-    caps(params.maxDets)
-    return replace(
-        _overlap_rules(params),
-        thresholds=iou_list(params.iouThrs),
-        recalls=recall_points(params.recThrs),
-        federated=getattr(params, "federated", False),
-        caps=tuple(map(int, sorted(params.maxDets))),
-        sizes=tuple(("", float(least), float(most)) for least, most in params.areaRng),
-    )
-
-
-def _ids(given: Any) -> list[Any]:
-    return [
-        int(value) if type(value) in (int, np.int64) else required_id(value, "An id in params")
-        for value in listed(given)
-    ]
-
-
-def _copied(params: Any) -> Any:
-    """The ids are many and cannot change, so `deepcopy` is spared them."""
-    lists = [ids for ids in (params.imgIds, params.catIds) if type(ids) is list]
-    return copy.deepcopy(params, {id(ids): ids.copy() for ids in lists})
-
-
-def selection(params: Any) -> tuple[Any, ...]:
-    return _ids(params.imgIds), _ids(params.catIds), params.useCats, _protocol(params)
 
 
 def _own_remedy(remedy: Remedy) -> Remedy:
@@ -163,23 +108,23 @@ class COCOeval:
     def evaluate(self) -> None:
         self._settle_iou_type()
         params = self.params
-        params.imgIds, params.maxDets = in_order(set(_ids(params.imgIds))), sorted(params.maxDets)
+        params.imgIds, params.maxDets = in_order(set(sorted_ids(params.imgIds))), sorted(params.maxDets)
         if params.useCats:
-            params.catIds = in_order(set(_ids(params.catIds)))
+            params.catIds = in_order(set(sorted_ids(params.catIds)))
         if self._overrides_steps():
             self._evaluate_in_steps()
         else:
             self._match()
             for name in ("evalImgs", "ious"):
                 vars(self).pop(name, None)
-        self.eval, self._paramsEval = {}, _copied(params)
+        self.eval, self._paramsEval = {}, copied_params(params)
 
     def _overrides_steps(self) -> bool:
         return any(getattr(getattr(self, step), "__func__", None) is not getattr(COCOeval, step) for step in _STEPS)
 
     @_with_own_remedies()
     def _match(self) -> None:
-        params = _copied(self.params)
+        params = copied_params(self.params)
         images, classes, by_class, protocol = selection(params)
         images, classes = in_order(set(images)), in_order(set(classes)) if by_class else classes
         options = Options(
@@ -222,7 +167,7 @@ class COCOeval:
         self.evalImgs, self.eval = defaultdict(list), {}
 
     def _group_records(self) -> None:
-        images, classes = _ids(self.params.imgIds), set(_ids(self.params.catIds))
+        images, classes = sorted_ids(self.params.imgIds), set(sorted_ids(self.params.catIds))
         self._gts, self._dts, self._pairs = defaultdict(list), defaultdict(list), {}
         geometry = geometry_of_iou_type(self.params.iouType)
         reads_ignore = geometry.adapted(COCO).reads_ignore
@@ -273,7 +218,7 @@ class COCOeval:
         found, crowds = found[: self.params.maxDets[-1]], [bool(record.get("iscrowd")) for record in objects]
         if key := _IOU_KEYS.get(self.params.iouType):
             return maskUtils.iou([record[key] for record in found], [record[key] for record in objects], crowds)
-        return overlaps_of(found, objects, _overlap_rules(self.params), self.cocoGt.imgs)
+        return overlaps_of(found, objects, overlap_rules(self.params), self.cocoGt.imgs)
 
     def computeOks(self, imgId: Id, catId: Id) -> np.ndarray | list[float]:
         return COCOeval.computeIoU(self, imgId, catId)
@@ -317,16 +262,16 @@ class COCOeval:
 
     def _from_entries(self, params: Any) -> tuple[np.ndarray, ...]:
         """Accumulate an `evalImgs` that was read or assigned, laid out as `_paramsEval` says."""
-        done, protocol = self._paramsEval, _protocol(params)
+        done, protocol = self._paramsEval, protocol_of(params)
         laid_out = (
-            _ids(done.catIds) if done.useCats else [-1],
+            sorted_ids(done.catIds) if done.useCats else [-1],
             [tuple(size) for size in done.areaRng],
-            _ids(done.imgIds),
+            sorted_ids(done.imgIds),
         )
         wanted = (
-            _ids(params.catIds) if params.useCats else [-1],
+            sorted_ids(params.catIds) if params.useCats else [-1],
             [tuple(size) for size in params.areaRng],
-            _ids(params.imgIds),
+            sorted_ids(params.imgIds),
         )
         if len(self.evalImgs) != np.prod(shape := tuple(map(len, laid_out))):
             raise InputError(
@@ -344,7 +289,7 @@ class COCOeval:
             grid = grid[places[0]][..., places[2]]
         by_size = [
             full_arrays(outcomes, np.arange(len(grid)), with_scores=True, undefined=-1)
-            for outcomes in outcomes_by_size(grid, places[1], _protocol(done), protocol)
+            for outcomes in outcomes_by_size(grid, places[1], protocol_of(done), protocol)
         ]
         return tuple(np.concatenate(parts, axis=-2) for parts in zip(*by_size, strict=True))
 

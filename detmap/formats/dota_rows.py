@@ -14,7 +14,7 @@ from detmap.base.errors import InputError, reading, shown
 from detmap.base.threads import run_all, thread_count
 from detmap.data.ids import Ids
 from detmap.data.origin import Origin
-from detmap.formats.fields import as_number, split_fields
+from detmap.formats.fields import as_number, refuse_spreadsheet_errors, split_fields
 from detmap.formats.files import BYTES_PER_ROW, decoded, padded, read_bytes
 from detmap.kernels.scan.json_records import LENGTH_BITS, number_tokens
 from detmap.kernels.scan.worded_rows import FIELDS, WordedRows, scan_worded_rows
@@ -98,7 +98,8 @@ def _read_batch(paths: Sequence[str], word_at: int) -> _ScannedFiles:
         while (reached := scan_worded_rows(text, at, stop, word_at, rows, row))[0] < stop:
             at, row = reached
             line = next(_LINE.finditer(data, at))[0]
-            fields = fields_of(line.decode(errors="backslashreplace"))
+            refuse_spreadsheet_errors(spelled := line.decode(errors="backslashreplace"), path)
+            fields = fields_of(spelled)
             if split := split_worded(fields, word_at) if fields else None:
                 (unusual[row], rows.numbers[row]), rows.starts[row] = split, at
                 row += 1

@@ -67,10 +67,15 @@ def data_rows(text: str) -> Iterator[tuple[int, list[str]]]:
             yield lines.number, fields
 
 
+def refuse_spreadsheet_errors(text: str, path: str) -> None:
+    """At the start of a row, one would pass for a comment."""
+    if "#" in text and (error := _SPREADSHEET_ERROR.search(text)):
+        raise InputError(f"a row starts with the spreadsheet error {shown(error[1])}. Correct that cell.", where=path)
+
+
 def checked_rows(text: str, path: str) -> list[tuple[int, list[str]]]:
     """As `data_rows`, for a file that must hold rows or nothing."""
-    if "#" in text and (error := _SPREADSHEET_ERROR.search(text)):  # it would pass for a comment
-        raise InputError(f"a row starts with the spreadsheet error {shown(error[1])}. Correct that cell.", where=path)
+    refuse_spreadsheet_errors(text, path)
     rows = list(data_rows(text))
     if not rows and _TEXT.search(text[:10_000]) and not _HEADER.search(text[:10_000]):
         raise InputError(f"{path} holds text but no rows of numbers. Move it out of the folder.")
