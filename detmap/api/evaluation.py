@@ -24,7 +24,8 @@ from detmap.formats.layouts import TruthLayout
 from detmap.formats.recognise import read_truth
 from detmap.formats.tables.column_roles import stated_columns
 from detmap.protocols.rules import Protocol
-from detmap.results.result import Display, Result
+from detmap.results.display import Display
+from detmap.results.result import Result
 from detmap.results.unranked import result_of
 
 

@@ -1,28 +1,57 @@
-"""For shapes other than boxes: list the pairs that may overlap enough, and have the geometry measure them."""
+"""List the pairs that may overlap enough, and have the geometry measure them."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from detmap.base.threads import balanced_slices, run_all
 from detmap.data.scene import Scene
 from detmap.geometry import geometry_named
-from detmap.geometry.interface import PairRows
+from detmap.geometry.interface import Candidates, PairRows
 from detmap.kernels.score import match
 from detmap.kernels.score.pairing import Pairing, list_pairs
 from detmap.matching.arguments import empty_fates, grouped, matching_inputs, matching_rules, scratch_for
 from detmap.protocols.rules import Protocol
 
 
+class MeasuredPairs(NamedTuple):
+    found: np.ndarray
+    objects: np.ndarray
+    overlaps: np.ndarray
+
+
 def inputs_with_pairs(
     scene: Scene, protocol: Protocol, least: float, across_classes: bool, threads: int
 ) -> match.Inputs:
     """The matcher's inputs. Of the pairs, it can rely on those that overlap by `least`."""
-    geometry = geometry_named(protocol.geometry)
-    candidates = geometry.candidates(scene, protocol)
+    candidates = geometry_named(protocol.geometry).candidates(scene, protocol)
     inputs = matching_inputs(scene, protocol, candidates)
     if not candidates.are_listed:
         return inputs
+    found, objects, overlaps = _measured_pairs(scene, protocol, candidates, inputs, least, across_classes, threads)
+    order, starts = grouped(found, len(inputs.scores))
+    seats = np.empty(len(inputs.roles), np.int32)
+    return inputs._replace(pairs=match.ListedPairs(starts, objects[order], overlaps[order], seats))
+
+
+def overlapping_pairs(scene: Scene, protocol: Protocol, least: float, threads: int) -> MeasuredPairs:
+    """Of any geometry, and whatever their classes."""
+    candidates = geometry_named(protocol.geometry).candidates(scene, protocol)
+    inputs = matching_inputs(scene, protocol, candidates)
+    return _measured_pairs(scene, protocol, candidates, inputs, least, True, threads)
+
+
+def _measured_pairs(
+    scene: Scene,
+    protocol: Protocol,
+    candidates: Candidates,
+    inputs: match.Inputs,
+    least: float,
+    across_classes: bool,
+    threads: int,
+) -> MeasuredPairs:
+    geometry = geometry_named(protocol.geometry)
     rules = matching_rules(replace(protocol, pixels="continuous"), range(1), range(1))
     fates = empty_fates(len(inputs.scores), len(inputs.roles))
     areas, object_areas = (np.empty(0), np.empty(0)) if candidates.areas is None else candidates.areas
@@ -45,7 +74,4 @@ def inputs_with_pairs(
         return rows.found[kept], rows.objects[kept], overlaps[kept]
 
     parts = balanced_slices(inputs.found.starts + inputs.objects.starts, 1 if threads == 1 else 4 * threads)
-    found, objects, overlaps = map(np.concatenate, zip(*run_all(measured, parts, threads), strict=True))
-    order, starts = grouped(found, len(inputs.scores))
-    seats = np.empty(len(inputs.roles), np.int32)
-    return inputs._replace(pairs=match.ListedPairs(starts, objects[order], overlaps[order], seats))
+    return MeasuredPairs(*map(np.concatenate, zip(*run_all(measured, parts, threads), strict=True)))

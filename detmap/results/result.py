@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -30,6 +30,7 @@ from detmap.protocols.adjustments import iou_thresholds
 from detmap.protocols.figures import Crowding, Figure
 from detmap.results.class_rows import ClassResult, class_fields, class_results
 from detmap.results.confidences import checked_conf, checked_confidences, one_number
+from detmap.results.display import Display
 from detmap.results.flat_figures import flattened
 from detmap.results.layout import as_html, as_text
 
@@ -41,20 +42,11 @@ if TYPE_CHECKING:
     from detmap.metrics.calibration import Calibration
     from detmap.metrics.joints import KeypointResult
     from detmap.metrics.listings import ImageCounts
+    from detmap.metrics.suspects import Suspect
     from detmap.results.error_bars import ErrorBars, Samples
 
 MOST_CLASSES_IN_A_MATRIX = 1500
 _POINT_COLUMNS = ("tp", "fp", "fn", "precision", "recall", "f1")
-
-
-class Display(NamedTuple):
-    """What is printed beside the headline figures. The names are `evaluate`'s."""
-
-    conf: float | None = None
-    confusion: bool = False
-    errors: bool = False
-    ci: bool = False
-    check: bool = False
 
 
 class Result:
@@ -329,6 +321,12 @@ class Result:
 
         sweep = self._sweep(iou)
         return break_down(sweep.partnered, min(0.1, sweep.iou / 2) if background_iou is None else background_iou)
+
+    def suspect_labels(self, count: int | None = None, iou: float | None = None) -> "list[Suspect]":
+        """Labels that are probably missing, of the wrong class, loose or duplicates, the likeliest first."""
+        from detmap.metrics.suspects import ranked_suspects
+
+        return ranked_suspects(self._sweep(iou).partnered, count)
 
     def calibration(self, bins: int = 10, confidence: float = 0.0, iou: float | None = None) -> "Calibration":
         """The reliability curve and ECE of the detections of score `confidence` or more."""

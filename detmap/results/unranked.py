@@ -16,8 +16,9 @@ from detmap.matching.matches import Matches
 from detmap.metrics.intervals import Sampled
 from detmap.metrics.operating import OperatingPoint
 from detmap.metrics.summary import POINT_SCORES, metric_named
+from detmap.results.display import Display
 from detmap.results.flat_figures import flattened
-from detmap.results.result import Display, Result
+from detmap.results.result import Result
 
 if TYPE_CHECKING:
     from detmap.metrics.bootstrap import Draws
@@ -41,6 +42,7 @@ class UnrankedResult(Result):
     curve = _refusing("A P-R curve")
     best_f1 = break_even = at_precision = _refusing("Choosing a confidence")
     errors = _refusing("The error breakdown")
+    suspect_labels = _refusing("Ranking suspect labels")
     calibration = _refusing("Calibration")
 
     def _stats(self) -> dict[str, float]:
