@@ -1,55 +1,39 @@
-"""The worst images, with their boxes."""
+"""Choose a bounded set of images, and make each ready for the page's viewer."""
 
+import base64
 import io
-import os
+import json
 import warnings
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain, zip_longest
+from typing import Any
 
 import numpy as np
 
+from detmap.base.errors import printable
 from detmap.base.extras import require
-from detmap.data.file_names import base_name, confined, is_image
-from detmap.data.ground_truth import GroundTruth
+from detmap.base.hints import FilePath
+from detmap.data.ground_truth import GroundTruth, Objects
+from detmap.data.scene import Found
 from detmap.formats.image_files import shown_size
 from detmap.geometry import geometry_named
-from detmap.metrics.listings import ImageCounts
-from detmap.report.pictures import data_address
-from detmap.results.result import Result
+from detmap.report.image_search import ImageFinder
 
-_IMAGES, _LONGEST_SIDE, _MOST_BOXES = 9, 640, 150
+MOST_IMAGES, MOST_BYTES, MOST_OUTLINES = 160, 7_000_000, 1000
+_LONGEST_SIDE = 640
 
-
-class Mark(NamedTuple):
-    outcome: str
-    label: str
-    lines: list[np.ndarray]
-
-    @property
-    def path(self) -> str:
-        """As SVG draws it."""
-        return " ".join("M" + " ".join(f"{x:.1f},{y:.1f}" for x, y in line.tolist()) for line in self.lines)
+Outline = Callable[[Found | Objects, int], list[list[float]]]  # a row's lines, each as x, y, x, y...
+Marker = Callable[[int, Outline], dict[str, Any]]  # what a page adds to the exhibit of the image at a position
 
 
-class Exhibit(NamedTuple):
-    counts: ImageCounts
-    frame: list[float]
-    picture: str | None
-    marks: list[Mark]
-
-
-def _image_path(truth: GroundTruth, image: int, folder: str | None) -> str | None:
-    """A name in a label file may not lead out of the folders that are searched."""
-    name, home = confined(truth.images.names[image] or ""), os.path.dirname(truth.name)
-    known = truth.image_paths[image] if folder is None else None
-    split = os.path.splitext(base_name(truth.name))[0].rpartition("_")[2]  # COCO's own layout
-    beside = ("", "images", f"../{split}", f"../images/{split}", "../images") if os.path.isfile(truth.name) else ()
-    folders = [folder] if folder else [os.path.join(home, part) for part in beside]
-    places = [known, *(os.path.join(place, each) for place in folders for each in (name, base_name(name)))]
-    return next((place for place in places if place and is_image(place) and os.path.isfile(place)), None)
+def chosen_in_turn(queues: Iterable[Sequence[int]], most: int = MOST_IMAGES) -> list[int]:
+    """The first image of every queue, then the second of each, and so on, without repeats."""
+    turns = chain.from_iterable(zip_longest(*(queue[:most] for queue in queues)))
+    return list(dict.fromkeys(int(image) for image in turns if image is not None))[:most]
 
 
 def _thumbnail(path: str, size: np.ndarray) -> tuple[str | None, np.ndarray]:
-    """A small JPEG, and the size that boxes are measured in."""
+    """A small JPEG as an address, and the size that shapes are measured in."""
     pillow = require("PIL.Image", "report")
     try:
         with warnings.catch_warnings(action="ignore"), pillow.open(path) as image:
@@ -57,38 +41,40 @@ def _thumbnail(path: str, size: np.ndarray) -> tuple[str | None, np.ndarray]:
             size = np.array(shown_size(image), float) if np.isnan(size).any() else size
             image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
             shown = image if labelled_as_stored else require("PIL.ImageOps", "report").exif_transpose(image)
-            shown.convert("RGB").save(jpeg := io.BytesIO(), "JPEG", quality=75)
+            shown.convert("RGB").save(jpeg := io.BytesIO(), "JPEG", quality=60, comment=b"")
     except (OSError, ValueError, pillow.DecompressionBombError):
-        return None, size  # the boxes alone still tell the story
-    return data_address("image/jpeg", jpeg.getvalue()), size
+        return None, size  # the outlines alone still tell the story
+    return f"data:image/jpeg;base64,{base64.b64encode(jpeg.getvalue()).decode()}", size
 
 
-def exhibits(result: Result, folder: str | None) -> list[Exhibit]:
-    point, scene = result.point, result.matches.scene
-    truth, geometry = scene.truth, geometry_named(result.geometry)
-    shown = []
-    for counts in result.worst_images(_IMAGES):
-        image, picture = truth.images.position(counts.image_id), None
-        size = truth.image_sizes[image]
-        if path := _image_path(truth, image, folder):
-            picture, size = _thumbnail(path, size)
-        size = np.nan_to_num(size, nan=480) if truth.normalised else size
-        scale, marks = size if truth.normalised else 1, []
-        for outcome, table, chosen in (
-            ("found", scene.found, point.rows.hits),
-            ("false", scene.found, point.rows.strays),
-            ("missed", scene.objects, point.missed),
-        ):
-            for row in chosen[table.image[chosen] == image][:_MOST_BOXES]:
-                score = "" if outcome == "missed" else f" {scene.found.scores[row]:.2f}"
-                marks.append(
-                    Mark(
-                        outcome,
-                        scene.classes.name(table.label[row]) + score,
-                        [line * scale for line in geometry.outline(table, row, scene.truth)],
-                    )
-                )
-        if np.isnan(size).any():
-            size = np.vstack([[1, 1], *(line for mark in marks for line in mark.lines)]).max(axis=0)
-        shown.append(Exhibit(counts, size.tolist(), picture, marks))
+def _exhibit(finder: ImageFinder, geometry: str, image: int, marker: Marker) -> dict[str, Any]:
+    truth, picture, size = finder.truth, None, finder.truth.image_sizes[image]
+    if path := finder.path(image):
+        picture, size = _thumbnail(path, size)
+    size = np.nan_to_num(size, nan=480) if truth.normalised else size
+    scale, shapes, drawn = size if truth.normalised else 1, geometry_named(geometry), [np.ones((1, 2))]
+
+    def outline(table: Found | Objects, row: int) -> list[list[float]]:
+        lines = [(line * scale).astype(float) for line in shapes.outline(table, row, truth)]
+        lines = [line for line in lines if np.isfinite(line).all()]
+        drawn.extend(lines)
+        return [line.round(1).ravel().tolist() for line in lines]
+
+    marks = marker(image, outline)
+    frame = size if (size > 0).all() else np.vstack(drawn).max(axis=0)
+    name = printable(truth.images.names[image] or str(truth.images.ids[image]))
+    return {"name": name, "frame": frame.tolist(), "picture": picture, **marks}
+
+
+def exhibits(
+    truth: GroundTruth, geometry: str, images: Iterable[int], marker: Marker, folder: FilePath | None
+) -> list[dict[str, Any]]:
+    """The images at these positions, in order, until the page's share of bytes is used."""
+    finder, room, shown = ImageFinder(truth, folder), MOST_BYTES, []
+    for image in images:
+        exhibit = _exhibit(finder, geometry, image, marker)
+        room -= len(json.dumps(exhibit, separators=(",", ":")))
+        if room < 0 and shown:
+            break
+        shown.append(exhibit)
     return shown

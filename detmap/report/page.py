@@ -13,7 +13,7 @@ from detmap.base.hints import FilePath
 from detmap.base.output import write_atomically
 from detmap.base.tables import cell_text, strict_json
 from detmap.data.file_names import base_name
-from detmap.report.gallery import exhibits
+from detmap.report.old_gallery import exhibits
 from detmap.report.pictures import drawn
 from detmap.results import layout as result_tables
 from detmap.results.result import Result

@@ -1,30 +1,3 @@
-"use strict";
-const byText = new Intl.Collator(undefined, { numeric: true }).compare;
-
-function sortRows(table) {
-  const header = table.querySelector("th[aria-sort]");
-  if (!header) return;
-  const sign = header.getAttribute("aria-sort") === "ascending" ? 1 : -1;
-  const body = table.tBodies[0];
-  const rows = [...body.rows].sort((...pair) => {
-    const [first, second] = pair.map((row) => row.cells[header.cellIndex]);
-    const [a, b] = [first.dataset.value, second.dataset.value];
-    if (a === undefined) return sign * byText(first.textContent, second.textContent);
-    return (a === "") - (b === "") || sign * (a - b); // undefined figures go last either way
-  });
-  body.append(...rows);
-}
-
-for (const header of document.querySelectorAll(".sortable th")) {
-  header.addEventListener("click", () => {
-    const table = header.closest("table");
-    const direction = header.getAttribute("aria-sort") === "ascending" ? "descending" : "ascending";
-    table.querySelector("th[aria-sort]")?.removeAttribute("aria-sort");
-    header.setAttribute("aria-sort", direction);
-    sortRows(table);
-  });
-}
-
 function show(element, value, isCount) {
   const isDefined = Number.isFinite(value);
   element.dataset.value = isDefined ? value : "";
