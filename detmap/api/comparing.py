@@ -1,24 +1,25 @@
 """Whether one detector is really better than another."""
 
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Unpack
 
 import numpy as np
 
+from detmap.api import pipeline
+from detmap.api.options import Options, ScoringKeywords
+from detmap.api.sources import LoadedTruth
 from detmap.base.errors import InputError
 from detmap.base.hints import Grouping, Id
 from detmap.base.messages import Remedy
 from detmap.geometry import geometry_named
-from detmap.metrics.summary import metric_named
-from detmap.protocols.figures import Figure
+from detmap.metrics.intervals import check_level
+from detmap.metrics.summary import metric_heading, metric_named
+from detmap.results.changes import Change
+from detmap.results.comparison import Comparison, Rivals
 from detmap.results.confidences import checked_conf
-from detmap.results.result import Result
-
-
-class Comparison(NamedTuple):
-    difference: float  # the first less the second
-    low: float
-    high: float
-    p_value: float
+from detmap.results.result import Display, Result
+from detmap.results.turnover import counted_rows
+from detmap.results.unranked import result_of
 
 
 def _same_task(first: Result, second: Result) -> bool:
@@ -27,8 +28,7 @@ def _same_task(first: Result, second: Result) -> bool:
 
     def labelled(result: Result) -> list[np.ndarray]:
         scene = result.matches.scene
-        rows = np.flatnonzero(result.matches.object_counts)
-        rows = rows[np.argsort(scene.objects.image[rows], kind="stable")]
+        rows = counted_rows(result)
         labels = np.array(scene.classes.ids, object)[scene.objects.label[rows]]
         shapes = np.array([geometry.record_fields(scene.objects, row) for row in rows.tolist()], object)
         return [scene.scored_images, scene.objects.image[rows], labels, scene.objects.boxes[rows], shapes]
@@ -37,15 +37,10 @@ def _same_task(first: Result, second: Result) -> bool:
     return same_images and all(map(np.array_equal, labelled(first), labelled(second)))
 
 
-def _is_sized_by_shapes(result: Result) -> bool:
-    found = result.matches.scene.found
-    return found.shapes is not None and found.areas is not None and np.array_equal(found.areas, found.shapes.areas)
-
-
 def compare(
     first: Result,
     second: Result,
-    metric: str = "map",
+    metric: str | None = None,
     *,
     class_id: Id | None = None,
     conf: float | None = None,
@@ -54,9 +49,10 @@ def compare(
     resamples: int = 1000,
     seed: int = 0,
 ) -> Comparison:
-    """The difference in a metric with its confidence interval. Both results are scored on the same draws.
+    """What changed from `second`, the old result, to `first`, the new. Both are scored on the same draws.
 
-    The arguments are `Result.interval`'s. Groups that only one of the results was given hold for both.
+    The arguments are `Result.interval`'s. The metric is `map` by default, or without scores the pooled `f1`.
+    Groups that only one of the results was given hold for both.
 
     Raises:
         InputError: unless both are for the same ground truth, images and protocol.
@@ -74,18 +70,40 @@ def compare(
     grouped = {draws for draws in plans if draws.unit == "group"}
     if len(grouped) > 1:
         raise InputError("These results group their images differently.", Remedy("groups", None, "for both"))
+    if metric is None:
+        metric = "map" if first.matches.protocol.ranked else "f1"
     chosen = {metric_named(first.matches.protocol, metric, checked_conf(conf), one.conf) for one in (first, second)}
     if len(chosen) > 1:
         raise InputError("These results were given different confidences.", Remedy("conf", None, "for both"))
-    if (
-        isinstance(figure := chosen.pop(), Figure)
-        and figure.size
-        and _is_sized_by_shapes(first) != _is_sized_by_shapes(second)
-    ):
+    figure, rivals = chosen.pop(), Rivals(second, first, (grouped or plans).pop(), level, checked_conf(conf))
+    if rivals.are_sized_apart(figure):
         raise InputError(
             f"Only one of these results has boxes, which decide {figure.name} for it.",
             Remedy("size_by", "mask", "for both"),
         )
-    draws = (grouped or plans).pop()
-    gap = first.sampled(draws, metric, class_id, conf) - second.sampled(draws, metric, class_id, conf)
-    return Comparison(*gap.interval(level), gap.p_value)
+    old, new = (result.sampled(rivals.draws, metric, class_id, conf) for result in (second, first))
+    title = metric_heading(figure, first.matches.protocol)[0]
+    headline = Change.of(title if class_id is None else f"{title} of {class_id}", old, new, level)
+    return Comparison(headline.difference, headline.low, headline.high, headline.p_value, headline, rivals)
+
+
+def compare_runs(
+    truth: str,
+    old: str,
+    new: str,
+    *,
+    metric: str | None,
+    conf: float | None,
+    groups: Grouping | None,
+    level: float,
+    resamples: int,
+    seed: int,
+    **keywords: Unpack[ScoringKeywords],
+) -> Comparison:
+    """Score both as `evaluate` does, against one reading of the ground truth."""
+    check_level(level)
+    options = Options.of(**keywords)
+    loaded = LoadedTruth.read(truth, options)
+    before, after = (result_of(*pipeline.match(loaded.against(run), options), Display(conf)) for run in (old, new))
+    comparison = compare(after, before, metric, groups=groups, level=level, resamples=resamples, seed=seed)
+    return replace(comparison, rivals=comparison.rivals._replace(names=(old, new)))

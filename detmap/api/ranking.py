@@ -25,8 +25,8 @@ from detmap.joining.images import chosen_images
 from detmap.metrics.bootstrap import Draws
 from detmap.metrics.groups import image_groups
 from detmap.metrics.intervals import Sampled, check_level, p_values
-from detmap.metrics.summary import MAP, Metric, PointFigure, metric_named, point_threshold
-from detmap.protocols.figures import Figure, iou_label
+from detmap.metrics.summary import metric_heading, metric_named
+from detmap.protocols.figures import Figure
 from detmap.protocols.rules import Protocol
 from detmap.results.confidences import checked_conf
 from detmap.results.result import Result
@@ -115,16 +115,6 @@ def _score_entries(
     return scored, {name: invalid[name] for name in entries if name in invalid}
 
 
-def _heading(metric: Metric, rules: Protocol) -> tuple[str, tuple[float, ...]]:
-    """A metric's title, and its IoU thresholds."""
-    if isinstance(metric, PointFigure):
-        at = f" at {metric.confidence:g}" if rules.ranked else ""
-        return f"{metric.average} {metric.score}{at}", (point_threshold(rules),)
-    thresholds = rules.thresholds if metric.iou is None else (metric.iou,)
-    is_map = metric == MAP._replace(name=metric.name, iou=metric.iou)
-    return f"mAP@{iou_label(thresholds)}" if is_map else metric.name, thresholds
-
-
 def rank(
     truth: TruthSource,
     entries: Sequence[PredictionSource] | Mapping[str, PredictionSource],
@@ -157,7 +147,7 @@ def rank(
         metric = "map" if rules.ranked else "f1"
     # A wrong option is no entry's fault.
     chosen = metric_named(rules, metric, checked_conf(conf))
-    title, thresholds = _heading(chosen, rules)
+    title, thresholds = metric_heading(chosen, rules)
     geometry = geometry_named(rules.geometry)
     geometry.settled(rules, geometry.truth_for(truth, rules, options.threads))
     check_level(level)

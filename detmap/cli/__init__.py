@@ -12,6 +12,7 @@ from detmap.base.errors import InputError
 from detmap.base.extras import MissingExtraError
 from detmap.base.messages import as_argument, spelled
 from detmap.base.progress import reporting
+from detmap.cli.compare import compare_command
 from detmap.cli.eval import eval_command
 from detmap.cli.explain import explain_command
 from detmap.cli.init_competition import init_competition_command
@@ -44,7 +45,15 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[eval_command, explain_command, init_competition_command, rank_command, score_command, validate_command],
+    commands=[
+        compare_command,
+        eval_command,
+        explain_command,
+        init_competition_command,
+        rank_command,
+        score_command,
+        validate_command,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.option(

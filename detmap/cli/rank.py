@@ -6,7 +6,15 @@ from typing import Any
 import click
 
 import detmap
-from detmap.cli.shared import groups_option, json_option, protocol_options, reading_options, report_option, show
+from detmap.cli.shared import (
+    draw_options,
+    groups_option,
+    json_option,
+    protocol_options,
+    reading_options,
+    report_option,
+    show,
+)
 
 
 @click.command("rank")
@@ -18,9 +26,7 @@ from detmap.cli.shared import groups_option, json_option, protocol_options, read
 )
 @click.option("--conf", type=float, help="The confidence for precision, recall or f1.")
 @groups_option
-@click.option("--level", default=0.95, show_default=True, help="Of the intervals and the tests.")
-@click.option("--resamples", default=1000, show_default=True, help="Bootstrap draws.")
-@click.option("--seed", default=0, show_default=True, help="For the draws.")
+@draw_options
 @json_option
 @click.option("--markdown", is_flag=True, help="Print a Markdown table.")
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")

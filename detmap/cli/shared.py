@@ -29,6 +29,11 @@ groups_option = click.option(
     help="Images that intervals draw together, such as a clip's frames: rows of image and group, "
     "or a regular expression on file names.",
 )
+draw_options = _together(
+    click.option("--level", default=0.95, show_default=True, help="Of the intervals and the tests."),
+    click.option("--resamples", default=1000, show_default=True, help="Bootstrap draws."),
+    click.option("--seed", default=0, show_default=True, help="For the draws."),
+)
 protocol_options = _together(
     click.option(
         "--protocol",
@@ -83,6 +88,13 @@ reading_options = _together(
     click.option("--hierarchy", metavar="JSON", help="Open Images' class hierarchy."),
     click.option("--threads", type=int, help="At most this many threads."),
 )
+
+
+def fraction_bound(context: click.Context, parameter: click.Parameter, bound: float | None) -> float | None:
+    """A gate at NaN, or one given in percent, would let everything through or nothing."""
+    if bound is not None and not 0 <= bound <= 1:
+        raise click.BadParameter(f"{bound:g} is not between 0 and 1. One point of mAP is 0.01.")
+    return bound
 
 
 def show(answer: Any, as_json: bool) -> None:

@@ -10,7 +10,7 @@ from detmap.base.errors import InputError, needs_scores, shown, some
 from detmap.base.messages import Remedy
 from detmap.metrics.accumulate import Accumulated
 from detmap.metrics.operating import Sweep
-from detmap.protocols.figures import Figure, percent
+from detmap.protocols.figures import Figure, iou_label, percent
 from detmap.protocols.rules import Protocol
 
 MAP = Figure("AP", "AP")
@@ -70,6 +70,16 @@ def metric_named(protocol: Protocol, name: str, conf: float | None = None, usual
     if figure is not None:
         raise InputError(f"conf is for precision, recall and f1. It does not apply to {shown(name)}.")
     raise InputError(f"The metric {shown(name)} is not one of {some(['map', *listed, *POINT_SCORES], 30)}.")
+
+
+def metric_heading(metric: Metric, rules: Protocol) -> tuple[str, tuple[float, ...]]:
+    """A metric's title, and its IoU thresholds."""
+    if isinstance(metric, PointFigure):
+        at = f" at {metric.confidence:g}" if rules.ranked else ""
+        return f"{metric.average} {metric.score}{at}", (point_threshold(rules),)
+    thresholds = rules.thresholds if metric.iou is None else (metric.iou,)
+    is_map = metric == MAP._replace(name=metric.name, iou=metric.iou)
+    return f"mAP@{iou_label(thresholds)}" if is_map else metric.name, thresholds
 
 
 def metric_value(

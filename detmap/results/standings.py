@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 import detmap
 from detmap.base.errors import printable
-from detmap.base.tables import Cell, Table, cell_text, strict_json
+from detmap.base.tables import Cell, Table, strict_json
 from detmap.geometry import geometry_named
 from detmap.results.error_bars import APPROXIMATE, purpose
+from detmap.results.markdown import markdown_table, markdown_text
 
 
 class Entry(NamedTuple):
@@ -30,12 +31,6 @@ def _spans(numbers: list[int]) -> str:
     """`#2, #4-7`."""
     starts, ends = ([number for number in sorted({*numbers}) if number + step not in numbers] for step in (-1, 1))
     return ", ".join(f"#{start}-{end}" if end > start else f"#{start}" for start, end in zip(starts, ends, strict=True))
-
-
-def _markdown_cell(cell: Cell) -> str:
-    if not isinstance(cell, str):
-        return cell_text(cell, 4)
-    return re.sub(r"[\\`*_\[\]<>|~&$!@:#]|(?<=www)\.", r"\\\g<0>", printable(cell))
 
 
 def _spreadsheet_cell(cell: Cell) -> Cell:
@@ -109,11 +104,7 @@ class Ranking:
         )
 
     def to_markdown(self) -> str:
-        header, rows, _ = self.table()
-        header = [title.replace("|", r"\|").replace("<", r"\<").replace("[", r"\[") for title in map(printable, header)]
-        lines = [header, ["--:", ":--", "--:", "--:", "--:", ":--"], *(map(_markdown_cell, row) for row in rows)]
-        table = "\n".join(f"| {' | '.join(line)} |" for line in lines)
-        return "\n\n".join([table, *map(_markdown_cell, self._remarks())])
+        return "\n\n".join([markdown_table(self.table(), (1, 5)), *map(markdown_text, self._remarks())])
 
     def to_csv(self) -> str:
         header, rows, _ = self.table()
