@@ -13,7 +13,7 @@ from support.commands import run
 NAME = "<b>|@me [x](y)\n# 1"
 BOX, OTHER = (10, 10, 20, 20), (50, 50, 20, 20)
 # Objects 0 to 3. The old one finds 0, 1 and 3; the new one 0, 2, and 3 only faintly.
-TRUTH = scenes.dataset([(2, 1, BOX), (1, 1, BOX), (1, 2, OTHER), (2, 2, OTHER)], (1, 2), (1, 2))
+TRUTH = scenes.dataset([(2, 1, BOX), (1, 1, BOX), (1, 2, OTHER), (2, 2, OTHER)], (1, 2, 3), (1, 2))
 TRUTH["categories"][0]["name"] = NAME
 OLD = scenes.results([(2, 1, BOX, 0.9), (1, 1, BOX, 0.8), (2, 2, OTHER, 0.7)])
 NEW = scenes.results([(2, 1, BOX, 0.9), (1, 2, OTHER, 0.75), (2, 2, OTHER, 0.2)])
@@ -46,7 +46,7 @@ def test_objects_lost_and_gained_on_paper():
     assert turnover(comparison, 0.2) == [(1, [1], [2])]
     assert turnover(comparison, 0.8) == [(1, [1], [])]
     assert comparison.images()[1].lost == [(3, 2, list(OTHER), 0.7, 0.2)]
-    assert turnover(compared(TRUTH, OLD, NEW, images=[2])) == [(2, [3], [])]
+    assert turnover(compared(TRUTH, OLD, NEW, images=[2, 3])) == [(2, [3], [])]
     assert turnover(compared(TRUTH, [], NEW)) == [(2, [], [0, 3]), (1, [], [2])]
     with pytest.raises(InputError):
         comparison.images(math.nan)
