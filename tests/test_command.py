@@ -43,7 +43,7 @@ def test_check_shows_a_difference_if_there_is_one(sides):
 
 
 def test_every_option_is_a_keyword_in_python():
-    assert {option.name for option in eval_command.params} - {"as_json"} == set(
+    assert {option.name for option in eval_command.params} - {"as_json", "fail_under"} == set(
         inspect.signature(detmap.evaluate).parameters
     )
 

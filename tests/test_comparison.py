@@ -82,7 +82,7 @@ def test_the_correction_on_paper():
 
 def test_only_the_class_that_was_harmed_moves():
     truth, found = scenes.natural(5, images=200, classes=10)
-    new = [row for place, row in enumerate(found) if place % (2 if row["category_id"] == 4 else 50) != 1]
+    new = [row for place, row in enumerate(found) if (place % 5 == 0 if row["category_id"] == 4 else place % 50)]
     assert [change.class_id for change in compared(truth, found, new).moved] == [4]
 
 

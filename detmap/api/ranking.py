@@ -204,4 +204,5 @@ def rank(
         ranked,
         reasons,
         rules.size_by,
+        len(images),
     )

@@ -13,9 +13,11 @@ from detmap.base.hints import FilePath
 from detmap.base.output import write_atomically
 from detmap.base.tables import cell_text, strict_json
 from detmap.data.file_names import base_name
+from detmap.report.comparison_page import comparison_values
 from detmap.report.old_gallery import exhibits
 from detmap.report.pictures import drawn
 from detmap.results import layout as result_tables
+from detmap.results.comparison import Comparison
 from detmap.results.result import Result
 
 if TYPE_CHECKING:
@@ -78,12 +80,16 @@ def _result_page(result: Result, image_folder: FilePath | None) -> dict[str, Any
 
 
 def write_report(
-    subject: "Result | Ranking", path: FilePath, *, title: str | None = None, image_folder: FilePath | None = None
+    subject: "Result | Comparison | Ranking",
+    path: FilePath,
+    *,
+    title: str | None = None,
+    image_folder: FilePath | None = None,
 ) -> None:
     """Write one HTML file that needs nothing else and makes no request.
 
     Args:
-        subject: a result or a ranking.
+        subject: a result, a comparison or a ranking.
         image_folder: where the image files are, if not beside the ground truth.
             Small copies of the worst go into the file.
     """
@@ -97,9 +103,11 @@ def write_report(
     if isinstance(subject, Result):
         template, values = "result.html", _result_page(subject, image_folder)
         title = title or base_name(os.path.normpath(subject.matches.scene.truth.name))
+    elif isinstance(subject, Comparison):
+        template, values = "comparison.html", comparison_values(subject, image_folder)
+        title = title or "Comparison"
     else:
-        picture = drawn(plots.ranking, subject, (6.4, 1.3 + 0.26 * min(len(subject.entries), 30)))
-        template, values = "ranking.html", {"ranking": subject, "picture": picture, "notes": subject.notes()}
+        template, values = "ranking.html", {"ranking": subject, "notes": subject.notes()}
     write_atomically(
         path, environment.get_template(template).render(title=title or "Ranking", version=detmap.__version__, **values)
     )

@@ -52,6 +52,7 @@ class Ranking:
     entries: list[Entry]  # best first
     invalid: dict[str, str]  # name and reason
     size_by: str
+    images: int
 
     @property
     def legend(self) -> str:
@@ -72,6 +73,10 @@ class Ranking:
         ranks = {entry.name: entry.rank for entry in self.entries}
         rows = [[*entry[:5], _spans([ranks[name] for name in entry.ahead_of])] for entry in self.entries]
         return Table(["rank", "entry", self.metric, "low", "high", "ahead of"], rows, decimals=4)  # type: ignore[arg-type]
+
+    def p_matrix(self) -> list[list[float | None]]:
+        """Each entry's p-value against each, in their order; None against itself."""
+        return [[entry.p_values.get(other.name) for other in self.entries] for entry in self.entries]
 
     def notes(self) -> list[str]:
         """Each note once, with the entries that it is for unless that is all of them."""
