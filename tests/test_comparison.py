@@ -131,3 +131,15 @@ def test_gates(files, arguments, status):
     done = run(*arguments.split(), cwd=files)
     assert done.returncode == status and "Traceback" not in done.stderr
     assert (bool(done.stdout), bool(done.stderr)) == (status < 2, status > 0)
+
+
+def test_the_report_is_written_when_the_gate_fails_and_names_no_folder(files):
+    done = run(
+        "compare",
+        *(files / f"{name}.json" for name in ("gt", "old", "half")),
+        "--max-drop=0",
+        "--report=a.html",
+        cwd=files,
+    )
+    page = (files / "a.html").read_text(encoding="utf-8")
+    assert done.returncode == 1 and "Old: old.json. New: half.json." in page and files.name not in page

@@ -1,5 +1,6 @@
 """What the comparison's page is filled with."""
 
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -80,6 +81,13 @@ class _Explorer:
         return {"objects": objects, "undrawn": len(places) - len(objects)}
 
 
+def _short_names(paths: dict[str, str]) -> dict[str, str]:
+    """A page is sent around, so it names no more folders than tell the two apart."""
+    old, new = (PurePath(path).parts or (path,) for path in paths.values())
+    depth = next((depth for depth in range(1, len(old) + 1) if old[-depth:] != new[-depth:]), 1)
+    return {"old": "/".join(old[-depth:]), "new": "/".join(new[-depth:])}
+
+
 def comparison_values(comparison: Comparison, image_folder: FilePath | None) -> dict[str, Any]:
     content, explorer, new = comparison.to_dict(), _Explorer(comparison), comparison.rivals.new
     shown = exhibits(explorer.scene.truth, new.geometry, explorer.chosen_images(), explorer.marks, image_folder)
@@ -94,7 +102,7 @@ def comparison_values(comparison: Comparison, image_folder: FilePath | None) -> 
         "content": content,
         "verdict": comparison_layout.verdict(content),
         "class_verdict": comparison_layout.class_verdict(content),
-        "legend": comparison_layout.legend(content),
+        "legend": comparison_layout.legend(content | {"names": _short_names(content["names"])}),
         "figures": comparison_layout.figure_table(content),
         "has_scores": new.matches.protocol.ranked,
         "data": strict_json(data),
