@@ -104,8 +104,8 @@ class Comparison:
             return -math.inf, None
         if given := [conf for conf in (self.rivals.conf, old.conf, new.conf) if conf is not None]:
             return given[0], "conf"
-        side, result = ("old", old) if math.isfinite(old.point.confidence) else ("new", new)
-        return float(result.point.confidence), f"the {side} one's best F1"
+        side, result = ("old", old) if math.isfinite(old.best_f1().confidence) else ("new", new)
+        return float(result.best_f1().confidence), f"the {side} one's best F1"
 
     @property
     def confidence(self) -> float:
