@@ -23,7 +23,9 @@ def spoiled(scene, seed):
     chosen = random.choice(len(objects.image), round(0.05 * len(objects.image)), replace=False)
     faults = {row: place % 3 for place, row in enumerate(chosen.tolist())}
     labels, mistakes = [], []
-    for row, (image, label, box) in enumerate(zip(objects.image.tolist(), objects.label.tolist(), objects.boxes, strict=True)):
+    for row, (image, label, box) in enumerate(
+        zip(objects.image.tolist(), objects.label.tolist(), objects.boxes, strict=True)
+    ):
         if row in faults:
             mistakes.append((image, box, len(labels) if faults[row] else None))
         if faults.get(row) == 1:
@@ -44,7 +46,8 @@ def as_coco(scene, labels):
         "images": [{"id": at + 1, "width": 4000, "height": 4000} for at in range(len(scene.truth.images))],
         "categories": [{"id": at + 1, "name": f"class {at}"} for at in range(len(scene.classes))],
         "annotations": [
-            record(*row) | {"id": at + 1, "area": float(row[2][2:].prod()), "iscrowd": 0} for at, row in enumerate(labels)
+            record(*row) | {"id": at + 1, "area": float(row[2][2:].prod()), "iscrowd": 0}
+            for at, row in enumerate(labels)
         ],
     }
     return truth, [record(*row) | {"score": float(score)} for *row, score in zip(*scene.found[:4], strict=True)]
@@ -53,7 +56,10 @@ def as_coco(scene, labels):
 # Each ranker yields its settings, and its complaints as (score, label's place or None, detection's place or None).
 def by_detmap(scene, labels):
     suspects = detmap.evaluate(*as_coco(scene, labels), as_given=True).suspect_labels()
-    yield "default", [(one.score, one.object_row, one.detection_row if one.object_row is None else None) for one in suspects]
+    yield (
+        "default",
+        [(one.score, one.object_row, one.detection_row if one.object_row is None else None) for one in suspects],
+    )
 
 
 def by_hotcoco(scene, labels):
@@ -65,9 +71,13 @@ def by_hotcoco(scene, labels):
     evaluation.evaluate()
     for iou, least in product((0.5, 0.6, 0.75), (0.0, 0.5)):
         errors = evaluation.image_diagnostics(iou, least)["label_errors"]
-        yield f"IoU {iou}, score {least}", [
-            (found[one["dt_id"] - 1]["score"], one["gt_id"] - 1 if one.get("gt_id") else None, one["dt_id"] - 1) for one in errors
-        ]
+        yield (
+            f"IoU {iou}, score {least}",
+            [
+                (found[one["dt_id"] - 1]["score"], one["gt_id"] - 1 if one.get("gt_id") else None, one["dt_id"] - 1)
+                for one in errors
+            ],
+        )
 
 
 def by_cleanlab(scene, labels):
@@ -94,7 +104,10 @@ def by_cleanlab(scene, labels):
                 pairs = zip(overlooked[image], np.concatenate(rows[image]), strict=True)
                 complaints += [(1 - quality, None, row) for quality, row in pairs if not np.isnan(quality)]
             yield f"sure from {sure}, loose boxes x{weight}", [one for one in complaints if one[0] > 0]
-        parts = [[softmin1d(each[~np.isnan(each)], 0.1) if np.isfinite(each).any() else 1 for each in kind] for kind in (loose, swapped, overlooked)]
+        parts = [
+            [softmin1d(each[~np.isnan(each)], 0.1) if np.isfinite(each).any() else 1 for each in kind]
+            for kind in (loose, swapped, overlooked)
+        ]
         yield f"its image score, sure from {sure}", 1 - np.mean(parts, axis=0)
 
 

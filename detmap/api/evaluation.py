@@ -8,6 +8,7 @@ from detmap.api.sources import PredictionSource, TruthSource
 from detmap.base.hints import (
     Angles,
     BoxFormat,
+    ClassConfidences,
     ClassMap,
     ColumnNames,
     FilePath,
@@ -88,7 +89,9 @@ def evaluate(
     columns: ColumnNames | None = None,
     truth_columns: ColumnNames | None = None,
     class_map: ClassMap | None = None,
-    conf: float | None = None,
+    conf: float | ClassConfidences | str | None = None,
+    at_precision: float | None = None,
+    at_recall: float | None = None,
     confusion: bool = False,
     errors: bool = False,
     ci: bool = False,
@@ -134,7 +137,10 @@ def evaluate(
         truth_columns: likewise for the ground truth.
         class_map: what predicted classes mean: `position`, an offset such as `+1`, `coco80-to-91`,
             `coco91-to-80`, a names file, a list of names, a dict, or text such as `1=2,2=1` or `cat,dog`.
-        conf: the confidence at which P, R and F1 are printed. It never filters AP.
+        conf: the confidence at which P, R and F1 are printed. It never filters AP. For one per class, give a
+            mapping, text such as `cat=0.4,*=0.25`, or `per-class` for each class's best F1.
+        at_precision: print them at the highest recall with this precision, all classes pooled.
+        at_recall: likewise, at the highest precision with this recall.
         confusion: add the confusion matrix to what is printed and to `to_dict`.
         errors: likewise, the error breakdown.
         ci: likewise, 95% confidence intervals.
@@ -152,6 +158,7 @@ def evaluate(
         from detmap.report import check_destination, write_report
 
         check_destination(report)
+    display = Display(conf, confusion, errors, ci, check, at_precision, at_recall).checked()
     options = Options.of(
         protocol=protocol,
         geometry=geometry,
@@ -185,7 +192,7 @@ def evaluate(
         from detmap.metrics.groups import image_groups
 
         numbers = image_groups(matches.scene.truth, groups, images=matches.scene.scored_images)
-    result = result_of(matches, notes, Display(conf, confusion, errors, ci, check), numbers)
+    result = result_of(matches, notes, display, numbers)
     if report is not None:
         names = (
             os.path.basename(os.path.abspath(side))

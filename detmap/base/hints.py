@@ -22,6 +22,7 @@ Numbers: TypeAlias = float | str | Sequence[float] | np.ndarray
 SizeRanges: TypeAlias = str | Mapping[str, Sequence[float]]
 ClassMap: TypeAlias = FilePath | int | Sequence[Id] | Mapping[int, Id] | Mapping[str, Id] | Mapping[Id, Id]
 Grouping: TypeAlias = FilePath | re.Pattern[str] | Mapping[int, Id] | Mapping[str, Id] | Mapping[Id, Id]
+ClassConfidences: TypeAlias = Mapping[int, float] | Mapping[str, float] | Mapping[Id, float]
 ColumnNames: TypeAlias = str | Mapping[str, str]  # from a role to a table's own name for it
 JsonObject: TypeAlias = Mapping[str, object]
 MaskList: TypeAlias = ArrayLike | Sequence[ArrayLike | JsonObject]  # dense, run lengths or polygons

@@ -26,8 +26,13 @@ from detmap.cli.shared import (
 @protocol_options
 @reading_options
 @click.option(
-    "--conf", type=float, help="Print P, R and F1 at this confidence, not at the best F1. AP is not filtered."
+    "--conf",
+    metavar="VALUE",
+    help="Print P, R and F1 at this confidence, not at the best F1. AP is not filtered. "
+    "For one per class: cat=0.4,*=0.25, or per-class for the best of each.",
 )
+@click.option("--at-precision", type=float, help="Print them at the highest recall with this precision.")
+@click.option("--at-recall", type=float, help="Print them at the highest precision with this recall.")
 @click.option("--confusion", is_flag=True, help="Also print the confusion matrix.")
 @click.option("--errors", is_flag=True, help="Also print the errors by kind, with the mAP that fixing each would gain.")
 @click.option("--ci", is_flag=True, help="Also print 95% confidence intervals, for every figure and class.")

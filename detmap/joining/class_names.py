@@ -26,7 +26,7 @@ class NameIndex:
         return self.exact.get(str(value), self.loose.get(folded(str(value)), by_id))
 
 
-def chosen_classes(classes: Catalog, wanted: Sequence[Id], unused: int | None = None) -> np.ndarray:
+def class_positions(classes: Catalog, wanted: Sequence[Id], unused: int | None = None) -> list[int]:
     """The positions of classes that the caller names by id or name."""
     names = NameIndex(classes, unused)
 
@@ -42,4 +42,9 @@ def chosen_classes(classes: Catalog, wanted: Sequence[Id], unused: int | None = 
             f"The chosen classes {some(missing)} are not in the ground truth, or fit several of its classes. "
             f"It has {some(map(classes.name, range(len(classes))), 8)}."
         )
-    return np.array(sorted(set(positions)), np.int64)
+    return positions
+
+
+def chosen_classes(classes: Catalog, wanted: Sequence[Id], unused: int | None = None) -> np.ndarray:
+    """Those positions in order, each once."""
+    return np.array(sorted(set(class_positions(classes, wanted, unused))), np.int64)

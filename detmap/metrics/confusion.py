@@ -15,7 +15,7 @@ def found_objects(partnered: Matches, hits: np.ndarray) -> np.ndarray:
     return found
 
 
-def _across_classes(partnered: Matches, strays: np.ndarray, missed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def across_classes(partnered: Matches, strays: np.ndarray, missed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The false positives that lie on a missed object of another class, and those objects."""
     scene = partnered.scene._replace(found_rows=None, object_rows=None).with_rows(strays, missed).pooled()
     assert scene.found_rows is not None and scene.object_rows is not None
@@ -42,7 +42,7 @@ class Confusion(NamedTuple):
 
 def confusion_of(partnered: Matches, hits: np.ndarray, strays: np.ndarray, missed: np.ndarray) -> Confusion:
     """The diagonal is the protocol's own true positives. What they leave is matched again across classes."""
-    rows, objects = _across_classes(partnered, strays, missed)
+    rows, objects = across_classes(partnered, strays, missed)
     background = len(partnered.scene.scored_classes)
     size, place = background + 1, np.zeros(partnered.class_count, np.int64)
     place[partnered.scene.scored_classes] = np.arange(background)

@@ -42,6 +42,11 @@ class Counts:
         return f1_score(self.tp, self.fp, self.fn)
 
     @property
+    def classes_without_detections(self) -> Any:
+        """How many classes add an undefined precision to the macro average, as 0."""
+        return (self.averaged & (self.tp + self.fp == 0)).sum(axis=-1).tolist()
+
+    @property
     def _pooled(self) -> "Counts":
         return Counts(self.tp.sum(axis=-1), self.fp.sum(axis=-1), self.fn.sum(axis=-1), self.averaged)
 

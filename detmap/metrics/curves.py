@@ -55,6 +55,11 @@ class Curve:
     def break_even_confidence(self) -> float:
         return self._confidence_at(-np.abs(self.precision - self.recall))
 
+    def confidence_for_recall(self, recall: float) -> float:
+        """The threshold of highest precision that reaches this recall; infinity if none does."""
+        reached = self.recall >= recall
+        return self._confidence_at(self.precision * reached) if reached.any() else math.inf
+
     def confidence_for_precision(self, precision: float) -> float:
         """The threshold of highest recall that reaches this precision; infinity if none does."""
         reached = self.precision >= precision

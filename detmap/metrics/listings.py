@@ -1,4 +1,4 @@
-"""One row for each image, or for each detection."""
+"""One row for each image, detection or object."""
 
 from typing import Any, NamedTuple
 
@@ -7,8 +7,10 @@ import numpy as np
 from detmap.base.hints import Id
 from detmap.data.arrays import take
 from detmap.geometry import geometry_named
+from detmap.geometry.interface import PairRows
 from detmap.matching.matches import Matches
 from detmap.metrics.breakdown import FALSE_KINDS
+from detmap.metrics.confusion import across_classes
 from detmap.metrics.operating import OperatingPoint
 
 
@@ -47,6 +49,35 @@ def detection_columns(partnered: Matches, kinds: np.ndarray) -> dict[str, Any]:
         "object": partner,
         "iou": fates.partner_overlap[rows, 0],
         "error": np.array([*FALSE_KINDS, None], object)[kinds[rows]],
+    }
+
+
+def object_columns(point: OperatingPoint) -> dict[str, Any]:
+    """Each object's fate at this point. `row` and `detection` are places in the input, counted from 0."""
+    partnered, sweep = point.sweep.partnered, point.sweep
+    scene, fates = partnered.scene, partnered.blocks[0].fates
+    detection, overlap = np.full(len(scene.objects.image), -1), np.full(len(scene.objects.image), np.nan)
+    hits = sweep.rows[sweep.hit]
+    detection[fates.partner[hits, 0]], overlap[fates.partner[hits, 0]] = hits, fates.partner_overlap[hits, 0]
+    outcome = np.where(partnered.object_counts, "found", "ignored").astype(object)
+    outcome[point.missed] = np.where(detection[point.missed] >= 0, "low score", "missed")
+    strays, confused = across_classes(partnered, point.rows.strays, point.missed)
+    outcome[confused], detection[confused] = "confused", strays
+    pairs = PairRows(strays.astype(np.int32), confused.astype(np.int32), np.zeros(len(strays), np.uint8))
+    geometry = geometry_named(partnered.protocol.geometry)
+    overlap[confused] = geometry.pair_overlaps(scene.found, scene.objects, pairs, partnered.protocol, 0.0)
+    rows = np.flatnonzero(np.isin(scene.objects.image, scene.scored_images))
+    detection, class_ids = detection[rows], np.array([*scene.classes.ids, None], object)
+    return {
+        "row": rows if scene.object_rows is None else scene.object_rows[rows],
+        "image_id": np.array(scene.truth.images.ids, object)[scene.objects.image[rows]],
+        "class_id": class_ids[scene.objects.label[rows]],
+        **dict(zip(("x", "y", "width", "height"), scene.objects.boxes[rows].T, strict=True)),
+        "outcome": outcome[rows],
+        "detection": detection if scene.found_rows is None else np.append(scene.found_rows, -1)[detection],
+        "predicted_class_id": class_ids[np.append(scene.found.label, -1)[detection]],
+        "score": np.append(scene.found.scores, np.nan)[detection],
+        "iou": overlap[rows],
     }
 
 

@@ -34,6 +34,7 @@ class KeptRows(NamedTuple):
 class OperatingPoint(Counts):
     """Counts and scores with the detections of score `confidence` or more, per class in `class_ids`' order.
 
+    `confidence` is a dict by class id if each class has its own. `tuned` says that it was chosen on these images.
     With several confidences, every array gains a first axis. Macro averages are over the classes that have objects.
     """
 
@@ -41,12 +42,16 @@ class OperatingPoint(Counts):
     iou: float
     class_ids: list[Id]
     sweep: "Sweep" = field(repr=False)
+    tuned: bool = False
 
     @cached_property
     def rows(self) -> KeptRows:
         if np.ndim(self.confidence):
             raise InputError("This is for one confidence, not several.")
-        kept, hit = self.sweep.negated_scores <= -self.confidence, self.sweep.hit
+        least = self.confidence
+        if isinstance(least, dict):
+            least = np.repeat(list(least.values()), np.diff(self.sweep.starts))
+        kept, hit = self.sweep.negated_scores <= -least, self.sweep.hit
         return KeptRows(self.sweep.rows[kept & hit], self.sweep.rows[kept & ~hit])
 
     @cached_property
@@ -111,8 +116,8 @@ class Sweep:
 
     def at(self, confidence: Any) -> OperatingPoint:
         kept = np.zeros((*np.shape(confidence), len(self.objects)), np.int64)
-        least = -np.asarray(confidence, np.float64)
         for label, rows in enumerate(self.classes()):
+            least = -(confidence[self.class_ids[label]] if isinstance(confidence, dict) else np.asarray(confidence))
             kept[..., label] = self.negated_scores[rows].searchsorted(least, "right")
         hits = np.flatnonzero(self.hit)
         tp = hits.searchsorted(self.starts[:-1] + kept) - hits.searchsorted(self.starts[:-1])

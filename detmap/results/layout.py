@@ -68,7 +68,13 @@ def class_table(content: Content) -> Table:
         columns |= {"AP" if len(thresholds) > 1 else f"AP{thresholds[0] * 100:.4g}": "ap"}
         columns |= {title: key for title, key in (("AP50", "ap50"), ("AP75", "ap75")) if content[f"m{key}"] is not None}
     columns |= {"P": "precision", "R": "recall", "F1": "f1"}
-    rows = [row for row in content["per_class"] if _is_listed(row)]
+    rows = content["per_class"]
+    if confidences := content["point"].get("class_confidences"):
+        columns["confidence"] = "confidence"
+        rows = [
+            row | {"confidence": value and _rounded_down(value)} for row, value in zip(rows, confidences, strict=True)
+        ]
+    rows = list(filter(_is_listed, rows))
     return Table(list(columns), [[row[key] for key in columns.values()] for row in rows])
 
 
@@ -76,13 +82,34 @@ def point_title(content: Content) -> str:
     point, measure = content["point"], content["point"]["measure"]
     if "no_scores" in content:
         return f"Without scores, at {measure} {point['iou']:.4g}"
+    overlap = f"{measure} {point['iou']:.4g}"
+    aim = f"micro {point['chosen_by']} {point['target']:g}" if "target" in point else "best F1"
+    why = f" ({aim}, tuned on this data)" if point["tuned"] else ""
+    if "class_confidences" in point:
+        return f"At each class's confidence{why} and {overlap}"
     if point["confidence"] is None:
-        return f"At {measure} {point['iou']:.4g}, where no detection is right"
-    # Rounded down, so that --conf with this figure keeps the detection that set it.
-    if (shown := round(point["confidence"], 6)) > point["confidence"]:
-        shown -= 1e-6
-    best = " (best F1)" if point["chosen_by"] == "best F1" else ""
-    return f"At confidence {shown:.10g}{best} and {measure} {point['iou']:.4g}"
+        return f"At {overlap}, where " + (
+            f"no confidence reaches {aim}" if "target" in point else "no detection is right"
+        )
+    return f"At confidence {_rounded_down(point['confidence'])}{why} and {overlap}"
+
+
+def _rounded_down(confidence: float) -> str:
+    """So that --conf with this figure keeps the detection that set it."""
+    shown = round(confidence, 6)
+    return f"{shown - 1e-6 if shown > confidence else shown:.10g}"
+
+
+def _point_remarks(content: Content) -> Iterator[str]:
+    point = content["point"]
+    if silent := point["classes_without_detections"]:
+        classes = sum(bool(row["objects"]) for row in content["per_class"])
+        yield (
+            f"Macro P is a mean over classes. It counts as 0 the {silent:,} of {classes:,} with no detection "
+            "at this point; micro P pools the detections."
+        )
+    if point.get("chosen_by") == "best F1 per class":
+        yield "Confidences tuned for each class overstate F1, most for rare classes. Try them on other images."
 
 
 def keypoint_table(content: Content) -> Table:
@@ -126,6 +153,7 @@ def _blocks(content: Content) -> Iterator[str | Table]:
         [kind, *(point[f"{kind}_{score}"] for score in ("precision", "recall", "f1"))] for kind in ("macro", "micro")
     ]
     yield Table([point_title(content), "P", "R", "F1"], averages)
+    yield from _point_remarks(content)
     yield Table([*figures], [[*figures.values()]])
     if "ci" in content:
         yield from _interval_blocks(content)

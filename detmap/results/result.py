@@ -10,29 +10,26 @@ import numpy as np
 import detmap
 from detmap.base.errors import InputError, shown
 from detmap.base.extras import require
-from detmap.base.hints import ArrayLike, Average, Grouping, Id, IdList
+from detmap.base.hints import ClassConfidences, Grouping, Id, IdList
 from detmap.base.messages import Note
 from detmap.base.tables import strict_json
-from detmap.data.ids import Catalog, required_id
 from detmap.diagnosis.notes import detector_notes, protocol_notes
 from detmap.formats.lists import listed_ids
 from detmap.geometry import geometry_named
-from detmap.joining.class_names import chosen_classes
 from detmap.joining.images import chosen_images
 from detmap.matching.matches import Matches
 from detmap.metrics.accumulate import Accumulated, accumulate, full_arrays
 from detmap.metrics.crowding import crowding_notes, within_crowding
-from detmap.metrics.curves import Curve
 from detmap.metrics.intervals import Interval, Sampled
-from detmap.metrics.operating import OperatingPoint, Sweep
-from detmap.metrics.summary import PointFigure, mean_ap, metric_named, metric_value, point_threshold
-from detmap.protocols.adjustments import iou_thresholds
+from detmap.metrics.operating import Sweep
+from detmap.metrics.summary import PointFigure, mean_ap, metric_named, metric_value
 from detmap.protocols.figures import Crowding, Figure
 from detmap.results.class_rows import ClassResult, class_fields, class_results
-from detmap.results.confidences import checked_conf, checked_confidences, one_number
+from detmap.results.confidences import checked_conf, one_number
 from detmap.results.display import Display
 from detmap.results.flat_figures import flattened
 from detmap.results.layout import as_html, as_text
+from detmap.results.thresholds import Thresholds
 
 if TYPE_CHECKING:
     import pandas
@@ -49,7 +46,7 @@ MOST_CLASSES_IN_A_MATRIX = 1500
 _POINT_COLUMNS = ("tp", "fp", "fn", "precision", "recall", "f1")
 
 
-class Result:
+class Result(Thresholds):
     """The figures of one evaluation. Whatever is not a headline figure is worked out when first asked for.
 
     Attributes:
@@ -66,9 +63,9 @@ class Result:
         display: Display | None = None,
         groups: np.ndarray | None = None,
     ) -> None:
-        display, rules = display or Display(), matches.protocol
+        display, rules = (display or Display()).checked(), matches.protocol
         self.matches, self.protocol, self.geometry = matches, rules.name, rules.geometry
-        self.conf, self.groups = checked_conf(display.conf), groups
+        self._display, self.conf, self.groups = display, display.one_conf, groups
         self._table, self._reading_notes = accumulate(matches), notes
         self._sweeps: dict[float, Sweep] = {}
         self._drawn: dict[Any, Sampled] = {}
@@ -91,6 +88,8 @@ class Result:
 
     def _extras(self, display: Display) -> dict[str, Any]:
         extras: dict[str, Any] = {}
+        if isinstance(display.conf, Mapping):
+            self.at(display.conf)  # so that a wrong class is refused at once
         if display.confusion:
             cells = self.point.confusion_cells
             extras["confusion_cells"] = np.column_stack(cells[:3]).tolist()
@@ -165,59 +164,6 @@ class Result:
     def per_class(self) -> dict[Id, ClassResult]:
         return dict(zip(self.class_ids, class_results(self.matches, self._table, self.class_names), strict=True))
 
-    def _sweep(self, iou: float | None) -> Sweep:
-        if iou is None:
-            iou = point_threshold(self.matches.protocol)
-        if len(thresholds := iou_thresholds(iou)) > 1:
-            raise InputError(f"An operating point has one IoU threshold, not {shown(iou)}.")
-        if thresholds[0] not in self._sweeps:
-            self._sweeps[thresholds[0]] = self._new_sweep(thresholds[0])
-        return self._sweeps[thresholds[0]]
-
-    def _new_sweep(self, iou: float) -> Sweep:
-        return Sweep(self.matches, iou)
-
-    def at(self, confidence: ArrayLike = 0.25, iou: float | None = None) -> OperatingPoint:
-        """TP, FP, FN, precision, recall and F1 with the detections of score `confidence` or more.
-
-        `confidence` may be an array. `iou` is any threshold; by default 0.5, or the lowest if 0.5 was not scored.
-        """
-        return self._sweep(iou).at(checked_confidences(confidence))
-
-    def curve(self, class_id: Id | None = None, iou: float | None = None) -> Curve:
-        """The P-R curve of a class, given by id or name, or of all classes pooled."""
-        if class_id is None:
-            return self._sweep(iou).curve(None)
-        return self._sweep(iou).curve(self._place(class_id))
-
-    def _place(self, class_id: Id) -> int:
-        return chosen_classes(Catalog(self.class_ids, self.class_names), [required_id(class_id, "class_id")])[0]
-
-    def best_f1(
-        self, class_id: Id | None = None, iou: float | None = None, average: Average = "macro"
-    ) -> OperatingPoint:
-        """The point of highest F1, for one class or on average. Of equal ones, the most confident."""
-        if average not in ("macro", "micro"):
-            raise InputError(f"average is {shown(average)}, but it must be macro or micro.")
-        if class_id is None and average == "macro":
-            return self.at(self._sweep(iou).best_macro_f1_confidence(), iou)
-        return self.at(self.curve(class_id, iou).best_f1_confidence(), iou)
-
-    def break_even(self, class_id: Id | None = None, iou: float | None = None) -> OperatingPoint:
-        """The point where precision comes closest to recall, for one class or all pooled."""
-        return self.at(self.curve(class_id, iou).break_even_confidence(), iou)
-
-    def at_precision(self, precision: float, class_id: Id | None = None, iou: float | None = None) -> OperatingPoint:
-        """The point of highest recall with at least this precision, for one class or all pooled."""
-        if not 0 <= one_number(precision, "precision") <= 1:
-            raise InputError(f"A precision lies between 0 and 1, so {shown(precision)} cannot be reached.")
-        return self.at(self.curve(class_id, iou).confidence_for_precision(precision), iou)
-
-    @cached_property
-    def point(self) -> OperatingPoint:
-        """The operating point that is printed: at `conf` if that was given, else at the best macro F1."""
-        return self.best_f1() if self.conf is None else self.at(self.conf)
-
     def _class_records(self) -> list[dict[str, Any]]:
         fields = class_fields(self.matches.protocol)
         at_point = {name: getattr(self.point, name).tolist() for name in _POINT_COLUMNS}
@@ -244,13 +190,7 @@ class Result:
             "map50": self.map50,
             "map75": self.map75,
             "stats": self.stats,
-            "point": {
-                "confidence": self.point.confidence,
-                "iou": self.point.iou,
-                "measure": self.measure,
-                "chosen_by": "best F1" if self.conf is None else "conf",
-                **self.point.averages(),
-            },
+            "point": self._point_record() | {"measure": self.measure},
             "per_class": self._class_records(),
         }
         return strict_json(content) | self._further_content()
@@ -264,7 +204,8 @@ class Result:
     def flat(self, prefix: str = "") -> dict[str, float]:
         """The figures as plain floats, NaN where undefined, under keys that W&B, MLflow and TensorBoard accept."""
         overall = {"map": self.map, "map50": self.map50, "map75": self.map75, **self.stats, **self.point.averages()}
-        return flattened(overall | {"confidence": float(self.point.confidence)}, self.per_class, prefix)
+        confidence = math.nan if isinstance(self.point.confidence, dict) else float(self.point.confidence)
+        return flattened(overall | {"confidence": confidence}, self.per_class, prefix)
 
     def draws(self, groups: Grouping | None = None, resamples: int = 1000, seed: int = 0) -> "Draws":
         """The bootstrap's draws of images or groups, for `sampled` and `samples`."""
@@ -335,13 +276,13 @@ class Result:
         hits, strays = self.at(confidence or -math.inf, iou).rows
         return calibrate(self.matches.scores[hits], self.matches.scores[strays], bins)
 
-    def per_image(self, confidence: float | None = None, iou: float | None = None) -> "list[ImageCounts]":
+    def per_image(
+        self, confidence: float | ClassConfidences | None = None, iou: float | None = None
+    ) -> "list[ImageCounts]":
         """TP, FP and FN in each image; by default at the confidence of `point`."""
         from detmap.metrics.listings import image_counts
 
-        return image_counts(
-            self.at(self.point.confidence if confidence is None else one_number(confidence, "confidence"), iou)
-        )
+        return image_counts(self._point_at(confidence, iou))
 
     def per_keypoint(self, confidence: float | None = None, iou: float | None = None) -> "list[KeypointResult]":
         """Each point of the skeleton, over the true positives: by default all of them, at OKS 0.5."""
@@ -350,7 +291,7 @@ class Result:
         return keypoint_results(self.at(-math.inf if confidence is None else one_number(confidence, "confidence"), iou))
 
     def worst_images(
-        self, count: int = 10, confidence: float | None = None, iou: float | None = None
+        self, count: int = 10, confidence: float | ClassConfidences | None = None, iou: float | None = None
     ) -> "list[ImageCounts]":
         """The images with the most false positives and misses."""
         faulty = [image for image in self.per_image(confidence, iou) if image.fp + image.fn]
@@ -362,17 +303,19 @@ class Result:
         positions = chosen_images(scene.truth, listed_ids(images, "images") or [])
         if not np.isin(positions, scene.scored_images).all():
             raise InputError("Some of these images were left out of this result. Evaluate with them first.")
-        return type(self)(self.matches.of_images(positions), self._reading_notes, Display(self.conf), self.groups)
+        return type(self)(
+            self.matches.of_images(positions), self._reading_notes, self._display.threshold_only(), self.groups
+        )
 
     def subsets(self, named: Mapping[str, IdList]) -> "dict[str, Result]":
         """`subset` for each named group of images."""
         return {name: self.subset(images) for name, images in named.items()}
 
     def to_pandas(
-        self, rows: Literal["classes", "images", "detections"] = "classes", iou: float | None = None
+        self, rows: Literal["classes", "images", "detections", "objects"] = "classes", iou: float | None = None
     ) -> "pandas.DataFrame":
-        """A DataFrame with a row for each class, image or detection. `iou` is for the last two."""
-        from detmap.metrics.listings import ImageCounts, detection_columns
+        """A DataFrame with a row for each class, image, detection or object. `iou` is for the last three."""
+        from detmap.metrics.listings import ImageCounts, detection_columns, object_columns
 
         frame = require("pandas", "pandas").DataFrame
         if rows == "classes":
@@ -380,8 +323,10 @@ class Result:
             return frame(self._class_records(), columns=columns).set_index("class_id")
         if rows == "images":
             return frame(self.per_image(iou=iou), columns=ImageCounts._fields).set_index("image_id")
+        if rows == "objects":
+            return frame(object_columns(self._point_at(None, iou))).infer_objects().set_index("row").sort_index()
         if rows != "detections":
-            raise InputError(f"rows is {shown(rows)}, but it must be classes, images or detections.")
+            raise InputError(f"rows is {shown(rows)}, but it must be classes, images, detections or objects.")
         sweep = self._sweep(iou)
         kinds = self.errors(iou).kind
         return frame(detection_columns(sweep.partnered, kinds)).infer_objects().set_index("row").sort_index()

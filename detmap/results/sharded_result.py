@@ -17,6 +17,7 @@ from detmap.metrics.accumulate import Accumulated, accumulate, full_arrays
 from detmap.metrics.crowding import crowding_notes, within_crowding
 from detmap.metrics.operating import Sweep, positives_of
 from detmap.protocols.figures import Crowding
+from detmap.results.display import Display
 from detmap.results.result import Result
 
 
@@ -104,7 +105,7 @@ class ShardedResult(Result):
         self._table, starts = ClassTotals.of(self._outcomes)
         self.matches, self.protocol, self.geometry = dataset.remnant(starts), rules.name, rules.geometry
         self.conf, self.groups, self.extras, self._reading_notes = conf, None, {}, notes
-        self._sweeps, self._drawn = {}, {}
+        self._sweeps, self._drawn, self._display = {}, {}, Display(conf)
         self.stats = {name: self._value(figure) for name, figure in rules.listed_figures().items()}
 
     def _within(self, crowding: Crowding) -> tuple[Any, Accumulated]:

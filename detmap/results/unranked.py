@@ -9,7 +9,7 @@ import numpy as np
 
 import detmap
 from detmap.base.errors import needs_scores
-from detmap.base.hints import ArrayLike, Id
+from detmap.base.hints import ArrayLike, ClassConfidences, Id
 from detmap.base.messages import Note
 from detmap.base.tables import strict_json
 from detmap.matching.matches import Matches
@@ -40,7 +40,7 @@ class UnrankedResult(Result):
     map = map50 = map75 = ap = property(_refusing("AP"))
     precision = recall = property(_refusing("A P-R curve"))
     curve = _refusing("A P-R curve")
-    best_f1 = break_even = at_precision = _refusing("Choosing a confidence")
+    best_f1 = best_f1_per_class = break_even = at_precision = at_recall = _refusing("Choosing a confidence")
     errors = _refusing("The error breakdown")
     suspect_labels = _refusing("Ranking suspect labels")
     calibration = _refusing("Calibration")
@@ -49,11 +49,11 @@ class UnrankedResult(Result):
         return {key: float(getattr(self.point, name)) for key, name in _POOLED.items()}
 
     def _extras(self, display: Display) -> dict[str, Any]:
-        if display.conf is not None or display.check:
+        if display.threshold_only() != Display() or display.check:
             raise needs_scores("The check against pycocotools" if display.check else "A confidence")
         return super()._extras(display)
 
-    def at(self, confidence: ArrayLike = -math.inf, iou: float | None = None) -> OperatingPoint:
+    def at(self, confidence: ArrayLike | ClassConfidences = -math.inf, iou: float | None = None) -> OperatingPoint:
         """TP, FP, FN, precision, recall and F1 of all detections, at any IoU threshold."""
         if not np.array_equal(np.asarray(confidence), -math.inf):
             raise needs_scores("A confidence")
@@ -88,7 +88,12 @@ class UnrankedResult(Result):
             "iou": self.iou_thresholds,
             "images": len(self.matches.scene.scored_images),
             "stats": self.stats,
-            "point": {"iou": self.point.iou, "measure": self.measure, **self.point.averages()},
+            "point": {
+                "iou": self.point.iou,
+                "measure": self.measure,
+                **self.point.averages(),
+                "classes_without_detections": self.point.classes_without_detections,
+            },
             "per_class": self._class_records(),
         }
         return strict_json(content) | self._further_content()

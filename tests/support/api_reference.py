@@ -33,7 +33,7 @@ def text(value):
 
 
 def members(kind):
-    for name, member in vars(kind).items():
+    for name, member in (pair for base in kind.__mro__[:-1] for pair in vars(base).items()):
         is_call = inspect.isfunction(member)
         is_shown = is_call or isinstance(member, property | functools.cached_property)
         if is_shown and member.__doc__ and not name.startswith("_"):
