@@ -66,7 +66,7 @@ def _trust(scores: np.ndarray) -> np.ndarray:
     return np.sort(scores).searchsorted(scores, "right") / len(scores)
 
 
-class Evidence:
+class Grounds:
     """How strongly each overlapping pair, or each detection, speaks for each kind of mistake, from 0 to 1."""
 
     def __init__(self, partnered: Matches) -> None:
@@ -114,7 +114,7 @@ class Evidence:
         return (self.counts & ~self.hit) * self.trust * (1 - _most(found, explained, len(self.trust)))
 
 
-def _doubts(evidence: Evidence) -> Doubts:
+def _doubts(evidence: Grounds) -> Doubts:
     """One for each label at most."""
     found, objects, overlaps = evidence.pairs
     merits = np.stack([evidence.wrong_class(), evidence.loose(), evidence.duplicate()])  # in the order of KINDS
@@ -146,7 +146,7 @@ def _discounted(doubts: Doubts, partnered: Matches) -> Doubts:
 def ranked_suspects(partnered: Matches, count: int | None) -> list[Suspect]:
     if count is not None and (not isinstance(count, int | np.integer) or count < 0):
         raise InputError(f"count must be a whole number from 0 up, not {shown(count)}.")
-    scene, doubts = partnered.scene, _discounted(_doubts(Evidence(partnered)), partnered)
+    scene, doubts = partnered.scene, _discounted(_doubts(Grounds(partnered)), partnered)
     images, class_ids = scene.truth.images, scene.classes.ids
 
     def suspect(kind: int, score: float, target: int, row: int, overlap: float) -> Suspect:
