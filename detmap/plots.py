@@ -313,17 +313,23 @@ def image(
     if pixels is not None:
         ax.imshow(pixels, extent=(0, size[0], size[1], 0), cmap="gray")
     names, keys = _labels([scene.classes.name(at) for at in range(len(scene.classes))]), []
-    for outcome, table, chosen, style in (
-        ("found", scene.found, point.rows.hits, {"color": GREEN, "linestyle": "-"}),
-        ("false", scene.found, point.rows.strays, {"color": ORANGE, "linestyle": "--"}),
-        ("missed", scene.objects, point.missed, {"color": BLUE, "linestyle": ":"}),
+    for outcome, table, chosen, colour, dashes in (
+        ("found", scene.found, point.rows.hits, GREEN, "-"),
+        ("false", scene.found, point.rows.strays, ORANGE, "--"),
+        ("missed", scene.objects, point.missed, BLUE, ":"),
     ):
         rows = chosen[table.image[chosen] == position]
-        keys += ax.plot([], [], label=f"{outcome} ({len(rows):,})", **style)
+        keys += ax.plot([], [], label=f"{outcome} ({len(rows):,})", color=colour, linestyle=dashes)
         for row in rows.tolist():
             scale, is_missed = size if truth.normalised else np.ones(2), outcome == "missed"
             for line in geometry.outline(table, row, truth):
-                ax.plot(*(line * scale).T, linewidth=1.6, marker="." if len(line) < 3 else "", **style)
+                ax.plot(
+                    *(line * scale).T,
+                    linewidth=1.6,
+                    marker="." if len(line) < 3 else "",
+                    color=colour,
+                    linestyle=dashes,
+                )
             score = f" {scene.found.scores[row]:.2f}" if not is_missed and result.matches.protocol.ranked else ""
             x, y, _, height = table.boxes[row] * np.tile(scale, 2)
             # A miss is named at its foot, clear of the false detection that often lies on it.
@@ -334,7 +340,7 @@ def image(
                 va="bottom" if is_missed else "top",
                 clip_on=True,
             )
-            tag.set(color="white", fontsize="x-small", bbox={"facecolor": style["color"], "pad": 1, "linewidth": 0})
+            tag.set(color="white", fontsize="x-small", bbox={"facecolor": colour, "pad": 1, "linewidth": 0})
             _as_typed([tag])
     ax.legend(handles=keys, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=3, frameon=False, fontsize="small")
     width, height = np.where(np.isnan(size), [ax.get_xlim()[1], max(ax.get_ylim())], size)

@@ -94,6 +94,8 @@ def write_report(
             Small copies of the worst go into the file.
     """
     check_destination(path)
+    if isinstance(subject, Result) and isinstance(subject.point.confidence, dict):
+        raise InputError("A report has one confidence for all classes. Give one number, or none.")
     jinja = require("jinja2", "report")
     environment = jinja.Environment(
         loader=jinja.PackageLoader("detmap.report"), autoescape=True, trim_blocks=True, undefined=jinja.StrictUndefined

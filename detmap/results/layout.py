@@ -95,7 +95,7 @@ def point_title(content: Content) -> str:
 
 
 def _rounded_down(confidence: float) -> str:
-    """So that --conf with this figure keeps the detection that set it."""
+    """So that this figure, given as `conf`, keeps the detection that set it."""
     shown = round(confidence, 6)
     return f"{shown - 1e-6 if shown > confidence else shown:.10g}"
 
