@@ -43,7 +43,7 @@ class Doubts(NamedTuple):
     overlaps: np.ndarray
 
 
-def _ramp(values: np.ndarray, zero: float, one: float) -> np.ndarray:
+def _ramp(values: np.ndarray, zero: float, one: float | np.ndarray) -> np.ndarray:
     return np.clip((values - zero) / (one - zero), 0, 1)
 
 
