@@ -157,7 +157,7 @@ def evaluate(
     if report is not None:
         from detmap.report import check_destination, write_report
 
-        check_destination(report)
+        check_destination(report, image_folder)
     display = Display(conf, confusion, errors, ci, check, at_precision, at_recall).checked()
     options = Options.of(
         protocol=protocol,

@@ -38,6 +38,7 @@ class Breakdown:
     class_gains: dict[str, np.ndarray]  # in AP; NaN for a class that has, or is left with, no objects
     class_counts: dict[str, np.ndarray]  # by predicted class; for "missed", by true class
     kind: np.ndarray = field(repr=False)  # for each detection: a place in FALSE_KINDS, or NO_ERROR
+    unseen: np.ndarray = field(repr=False)  # for each object: whether it counts under "missed"
 
     def to_dict(self) -> dict[str, Any]:
         per_class = [
@@ -133,4 +134,5 @@ def break_down(partnered: Matches, background: float) -> Breakdown:
         class_gains={kind: np.maximum(ap - base, 0)[scored] for kind, ap in fixed.items()},
         class_counts={kind: np.bincount(labels, minlength=len(base))[scored] for kind, labels in culprits.items()},
         kind=blame.kind,
+        unseen=missed,
     )

@@ -1,0 +1,97 @@
+"""The images that the page of a result shows, and the rows that are drawn on each."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from detmap.base.hints import FilePath
+from detmap.base.tables import strict_json
+from detmap.metrics.breakdown import Breakdown
+from detmap.metrics.confusion import across_classes
+from detmap.report.gallery import MOST_OUTLINES, Outline, chosen_in_turn, exhibits
+from detmap.report.score_columns import HIT, Verdicts
+from detmap.results.result import Result
+
+if TYPE_CHECKING:
+    from detmap.metrics.suspects import Suspect
+
+_PAIRS, _WEAKEST = 10, 5
+
+
+def _fullest(images: np.ndarray) -> list[int]:
+    """The distinct images, those named most often first."""
+    distinct, counts = np.unique(images, return_counts=True)
+    return distinct[np.argsort(-counts, kind="stable")].tolist()
+
+
+def _queues(result: Result, verdicts: Verdicts, errors: Breakdown | None) -> Iterator[list[int]]:
+    """Images for each thing that the page leads to, at the threshold that it opens with."""
+    point, scene = result.point, result.matches.scene
+    found, objects, strays, missed = scene.found, scene.objects, point.rows.strays, point.missed
+    faulty = np.r_[found.image[strays], objects.image[missed]]
+    labels = verdicts.place[np.r_[found.label[strays], objects.label[missed]]]
+    yield _fullest(faulty)
+    rows, partners = across_classes(point.sweep.partnered, strays, missed)
+    cells = objects.label[partners].astype(np.int64) * len(scene.classes) + found.label[rows]
+    yield from (_fullest(found.image[rows[cells == cell]]) for cell in _fullest(cells)[:_PAIRS])
+    if errors is not None:
+        yield from (_fullest(found.image[strays[verdicts.slot[strays] == kind]]) for kind in range(HIT))
+        yield _fullest(objects.image[errors.unseen])
+    merit = result.ap.mean(axis=0) if result.matches.protocol.ranked else point.f1
+    by_class = [_fullest(faulty[labels == label]) for label in np.argsort(merit, kind="stable")]
+    yield from by_class[:_WEAKEST]
+    yield from ([*queue[:1]] for queue in by_class[_WEAKEST:])
+
+
+def examples(
+    result: Result, verdicts: Verdicts, errors: Breakdown | None, suspects: "list[Suspect]", folder: FilePath | None
+) -> list[dict[str, Any]]:
+    scene = result.matches.scene
+    found, objects, images = scene.found, scene.objects, scene.truth.images
+    doubted = [images.position(suspect.image_id) for suspect in suspects]
+    # The likeliest suspects come first, and images without a mistake fill what room is left.
+    chosen = chosen_in_turn([*([image] for image in doubted[:12]), doubted, *_queues(result, verdicts, errors)])
+    chosen = chosen_in_turn([[*dict.fromkeys([*chosen, *scene.scored_images[:1000].tolist()])]])
+    kept = np.r_[verdicts.hits, verdicts.strays]
+    kept = kept[np.isin(found.image[kept], chosen)]
+    kept = kept[np.argsort(-found.scores[kept], kind="stable")]
+    wanted = verdicts.objects[np.argsort(verdicts.found_at[verdicts.objects], kind="stable")]
+    wanted = wanted[np.isin(objects.image[wanted], chosen)]
+
+    def marker(image: int, outline: Outline) -> dict[str, Any]:
+        rows, targets = kept[found.image[kept] == image], wanted[objects.image[wanted] == image]
+        return {
+            "detections": [
+                [
+                    row,
+                    int(verdicts.place[found.label[row]]),
+                    float(found.scores[row]),
+                    int(verdicts.slot[row]),
+                    outline(found, row),
+                ]
+                for row in rows[:MOST_OUTLINES].tolist()
+            ],
+            "objects": [
+                [
+                    row,
+                    int(verdicts.place[objects.label[row]]),
+                    strict_json(float(verdicts.found_at[row])),
+                    errors is not None and bool(errors.unseen[row]),
+                    outline(objects, row),
+                ]
+                for row in targets[:MOST_OUTLINES].tolist()
+            ],
+            "undrawn": len(rows[MOST_OUTLINES:]) + len(targets[MOST_OUTLINES:]),
+            "suspects": [
+                {
+                    "rank": rank,
+                    "label": [] if each.object_row is None else outline(objects, each.object_row),
+                    "detection": [] if each.detection_row is None else outline(found, each.detection_row),
+                }
+                for rank, each in enumerate(suspects)
+                if doubted[rank] == image
+            ],
+        }
+
+    return exhibits(scene.truth, result.geometry, chosen, marker, folder)

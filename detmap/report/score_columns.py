@@ -1,0 +1,114 @@
+"""The columns from which a page counts, at any threshold, what `Result.at` counts."""
+
+import base64
+import math
+from dataclasses import replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from detmap.matching.arguments import matching_rules
+from detmap.matching.pairs import overlapping_pairs
+from detmap.metrics.breakdown import NO_ERROR, Breakdown
+from detmap.metrics.confusion import across_classes
+from detmap.results.result import Result
+
+MOST_SCORES = 520_000  # distinct ones within a class and outcome; each takes about 12 bytes of the page
+HIT = NO_ERROR
+
+
+class Verdicts(NamedTuple):
+    """What becomes of the scene's rows when every detection is kept."""
+
+    hits: np.ndarray
+    strays: np.ndarray
+    slot: np.ndarray  # for each detection: HIT, or its kind of error
+    objects: np.ndarray  # those that have to be found
+    found_at: np.ndarray  # for each object: the score that finds it, or minus infinity
+    place: np.ndarray  # for each class: its place among the scored
+
+    @classmethod
+    def of(cls, result: Result, errors: Breakdown | None) -> Self:
+        point, scene = result.at(-math.inf), result.matches.scene
+        (hits, strays), partnered = point.rows, point.sweep.partnered
+        slot = np.full(len(scene.found.scores), HIT)
+        slot[strays] = 0 if errors is None else errors.kind[strays]
+        found_at = np.full(len(scene.objects.label), -math.inf)
+        np.maximum.at(found_at, partnered.blocks[0].fates.partner[hits, 0], scene.found.scores[hits])
+        place = np.zeros(len(scene.classes), np.int64)
+        place[scene.scored_classes] = np.arange(len(scene.scored_classes))
+        return cls(hits, strays, slot, np.flatnonzero(partnered.object_counts), found_at, place)
+
+
+def packed(values: np.ndarray) -> dict[str, str]:
+    """As the narrowest of JavaScript's typed arrays that loses nothing."""
+    for kind in ("Uint8", "Uint16", "Uint32", "Float32", "Float64"):
+        with np.errstate(invalid="ignore", over="ignore"):
+            narrow = values.astype(np.dtype(kind.lower()).newbyteorder("<"))
+        if np.array_equal(narrow, values):
+            break
+    return {"kind": kind, "bytes": base64.b64encode(narrow.tobytes()).decode()}
+
+
+def _tallied(run: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    firsts = np.flatnonzero(np.r_[True, (run[1:] != run[:-1]) | (scores[1:] != scores[:-1])][: len(run)])
+    return run[firsts], scores[firsts], np.diff(firsts, append=len(run))
+
+
+def score_runs(result: Result, verdicts: Verdicts) -> dict[str, Any]:
+    """For each class and slot, the distinct scores, best first, and how many detections have each.
+
+    Where they are too many, scores are rounded down to `stops`, and the counts are exact at those thresholds.
+    """
+    found, rows = result.matches.scene.found, np.r_[verdicts.hits, verdicts.strays]
+    run, scores = verdicts.place[found.label[rows]] * (HIT + 1) + verdicts.slot[rows], found.scores[rows]
+    order = np.argsort(run, kind="stable")  # each class is best first already
+    run, scores, stops, room = run[order], scores[order], np.empty(0), 4096
+    while (
+        len((tally := _tallied(run, stops[stops.searchsorted(scores, "right") - 1] if len(stops) else scores))[0])
+        > MOST_SCORES
+        and room
+    ):
+        quantiles = np.quantile(scores, np.linspace(0, 1, room + 1), method="lower")
+        stops = np.unique(np.r_[quantiles, np.arange(101) / 100, result.point.confidence])
+        room //= 4
+    starts = tally[0].searchsorted(np.arange(len(result.class_ids) * (HIT + 1) + 1))
+    return {"starts": packed(starts), "scores": packed(tally[1]), "counts": packed(tally[2]), "stops": packed(stops)}
+
+
+def crossing_pairs(result: Result, verdicts: Verdicts) -> tuple[np.ndarray, np.ndarray]:
+    """Each false detection with the objects that it may be confused with, in the order that the matcher tries them."""
+    partnered = result.point.sweep.partnered
+    if not partnered.protocol.ranked:
+        return across_classes(partnered, verdicts.strays, result.point.missed)
+    scene = partnered.scene._replace(found_rows=None, object_rows=None)
+    scene = scene.with_rows(verdicts.strays, verdicts.objects).pooled()
+    assert scene.found_rows is not None and scene.object_rows is not None
+    found_rows, object_rows = scene.found_rows, scene.object_rows
+    rules = replace(partnered.protocol, matcher="greedy", crowds="plain", caps=(), federated=False)
+    if rules.pixels == "whole pixels":  # both ends of a side count
+        grown = np.array([0, 0, 1, 1])
+        scene = scene._replace(
+            found=scene.found._replace(boxes=scene.found.boxes + grown),
+            objects=scene.objects._replace(boxes=scene.objects.boxes + grown),
+        )
+    least = matching_rules(rules, range(1), range(1)).thresholds[0]
+    found, objects, overlaps = overlapping_pairs(scene, rules, least, partnered.threads)
+    scores = scene.found.scores[found]
+    order = np.lexsort((-objects if rules.iou_ties == "later" else objects, -overlaps, found, -scores))
+    # An object that is found before the detection is kept can never be its partner.
+    order = order[((overlaps >= least) & (scores > verdicts.found_at[object_rows[objects]]))[order]]
+    return found_rows[found[order]], object_rows[objects[order]]
+
+
+def pair_columns(result: Result, verdicts: Verdicts) -> dict[str, Any]:
+    scene, (found, objects) = result.matches.scene, crossing_pairs(result, verdicts)
+    columns = {
+        "detection": found,
+        "predicted": verdicts.place[scene.found.label[found]],
+        "score": scene.found.scores[found],
+        "object": objects,
+        "actual": verdicts.place[scene.objects.label[objects]],
+        "foundAt": verdicts.found_at[objects],
+    }
+    return {name: packed(column) for name, column in columns.items()}
