@@ -7,7 +7,8 @@ import pytest
 
 import detmap
 from detmap import InputError
-from detmap.report.gallery import exhibits
+from detmap.report import write_report
+from support import pages
 from support.mask_scenes import SIDE, filled, run_lengths, shuffled_rectangles, without_boxes
 from support.scenes import dataset, results
 from support.writers import put
@@ -44,16 +45,15 @@ def test_analyses_equal_those_of_boxes_that_overlap_alike(geometry, seed):
     np.testing.assert_equal(analyses(geometry, without_boxes), analyses("box", list))
 
 
-def test_a_hole_is_a_hit_as_a_mask_and_badly_placed_as_a_boundary():
+def test_a_hole_is_a_hit_as_a_mask_and_badly_placed_as_a_boundary(tmp_path):
     square = filled((10, 10, 60, 60))
     truth, found = one_pair(square, square & ~filled((22, 22, 36, 36)) & ~filled((10, 10, 60, 2)))
     mask, boundary = (detmap.evaluate(truth, found, geometry=name, conf=0.5) for name in ("mask", "boundary"))
     assert mask.to_pandas("detections")["iou"].tolist() == [pytest.approx((3600 - 1296 - 120) / 3600)]
     assert boundary.to_pandas("detections")["error"].tolist() == ["location"]
-    assert [(mark.outcome, len(mark.lines)) for mark in exhibits(boundary, None)[0].marks] == [
-        ("false", 2),
-        ("missed", 1),
-    ]
+    write_report(boundary, tmp_path / "r.html")
+    exhibit = pages.embedded(tmp_path / "r.html")["exhibits"][0]
+    assert [len(row[-1]) for row in (*exhibit["detections"], *exhibit["objects"])] == [2, 1]
     with pytest.raises(InputError, match="geometries mask and boundary"):
         detmap.compare(mask, boundary)
 

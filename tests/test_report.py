@@ -1,16 +1,16 @@
-import base64
 import html
 import re
+import subprocess
+import sys
 import warnings
-from xml.etree import ElementTree
 
 import matplotlib.pyplot as pyplot
 import pytest
 
 import detmap
 from detmap import InputError, plots
-from detmap.report import write_report
-from support import scenes, writers
+from detmap.report import gallery, write_report
+from support import pages, scenes, writers
 
 NAMES = ["<script>alert(1)</script>", r"$\bad{$ [bold]", "_猫 Ω", "a\x1b[0m&b"]
 PLOTS = [
@@ -58,16 +58,10 @@ def test_plots_show_the_results_numbers(result):
 def test_names_stay_text_in_the_terminal_a_notebook_and_the_page(result, tmp_path):
     write_report(result, tmp_path / "r.html", title="<b>")
     page, typed = (tmp_path / "r.html").read_text(encoding="utf-8"), [*NAMES[:3], r"a\x1b[0m&b"]
-    assert all(name in str(result) for name in typed)
-    for markup in (page, result._repr_html_()):
-        assert (
-            "<script>alert" not in markup
-            and "<b>" not in markup
-            and all(name in html.unescape(markup) for name in typed)
-        )
-    drawings = [ElementTree.fromstring(base64.b64decode(data)) for data in re.findall(r'svg\+xml;base64,([^"]+)', page)]
-    assert len(drawings) == len(PLOTS) and set(typed) <= {text for drawing in drawings for text in drawing.itertext()}
-    assert not re.search(r"https?:|//", re.sub(r'base64,[^"]+|// undefined', "", page))
+    assert all(name in str(result) and name in html.unescape(result._repr_html_()) for name in typed)
+    assert all("<script>alert" not in markup and "<b>" not in markup for markup in (page, result._repr_html_()))
+    assert [row["name"] for row in pages.embedded(tmp_path / "r.html")["classes"]] == typed
+    assert "default-src 'none'" in page and not re.search(r"https?:", page)
 
 
 @pytest.mark.parametrize(
@@ -107,3 +101,39 @@ def test_a_report_never_replaces_an_input(tmp_path):
     truth = writers.coco_truth(tmp_path, scenes.dataset([]))
     with pytest.raises(InputError, match=r"\.html"):
         detmap.evaluate(truth, [], report=truth)
+
+
+@pytest.mark.parametrize("link", ["data/images/im.1.jpg", "data/images"], ids=["file", "folder"])
+def test_a_link_cannot_lead_out_of_the_dataset(link, tmp_path):
+    truth = writers.coco_truth(tmp_path / "data", scenes.dataset([(1, 1, (0, 0, 9, 9))]))
+    writers.put_image(tmp_path / "private/im.1.jpg")
+    (tmp_path / link).parent.mkdir(exist_ok=True)
+    (tmp_path / link).symlink_to(tmp_path / link.replace("data/images", "private"))
+    for folder, is_embedded in ((None, False), (tmp_path / "data", False), (tmp_path / "private", True)):
+        detmap.evaluate(truth, [], report=tmp_path / "r.html", image_folder=folder)
+        assert bool(pages.embedded(tmp_path / "r.html")["exhibits"][0]["picture"]) == is_embedded
+
+
+@pytest.mark.parametrize("name", ["yolo/data.yaml", "yolo", "yolo/labels/val"])
+def test_the_pictures_of_a_yolo_dataset_are_found(name, tmp_path):
+    detmap.evaluate(f"fixtures/{name}", "fixtures/yolo/run", report=tmp_path / "r.html")
+    assert all(exhibit["picture"] for exhibit in pages.embedded(tmp_path / "r.html")["exhibits"])
+
+
+def test_a_mistyped_image_folder_is_refused_before_the_work(tmp_path):
+    with pytest.raises(InputError, match=r"no folder .*imgaes"):
+        detmap.evaluate("absent.json", [], report=tmp_path / "r.html", image_folder=tmp_path / "imgaes")
+
+
+def test_what_is_left_out_is_counted(tmp_path):
+    objects = [(1, 1, (at, 0, 1, 1)) for at in range(gallery.MOST_OUTLINES + 7)]
+    truth = scenes.dataset(objects, images=range(1, 301), size=(2000, 9))
+    detmap.evaluate(truth, [], report=tmp_path / "r.html")
+    data = pages.embedded(tmp_path / "r.html")
+    assert (len(data["exhibits"]), data["images"], data["exhibits"][0]["undrawn"]) == (gallery.MOST_IMAGES, 300, 7)
+
+
+def test_a_report_needs_no_matplotlib(tmp_path):
+    script = "import sys, detmap; sys.modules['matplotlib'] = None; detmap.evaluate(*sys.argv[1:3], report=sys.argv[3])"
+    sides = ["fixtures/coco/truth.json", "fixtures/coco/predictions.json"]
+    subprocess.run([sys.executable, "-c", script, *sides, tmp_path / "r.html"], check=True)

@@ -8,7 +8,7 @@ import numpy as np
 from detmap.base.errors import printable
 from detmap.base.hints import FilePath
 from detmap.base.tables import strict_json
-from detmap.report.gallery import MOST_OUTLINES, Outline, chosen_in_turn, exhibits
+from detmap.report.gallery import MOST_OUTLINES, Outline, chosen_in_turn, commonest_first, exhibits
 from detmap.results import comparison_layout
 from detmap.results.comparison import Comparison
 
@@ -22,12 +22,6 @@ def _stops(comparison: Comparison) -> np.ndarray:
     least, most = np.floor(np.nanmin(scores, initial=0)), np.ceil(np.nanmax(scores, initial=1))
     stops = np.union1d(np.linspace(least, most, 101).round(10), [comparison.confidence])
     return stops[np.isfinite(stops)]
-
-
-def _by_count(images: np.ndarray) -> list[int]:
-    """The distinct images, the most frequent first."""
-    distinct, counts = np.unique(images, return_counts=True)
-    return distinct[np.argsort(-counts, kind="stable")].tolist()
 
 
 class _Explorer:
@@ -60,9 +54,9 @@ class _Explorer:
         """The most changed overall, for each class that moved and at other confidences; then for any class."""
         lost, gained = self.turnover.at(self.comparison.confidence)
         changes = self.comparison.classes
-        by_class = [_by_count(self.images[(lost | gained) & (self.labels == at)]) for at in range(len(changes))]
-        overall = [_by_count(self.images[side]) for side in (lost, gained)]
-        elsewhere = [_by_count(self.images[np.logical_or(*self.turnover.at(stop))]) for stop in self.stops[::10]]
+        by_class = [commonest_first(self.images[(lost | gained) & (self.labels == at)]) for at in range(len(changes))]
+        overall = [commonest_first(self.images[side]) for side in (lost, gained)]
+        elsewhere = [commonest_first(self.images[np.logical_or(*self.turnover.at(stop))]) for stop in self.stops[::10]]
         moved = [queue for queue, change in zip(by_class, changes, strict=True) if change.moved]
         return chosen_in_turn([chosen_in_turn(queues) for queues in (overall, moved, by_class, elsewhere)])
 

@@ -9,7 +9,7 @@ from detmap.base.hints import FilePath
 from detmap.base.tables import strict_json
 from detmap.metrics.breakdown import Breakdown
 from detmap.metrics.confusion import across_classes
-from detmap.report.gallery import MOST_OUTLINES, Outline, chosen_in_turn, exhibits
+from detmap.report.gallery import MOST_OUTLINES, Outline, chosen_in_turn, commonest_first, exhibits
 from detmap.report.score_columns import HIT, Verdicts
 from detmap.results.result import Result
 
@@ -19,27 +19,21 @@ if TYPE_CHECKING:
 _PAIRS, _WEAKEST = 10, 5
 
 
-def _fullest(images: np.ndarray) -> list[int]:
-    """The distinct images, those named most often first."""
-    distinct, counts = np.unique(images, return_counts=True)
-    return distinct[np.argsort(-counts, kind="stable")].tolist()
-
-
 def _queues(result: Result, verdicts: Verdicts, errors: Breakdown | None) -> Iterator[list[int]]:
     """Images for each thing that the page leads to, at the threshold that it opens with."""
     point, scene = result.point, result.matches.scene
     found, objects, strays, missed = scene.found, scene.objects, point.rows.strays, point.missed
     faulty = np.r_[found.image[strays], objects.image[missed]]
     labels = verdicts.place[np.r_[found.label[strays], objects.label[missed]]]
-    yield _fullest(faulty)
+    yield commonest_first(faulty)
     rows, partners = across_classes(point.sweep.partnered, strays, missed)
     cells = objects.label[partners].astype(np.int64) * len(scene.classes) + found.label[rows]
-    yield from (_fullest(found.image[rows[cells == cell]]) for cell in _fullest(cells)[:_PAIRS])
+    yield from (commonest_first(found.image[rows[cells == cell]]) for cell in commonest_first(cells)[:_PAIRS])
     if errors is not None:
-        yield from (_fullest(found.image[strays[verdicts.slot[strays] == kind]]) for kind in range(HIT))
-        yield _fullest(objects.image[errors.unseen])
+        yield from (commonest_first(found.image[strays[verdicts.slot[strays] == kind]]) for kind in range(HIT))
+        yield commonest_first(objects.image[errors.unseen])
     merit = result.ap.mean(axis=0) if result.matches.protocol.ranked else point.f1
-    by_class = [_fullest(faulty[labels == label]) for label in np.argsort(merit, kind="stable")]
+    by_class = [commonest_first(faulty[labels == label]) for label in np.argsort(merit, kind="stable")]
     yield from by_class[:_WEAKEST]
     yield from ([*queue[:1]] for queue in by_class[_WEAKEST:])
 

@@ -26,6 +26,11 @@ Outline = Callable[[Found | Objects, int], list[list[float]]]  # a row's lines, 
 Marker = Callable[[int, Outline], dict[str, Any]]  # what a page adds to the exhibit of the image at a position
 
 
+def commonest_first(values: np.ndarray) -> list[int]:
+    distinct, counts = np.unique(values, return_counts=True)
+    return distinct[np.argsort(-counts, kind="stable")].tolist()
+
+
 def chosen_in_turn(queues: Iterable[Sequence[int]], most: int = MOST_IMAGES) -> list[int]:
     """The first image of every queue, then the second of each, and so on, without repeats."""
     turns = chain.from_iterable(zip_longest(*(queue[:most] for queue in queues)))
@@ -70,7 +75,8 @@ def exhibits(
     truth: GroundTruth, geometry: str, images: Iterable[int], marker: Marker, folder: FilePath | None
 ) -> list[dict[str, Any]]:
     """The images at these positions, in order, until the page's share of bytes is used."""
-    finder, room, shown = ImageFinder(truth, folder), MOST_BYTES, []
+    finder, room = ImageFinder(truth, folder), MOST_BYTES
+    shown: list[dict[str, Any]] = []
     for image in images:
         exhibit = _exhibit(finder, geometry, image, marker)
         room -= len(json.dumps(exhibit, separators=(",", ":")))

@@ -63,15 +63,14 @@ def score_runs(result: Result, verdicts: Verdicts) -> dict[str, Any]:
     found, rows = result.matches.scene.found, np.r_[verdicts.hits, verdicts.strays]
     run, scores = verdicts.place[found.label[rows]] * (HIT + 1) + verdicts.slot[rows], found.scores[rows]
     order = np.argsort(run, kind="stable")  # each class is best first already
-    run, scores, stops, room = run[order], scores[order], np.empty(0), 4096
-    while (
-        len((tally := _tallied(run, stops[stops.searchsorted(scores, "right") - 1] if len(stops) else scores))[0])
-        > MOST_SCORES
-        and room
-    ):
-        quantiles = np.quantile(scores, np.linspace(0, 1, room + 1), method="lower")
+    run, scores, stops = run[order], scores[order], np.empty(0)
+    tally = _tallied(run, scores)
+    for steps in (4096, 1024, 256, 64, 16):
+        if len(tally[0]) <= MOST_SCORES:
+            break
+        quantiles = np.quantile(scores, np.linspace(0, 1, steps + 1), method="lower")
         stops = np.unique(np.r_[quantiles, np.arange(101) / 100, result.point.confidence])
-        room //= 4
+        tally = _tallied(run, stops[stops.searchsorted(scores, "right") - 1])
     starts = tally[0].searchsorted(np.arange(len(result.class_ids) * (HIT + 1) + 1))
     return {"starts": packed(starts), "scores": packed(tally[1]), "counts": packed(tally[2]), "stops": packed(stops)}
 
