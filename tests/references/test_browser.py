@@ -146,7 +146,8 @@ def test_sorting_finding_and_the_dark_theme(show):
 
 def test_many_classes_are_all_found_and_printed(show):
     labels = range(1, 1204)
-    truth = scenes.dataset([(1, label, (label, 0, 1, 1)) for label in labels], classes=labels, size=(1300, 9))
+    objects = [(1 + (label < 600), label, (label, 0, 1, 1)) for label in labels]
+    truth = scenes.dataset(objects, images=(1, 2), classes=labels, size=(1300, 9))
     result = detmap.evaluate(truth, scenes.results([(1, 1203, (1202, 0, 1, 1), 0.9)]), conf=0.5)
     page = show(result, 700)
     agrees(page, result, 0.5)

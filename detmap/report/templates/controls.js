@@ -30,12 +30,13 @@ function setThreshold(wanted, source) {
   for (const show of [showFindings, showClasses, showConfusion, showKinds, showSubject]) show(point);
 }
 
-// The lowest threshold that is precise enough, or the highest that finds enough.
+// Of the thresholds that reach the target, the highest at which the other figure is best.
 function reachTarget(event) {
   event.preventDefault();
   const [kind, least] = [byId("target-kind"), byId("target-value").valueAsNumber];
   const reaching = curveOf(state.subject.label).filter((each) => each[kind.value] >= least);
-  if (reaching.length) setThreshold(reaching.at(kind.value === "precision" ? -1 : 0).threshold);
+  const other = kind.value === "precision" ? "recall" : "precision";
+  if (reaching.length) setThreshold(reaching.reduce((best, each) => (each[other] > best[other] ? each : best)).threshold);
   else byId("status").textContent = `No threshold gives ${kind.selectedOptions[0].text} of ${least} in ${className(state.subject.label)}, so it is unchanged.`;
 }
 
