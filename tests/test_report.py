@@ -137,3 +137,11 @@ def test_a_report_needs_no_matplotlib(tmp_path):
     script = "import sys, detmap; sys.modules['matplotlib'] = None; detmap.evaluate(*sys.argv[1:3], report=sys.argv[3])"
     sides = ["fixtures/coco/truth.json", "fixtures/coco/predictions.json"]
     subprocess.run([sys.executable, "-c", script, *sides, tmp_path / "r.html"], check=True)
+
+
+def test_a_data_yaml_may_keep_its_pictures_elsewhere(tmp_path):
+    writers.put_image(tmp_path / "sets/cats/images/val/a.jpg")
+    writers.put(tmp_path / "sets/cats/labels/val/a.txt", "0 0.5 0.5 0.2 0.2\n")
+    truth = writers.put(tmp_path / "code/cfg/data.yaml", f"path: {tmp_path}/sets/cats\nval: images/val\nnames: [cat]\n")
+    detmap.evaluate(truth, [], report=tmp_path / "r.html")
+    assert pages.embedded(tmp_path / "r.html")["exhibits"][0]["picture"]

@@ -10,7 +10,7 @@ from detmap.base.tables import strict_json
 from detmap.metrics.breakdown import Breakdown
 from detmap.metrics.confusion import across_classes
 from detmap.report.gallery import MOST_OUTLINES, Outline, chosen_in_turn, commonest_first, exhibits
-from detmap.report.score_columns import HIT, Verdicts
+from detmap.report.score_columns import HIT, RowFates
 from detmap.results.result import Result
 
 if TYPE_CHECKING:
@@ -19,18 +19,18 @@ if TYPE_CHECKING:
 _PAIRS, _WEAKEST = 10, 5
 
 
-def _queues(result: Result, verdicts: Verdicts, errors: Breakdown | None) -> Iterator[list[int]]:
+def _queues(result: Result, row_fates: RowFates, errors: Breakdown | None) -> Iterator[list[int]]:
     """Images for each thing that the page leads to, at the threshold that it opens with."""
     point, scene = result.point, result.matches.scene
     found, objects, strays, missed = scene.found, scene.objects, point.rows.strays, point.missed
     faulty = np.r_[found.image[strays], objects.image[missed]]
-    labels = verdicts.place[np.r_[found.label[strays], objects.label[missed]]]
+    labels = row_fates.place[np.r_[found.label[strays], objects.label[missed]]]
     yield commonest_first(faulty)
     rows, partners = across_classes(point.sweep.partnered, strays, missed)
     cells = objects.label[partners].astype(np.int64) * len(scene.classes) + found.label[rows]
     yield from (commonest_first(found.image[rows[cells == cell]]) for cell in commonest_first(cells)[:_PAIRS])
     if errors is not None:
-        yield from (commonest_first(found.image[strays[verdicts.slot[strays] == kind]]) for kind in range(HIT))
+        yield from (commonest_first(found.image[strays[row_fates.slot[strays] == kind]]) for kind in range(HIT))
         yield commonest_first(objects.image[errors.unseen])
     merit = result.ap.mean(axis=0) if result.matches.protocol.ranked else point.f1
     by_class = [commonest_first(faulty[labels == label]) for label in np.argsort(merit, kind="stable")]
@@ -39,18 +39,18 @@ def _queues(result: Result, verdicts: Verdicts, errors: Breakdown | None) -> Ite
 
 
 def examples(
-    result: Result, verdicts: Verdicts, errors: Breakdown | None, suspects: "list[Suspect]", folder: FilePath | None
+    result: Result, row_fates: RowFates, errors: Breakdown | None, suspects: "list[Suspect]", folder: FilePath | None
 ) -> list[dict[str, Any]]:
     scene = result.matches.scene
     found, objects, images = scene.found, scene.objects, scene.truth.images
     doubted = [images.position(suspect.image_id) for suspect in suspects]
     # The likeliest suspects come first, and images without a mistake fill what room is left.
-    chosen = chosen_in_turn([*([image] for image in doubted[:12]), doubted, *_queues(result, verdicts, errors)])
+    chosen = chosen_in_turn([*([image] for image in doubted[:12]), doubted, *_queues(result, row_fates, errors)])
     chosen = chosen_in_turn([[*dict.fromkeys([*chosen, *scene.scored_images[:1000].tolist()])]])
-    kept = np.r_[verdicts.hits, verdicts.strays]
+    kept = np.r_[row_fates.hits, row_fates.strays]
     kept = kept[np.isin(found.image[kept], chosen)]
     kept = kept[np.argsort(-found.scores[kept], kind="stable")]
-    wanted = verdicts.objects[np.argsort(verdicts.found_at[verdicts.objects], kind="stable")]
+    wanted = row_fates.objects[np.argsort(row_fates.found_at[row_fates.objects], kind="stable")]
     wanted = wanted[np.isin(objects.image[wanted], chosen)]
 
     def marker(image: int, outline: Outline) -> dict[str, Any]:
@@ -59,9 +59,9 @@ def examples(
             "detections": [
                 [
                     row,
-                    int(verdicts.place[found.label[row]]),
+                    int(row_fates.place[found.label[row]]),
                     float(found.scores[row]),
-                    int(verdicts.slot[row]),
+                    int(row_fates.slot[row]),
                     outline(found, row),
                 ]
                 for row in rows[:MOST_OUTLINES].tolist()
@@ -69,8 +69,8 @@ def examples(
             "objects": [
                 [
                     row,
-                    int(verdicts.place[objects.label[row]]),
-                    strict_json(float(verdicts.found_at[row])),
+                    int(row_fates.place[objects.label[row]]),
+                    strict_json(float(row_fates.found_at[row])),
                     errors is not None and bool(errors.unseen[row]),
                     outline(objects, row),
                 ]

@@ -29,6 +29,13 @@ def _dataset_folders(truth: GroundTruth) -> list[Path]:
     return [*folders, home.parent.parent / "images" / home.name, home.parent.parent / "JPEGImages"]
 
 
+def _labelled_folders(truth: GroundTruth) -> list[Path]:
+    """A data.yaml may keep its dataset elsewhere: in folders of images that have their labels beside them."""
+    parents = {os.path.dirname(path) for path in truth.image_paths if path}
+    above = {folder for parent in parents for folder in (Path(parent), *Path(parent).parents)}
+    return [folder for folder in above if folder.name == "images" and (folder.parent / "labels").is_dir()]
+
+
 class ImageFinder:
     """A file counts only if it still lies in one of the folders once links and `..` are followed."""
 
@@ -37,7 +44,7 @@ class ImageFinder:
         self.truth = truth
         self.folders = _dataset_folders(truth) if folder is None else [Path(folder)]
         # A folder that the user did not name may itself be a link that came with the dataset.
-        named, others = self.folders[:1], self.folders[1:]
+        named, others = self.folders[:1], self.folders[1:] + (_labelled_folders(truth) if folder is None else [])
         self._roots = [Path(os.path.realpath(each)) for each in named]
         self._roots += [
             Path(os.path.realpath(each.parent), each.name) for each in others if not each.parent.is_symlink()

@@ -8,7 +8,7 @@ from detmap.base.hints import FilePath
 from detmap.base.tables import strict_json
 from detmap.metrics.breakdown import FALSE_KINDS
 from detmap.report.examples import examples
-from detmap.report.score_columns import Verdicts, pair_columns, score_runs
+from detmap.report.score_columns import RowFates, pair_columns, score_runs
 from detmap.results import layout
 from detmap.results.result import Result
 
@@ -55,7 +55,7 @@ def result_values(result: Result, image_folder: FilePath | None) -> dict[str, An
     content, ranked, names = result.to_dict(), result.matches.protocol.ranked, _distinct_names(result)
     errors = result.errors() if ranked and result.point.iou else None
     suspects = result.suspect_labels(_MOST_SUSPECTS) if errors else []
-    verdicts = Verdicts.of(result, errors)
+    row_fates = RowFates.of(result, errors)
     columns = {title: title.lower() for title in layout.class_table(content).header if title.startswith("AP")}
     columns |= dict.fromkeys([*columns][:1], "ap")
     classes = [
@@ -95,8 +95,8 @@ def result_values(result: Result, image_folder: FilePath | None) -> dict[str, An
         "notes": result.notes,
         "data": strict_json(summary)
         | {
-            "runs": score_runs(result, verdicts),
-            "pairs": pair_columns(result, verdicts),
-            "exhibits": examples(result, verdicts, errors, suspects, image_folder),
+            "runs": score_runs(result, row_fates),
+            "pairs": pair_columns(result, row_fates),
+            "exhibits": examples(result, row_fates, errors, suspects, image_folder),
         },
     }

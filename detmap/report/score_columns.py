@@ -17,7 +17,7 @@ MOST_SCORES = 520_000  # distinct ones within a class and outcome; each takes ab
 HIT = NO_ERROR
 
 
-class Verdicts(NamedTuple):
+class RowFates(NamedTuple):
     """What becomes of the scene's rows when every detection is kept."""
 
     hits: np.ndarray
@@ -55,13 +55,13 @@ def _tallied(run: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarra
     return run[firsts], scores[firsts], np.diff(firsts, append=len(run))
 
 
-def score_runs(result: Result, verdicts: Verdicts) -> dict[str, Any]:
+def score_runs(result: Result, row_fates: RowFates) -> dict[str, Any]:
     """For each class and slot, the distinct scores, best first, and how many detections have each.
 
     Where they are too many, scores are rounded down to `stops`, and the counts are exact at those thresholds.
     """
-    found, rows = result.matches.scene.found, np.r_[verdicts.hits, verdicts.strays]
-    run, scores = verdicts.place[found.label[rows]] * (HIT + 1) + verdicts.slot[rows], found.scores[rows]
+    found, rows = result.matches.scene.found, np.r_[row_fates.hits, row_fates.strays]
+    run, scores = row_fates.place[found.label[rows]] * (HIT + 1) + row_fates.slot[rows], found.scores[rows]
     order = np.argsort(run, kind="stable")  # each class is best first already
     run, scores, stops = run[order], scores[order], np.empty(0)
     tally = _tallied(run, scores)
@@ -75,13 +75,13 @@ def score_runs(result: Result, verdicts: Verdicts) -> dict[str, Any]:
     return {"starts": packed(starts), "scores": packed(tally[1]), "counts": packed(tally[2]), "stops": packed(stops)}
 
 
-def crossing_pairs(result: Result, verdicts: Verdicts) -> tuple[np.ndarray, np.ndarray]:
+def crossing_pairs(result: Result, row_fates: RowFates) -> tuple[np.ndarray, np.ndarray]:
     """Each false detection with the objects that it may be confused with, in the order that the matcher tries them."""
     partnered = result.point.sweep.partnered
     if not partnered.protocol.ranked:
-        return across_classes(partnered, verdicts.strays, result.point.missed)
+        return across_classes(partnered, row_fates.strays, result.point.missed)
     scene = partnered.scene._replace(found_rows=None, object_rows=None)
-    scene = scene.with_rows(verdicts.strays, verdicts.objects).pooled()
+    scene = scene.with_rows(row_fates.strays, row_fates.objects).pooled()
     assert scene.found_rows is not None and scene.object_rows is not None
     found_rows, object_rows = scene.found_rows, scene.object_rows
     rules = replace(partnered.protocol, matcher="greedy", crowds="plain", caps=(), federated=False)
@@ -96,18 +96,18 @@ def crossing_pairs(result: Result, verdicts: Verdicts) -> tuple[np.ndarray, np.n
     scores = scene.found.scores[found]
     order = np.lexsort((-objects if rules.iou_ties == "later" else objects, -overlaps, found, -scores))
     # An object that is found before the detection is kept can never be its partner.
-    order = order[((overlaps >= least) & (scores > verdicts.found_at[object_rows[objects]]))[order]]
+    order = order[((overlaps >= least) & (scores > row_fates.found_at[object_rows[objects]]))[order]]
     return found_rows[found[order]], object_rows[objects[order]]
 
 
-def pair_columns(result: Result, verdicts: Verdicts) -> dict[str, Any]:
-    scene, (found, objects) = result.matches.scene, crossing_pairs(result, verdicts)
+def pair_columns(result: Result, row_fates: RowFates) -> dict[str, Any]:
+    scene, (found, objects) = result.matches.scene, crossing_pairs(result, row_fates)
     columns = {
         "detection": found,
-        "predicted": verdicts.place[scene.found.label[found]],
+        "predicted": row_fates.place[scene.found.label[found]],
         "score": scene.found.scores[found],
         "object": objects,
-        "actual": verdicts.place[scene.objects.label[objects]],
-        "foundAt": verdicts.found_at[objects],
+        "actual": row_fates.place[scene.objects.label[objects]],
+        "foundAt": row_fates.found_at[objects],
     }
     return {name: packed(column) for name, column in columns.items()}
