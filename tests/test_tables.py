@@ -114,6 +114,45 @@ def test_other_shapes(geometry, key, shape, shifted):
     assert detmap.evaluate(truth, found, geometry=geometry).map == pytest.approx(0.3)  # an IoU of 0.625
 
 
+def _as_table(form, records, folder):
+    if form == "lines":
+        return put(folder / "a.jsonl", "\n".join(map(json.dumps, records)))
+    frame = pd.json_normalize(records) if form == "flat" else pd.DataFrame(records)
+    return put(folder / "a.csv", frame.to_csv()) if form == "csv" else frame
+
+
+@pytest.mark.parametrize("form", ["lines", "frame", "flat", "csv"])
+def test_cvat_rotations_turn_a_tables_boxes(form, tmp_path):
+    level = {"image_id": 1, "category_id": 1, "bbox": [0, 20, 60, 20], "poly": [0, 20, 60, 20, 60, 40, 0, 40]}
+    turned = {"image_id": 2, "category_id": 1, "bbox": [20, 0, 20, 60], "attributes": {"rotation": 90}}
+    found = [level | {"image_id": image, "score": 0.5} for image in (1, 2)]
+    assert detmap.evaluate(_as_table(form, [level, turned], tmp_path), found, geometry="rotated").map == 1
+
+
+@pytest.mark.parametrize("form", ["lines", "frame", "csv"])
+def test_polygons_and_run_lengths_share_a_column(form, tmp_path):
+    row, whole = {"category_id": 1, "width": 40, "height": 40}, {"size": [40, 40], "counts": [0, 1600]}
+    shapes = {1: [[0, 0, 40, 0, 40, 40, 0, 40]], 2: whole}
+    truth = [row | {"image_id": image, "segmentation": shape} for image, shape in shapes.items()]
+    found = [row | {"image_id": image, "segmentation": whole, "score": 0.5} for image in shapes]
+    assert detmap.evaluate(_as_table(form, truth, tmp_path), found, geometry="mask").map == 1
+
+
+@pytest.mark.parametrize("form", ["lines", "frame", "csv"])
+def test_an_empty_cell_is_a_key_left_out(form, tmp_path):
+    pose = {"category_id": 1, "bbox": [0, 0, 50, 50], "keypoints": [9, 9, 2] * 17}
+    truth = [pose | {"image_id": 1}, pose | {"image_id": 2, "num_keypoints": 0}]
+    found = [pose | {"image_id": 1, "score": 0.5}]
+    assert detmap.evaluate(_as_table(form, truth, tmp_path), found, geometry="keypoints").map == pytest.approx(1)
+
+
+def test_a_frames_other_columns_may_hold_anything_but_a_repeated_name():
+    frame = pd.DataFrame([{"image_id": 1, "category_id": 1, "bbox": [0, 0, 9, 9], "score": 0.5, "crop": object()}])
+    assert detmap.evaluate(frame, frame).map == pytest.approx(1)
+    with pytest.raises(InputError, match="two columns of one name"):
+        detmap.evaluate(frame, pd.concat([frame, frame.score], axis=1))
+
+
 WRITERS = [writers.coco_truth, writers.cvat_truth, table_writers.tensorflow_truth, table_writers.hub_truth]
 
 

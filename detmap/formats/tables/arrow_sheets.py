@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -114,10 +114,14 @@ def _arrow_faults(name: str) -> Iterator[None]:
         raise InputError(f"{name} cannot be read as a table: {error}") from None
 
 
+def _check_distinct(name: str, columns: Sequence[Any]) -> None:
+    if len(set(columns)) < len(columns):
+        raise InputError(f"{name} has two columns of one name. Remove one.")
+
+
 def _sheet(name: str, schema: Any, read: Callable[[list[Path]], Any]) -> Sheet:
     paths = {".".join(path): path for path in _paths(schema)}
-    if len(set(schema.names)) < len(schema.names):
-        raise InputError(f"{name} has two columns of one name. Remove one.")
+    _check_distinct(name, schema.names)
 
     def cells(table: Any, path: Path) -> TableColumn:
         column = table[path[0]]
@@ -147,11 +151,41 @@ def parquet_sheet(path: str, threads: int | None) -> Sheet:
     return _sheet(path, schema, read)
 
 
+def _plain_cells(series: Any) -> PlainCells:
+    pairs = zip(series.tolist(), series.isna().tolist(), strict=True)
+    values: Any = (None if is_empty else list(value) if type(value) is tuple else value for value, is_empty in pairs)
+    return PlainCells([value.tolist() if hasattr(value, "tolist") else value for value in values])
+
+
+def _pandas_sheet(frame: Any, name: str) -> Sheet:
+    """Arrow has no type for a column that mixes polygons and run lengths, or that holds images."""
+    _check_distinct(name, list(frame.columns))
+    typed, mixed = frame.loc[:, frame.dtypes != np.dtype(object)], {}
+    with _arrow_faults(name):
+        table = pa.table(typed)
+    arrays = {column: table[column] for column in table.column_names}
+    for column in frame.columns.difference(typed.columns, sort=False):
+        try:
+            arrays[str(column)] = pa.array(frame[column])
+        except (pa.ArrowException, OverflowError):
+            arrays[str(column)], mixed[str(column)] = pa.nulls(len(frame)), frame[column]
+    table = pa.table(arrays)
+    sheet = _sheet(name, table.schema, lambda _: table)
+
+    def load(columns: list[str]) -> tuple[list[TableColumn], None]:
+        pairs = zip(columns, sheet.load(columns)[0], strict=True)
+        return [_plain_cells(mixed[column]) if column in mixed else cells for column, cells in pairs], None
+
+    return sheet._replace(load=load)
+
+
 def frame_sheet(frame: Any, name: str) -> Sheet:
     if isinstance(frame, Mapping):
         raise InputError(f"This dataset has the splits {some(frame)}. Pass one of those.", where=name)
     if hasattr(frame, "with_format") and not hasattr(frame, "__len__"):
         raise InputError("This dataset is streamed. Load it without streaming.", where=name)
+    if hasattr(frame, "to_records"):
+        return _pandas_sheet(frame, name)
     with _arrow_faults(name):
         table = frame.with_format("arrow")[:] if hasattr(frame, "with_format") else pa.table(frame)
     return _sheet(name, table.schema, lambda _: table)

@@ -34,6 +34,7 @@ _USUAL = {
     "iscrowd": ["iscrowd crowd"],
     "difficult": ["difficult"],
     "ignore": ["ignore"],
+    "attributes": ["attributesrotation", "attributes"],  # CVAT's rotation, or the dicts that hold it
 } | {shape: [column_key(shape)] for shape in SHAPES}
 _BOXES = {
     ("xmin", "ymin", "xmax", "ymax"): ("xyxy",),
@@ -91,7 +92,7 @@ def _key(column: str) -> str:
 class Roles:
     """`columns` has the column for each role that is read, and `box` the roles that make up a box."""
 
-    def __init__(self, name: str, columns: Sequence[str], side: Side) -> None:
+    def __init__(self, name: str, columns: Sequence[str], side: Side, geometry: str | None) -> None:
         self.name, self.names, self.side, self.stated = name, columns, side, dict(side.stated or ())
         for column in self.stated.values():
             if column not in columns:
@@ -99,6 +100,7 @@ class Roles:
         self.columns = dict(self.stated)
         self.box = self._box()
         unread = {"score"} if side.is_truth else {"area", "iscrowd", "difficult", "ignore", *OF_IMAGE[2:]}
+        unread |= set() if geometry == "rotated" else {"attributes"}
         for role in _USUAL:
             if role not in _BOX_ROLES | unread:
                 self._assign(role, self.columns)

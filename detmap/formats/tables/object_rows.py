@@ -1,6 +1,6 @@
 """Bring a table to one row for each object, and take its boxes and shapes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -17,6 +17,7 @@ from detmap.formats.named_boxes import NOT_UNICODE
 from detmap.formats.tables.cells import Sheet
 from detmap.formats.tables.column_roles import OF_IMAGE, SHAPES, Roles, Side
 from detmap.geometry import shapes_in
+from detmap.geometry.rotated import ROTATION
 
 
 @dataclass
@@ -43,7 +44,7 @@ class ObjectRows:
     """The columns of images keep the table's own rows, which `origin.owners` points into."""
 
     def __init__(self, sheet: Sheet, side: Side, geometry: str | None) -> None:
-        self.roles = Roles(sheet.name, sheet.columns, side)
+        self.roles = Roles(sheet.name, sheet.columns, side, geometry)
         self.names = self.roles.columns
         columns, lines = sheet.load(list(self.names.values()))
         self.cells = dict(zip(self.names, columns, strict=True))
@@ -152,9 +153,13 @@ class ObjectRows:
         return boxes, box_format, self.wanted.written(columns, boxes, self.origin) if keys else None
 
     def _values(self, key: str) -> list[object]:
-        if key not in self.shapes:
+        cells = self.cells.get("attributes") if key == ROTATION else self.shapes.get(key)
+        if cells is None:
             return [None] * self.count
-        return [value_under({key: value}, key) for value in self.shapes[key].values()]
+        values = [None if is_empty else value for value, is_empty in zip(cells.values(), cells.missing(), strict=True)]
+        if key == ROTATION:
+            return [value.get("rotation") if isinstance(value, Mapping) else value for value in values]
+        return [value_under({key: value}, key) for value in values]
 
 
 def _are_fractions(boxes: np.ndarray) -> bool:
