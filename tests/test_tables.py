@@ -153,6 +153,20 @@ def test_a_frames_other_columns_may_hold_anything_but_a_repeated_name():
         detmap.evaluate(frame, pd.concat([frame, frame.score], axis=1))
 
 
+@pytest.mark.parametrize("form", ["lines", "frame", "csv"])
+def test_one_missing_name_does_not_drop_the_others(form, tmp_path):
+    labels = {"image_id": [1, 2, 2], "category_id": [1, 1, 2], "bbox": [[0, 0, 9, 9], [20, 0, 9, 9], [40, 0, 9, 9]]}
+    labels |= {"file_name": ["a.jpg", "b.jpg", "b.jpg"], "category_name": ["cat", "cat", "dog"]}
+    truth = pd.DataFrame(labels)
+    found = truth.assign(score=0.5, category_id=[2, 2, 1]).to_dict("records")
+    del found[0]["category_name"]
+    assert detmap.evaluate(truth, _as_table(form, found, tmp_path)).map == pytest.approx(1)
+    found = truth.assign(score=0.5, image_id=[2, 1, 1]).to_dict("records")
+    del found[1]["file_name"]
+    with pytest.raises(InputError, match="mean different images"):
+        detmap.evaluate(truth, _as_table(form, found, tmp_path))
+
+
 WRITERS = [writers.coco_truth, writers.cvat_truth, table_writers.tensorflow_truth, table_writers.hub_truth]
 
 

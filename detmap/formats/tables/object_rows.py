@@ -14,7 +14,7 @@ from detmap.data.origin import Origin
 from detmap.data.shapes import Written, value_under, written_column
 from detmap.formats.coco.records import Wanted
 from detmap.formats.named_boxes import NOT_UNICODE
-from detmap.formats.tables.cells import Sheet
+from detmap.formats.tables.cells import PlainCells, Sheet
 from detmap.formats.tables.column_roles import OF_IMAGE, SHAPES, Roles, Side
 from detmap.geometry import shapes_in
 from detmap.geometry.rotated import ROTATION
@@ -95,12 +95,15 @@ class ObjectRows:
         return ids
 
     def texts(self, role: str, beside: str) -> Ids | None:
-        """The names that explain another role's ids, if every row has one."""
-        if role == beside or role not in self.cells or self.cells[role].missing().any():
+        """The names that explain another role's ids. A row without one has empty text."""
+        if role == beside or role not in self.cells:
             return None
-        head = self.cells[role].rows(np.arange(min(len(self.cells[role].missing()), 1))).values()
+        cells = self.cells[role]
+        head = cells.rows(np.flatnonzero(~(is_empty := cells.missing()))[:1]).values()
         if not head or not isinstance(head[0], str):
             return None
+        if is_empty.any():
+            self.cells[role] = PlainCells([value if isinstance(value, str) else "" for value in cells.values()])
         return names if (names := self.ids(role)).vocabulary is not None else None
 
     def of_objects(self, ids: Ids) -> Ids:

@@ -37,16 +37,22 @@ def open_sheet(source: Any, name: str, stated: Stated | None, threads: int | Non
     return None if stated is None and {*map(column_key, sheet.columns)} >= _OPEN_IMAGES else sheet
 
 
+def _is_named(names: Ids) -> np.ndarray:
+    return np.array([name != "" for name in names.vocabulary or ()], bool)[names.values]
+
+
 def _paired(ids: Ids, names: Ids | None) -> Catalog | None:
-    """Each id with its name; None unless it has exactly one."""
+    """Each id with its name; None if one has several."""
     if names is None:
         return None
     codes, distinct = ids.coded()
     chosen = np.zeros(len(distinct), np.int64)
-    chosen[codes] = names.values
-    if not np.array_equal(chosen[codes], names.values):
+    chosen[codes], is_named = names.values, _is_named(names)
+    codes, given = codes[is_named], names.values[is_named]
+    chosen[codes] = given
+    if not np.array_equal(chosen[codes], given):
         return None
-    return Catalog(distinct, [str(name) for name in Ids(chosen, names.vocabulary).to_array()])
+    return Catalog(distinct, [str(name) or None for name in Ids(chosen, names.vocabulary).to_array()])
 
 
 def _classes(sheet: Sheet, rows: ObjectRows) -> tuple[Ids, Catalog | None]:
@@ -56,8 +62,11 @@ def _classes(sheet: Sheet, rows: ObjectRows) -> tuple[Ids, Catalog | None]:
         return rows.classes, None
     names = rows.texts("class_name", rows.class_role)
     catalog = _paired(rows.classes, names)
+    if names is None or catalog is not None:
+        return rows.classes, catalog
     # One number may have several names, as from a model that is prompted with text.
-    return (names, None) if names is not None and catalog is None else (rows.classes, catalog)
+    rows.origin.refuse(~_is_named(names), "the class's name is missing, and its number has several. Add it.")
+    return names, None
 
 
 def _image_sizes(rows: ObjectRows, images: Ids) -> np.ndarray | None:
