@@ -167,6 +167,17 @@ def test_one_missing_name_does_not_drop_the_others(form, tmp_path):
         detmap.evaluate(truth, _as_table(form, found, tmp_path))
 
 
+@pytest.mark.parametrize("geometry", [None, "rotated"])
+def test_an_angle_column_is_not_passed_over(geometry):
+    truth = pd.DataFrame([{"image_id": 1, "category_id": 1, "bbox": [0, 20, 60, 20], "obb": [30, 30, 60, 20, 0]}])
+    found = pd.DataFrame([{"image_id": 1, "class": 1, "score": 1, "cx": 30, "cy": 30, "w": 20, "h": 60, "angle": 1.57}])
+    with pytest.raises(InputError, match="'angle', which is not read"):
+        detmap.evaluate(truth, found, geometry=geometry)
+    assert detmap.evaluate(truth, found, geometry="box").map == 0
+    listed = found.assign(obb=[[30, 30, 20, 60, 1.57]])
+    assert detmap.evaluate(truth, listed, geometry="rotated").map == pytest.approx(1)
+
+
 WRITERS = [writers.coco_truth, writers.cvat_truth, table_writers.tensorflow_truth, table_writers.hub_truth]
 
 

@@ -45,6 +45,7 @@ _BOXES = {
 }
 _BOX_ROLES = {role for roles in _BOXES for role in roles}
 _NAMED_FORMATS = {"bbox": "xywh", "xyxy": "xyxy", "xyxyn": "xyxyn"}
+_ANGLES = {"angle", "theta", "rotation"}
 _PURPOSES = {
     "xywh": "for left, top, width, height",
     "xyxy": "for two corners",
@@ -108,6 +109,17 @@ class Roles:
             raise self.lacking("image", "image=NAME")
         if not self.columns.keys() & {"class", "class_name"}:
             raise self.lacking("class", "class=NAME")
+        if geometry in (None, "rotated") and not self.columns.keys() & {*SHAPES, "attributes"}:
+            self._refuse_angles()
+
+    def _refuse_angles(self) -> None:
+        for name in self.names:
+            if column_key(name) in _ANGLES and name not in self.columns.values():
+                raise InputError(
+                    f"{self.name} has the column {shown(name)}, which is not read. For rotated boxes, give the centre, "
+                    "size and angle as one list in a column 'obb'.",
+                    Remedy("geometry", "box", "if the boxes are upright"),
+                )
 
     def _assign(self, role: str, taken: dict[str, str]) -> bool:
         for group in () if role in taken else _USUAL[role]:
