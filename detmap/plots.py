@@ -13,6 +13,7 @@ from detmap.base.errors import InputError, printable, shown
 from detmap.base.extras import require
 from detmap.base.hints import ClassConfidences, FilePath, Id
 from detmap.data.ids import Catalog, required_id
+from detmap.formats.image_search import ImageFinder
 from detmap.geometry import geometry_named
 from detmap.joining.class_names import class_positions
 from detmap.joining.images import chosen_images
@@ -296,13 +297,14 @@ def image(
 ) -> Axes:
     """An image, by id or file name, with its found, false and missed shapes; by default at `result.point`.
 
-    `picture` is its file or its pixels. Without one, the shapes are drawn alone.
+    `picture` is its file or its pixels. By default it is looked for beside the ground truth.
     """
     scene, point, geometry = result.matches.scene, result._point_at(confidence, iou), geometry_named(result.geometry)
     truth = scene.truth
     (position,) = chosen_images(truth, [required_id(image_id, "image_id")])
     if position not in scene.scored_images:
         raise InputError(f"The image {shown(image_id)} was left out of this result.")
+    picture = ImageFinder(truth, None).path(position) if picture is None else picture
     size, pixels = truth.image_sizes[position], _pixels(picture, truth.image_sizes[position])
     if np.isnan(size).any() and pixels is not None:
         size = np.array(pixels.shape[1::-1])

@@ -16,8 +16,8 @@ from detmap.base.hints import FilePath
 from detmap.data.ground_truth import GroundTruth, Objects
 from detmap.data.scene import Found
 from detmap.formats.image_files import shown_size
+from detmap.formats.image_search import ImageFinder
 from detmap.geometry import geometry_named
-from detmap.report.image_search import ImageFinder
 
 MOST_IMAGES, MOST_BYTES, MOST_OUTLINES = 160, 7_000_000, 1000
 _LONGEST_SIDE = 640

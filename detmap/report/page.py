@@ -10,8 +10,8 @@ from detmap.base.hints import FilePath
 from detmap.base.output import write_atomically
 from detmap.base.tables import cell_text
 from detmap.data.file_names import base_name
+from detmap.formats.image_search import check_image_folder
 from detmap.report.comparison_page import comparison_values
-from detmap.report.image_search import check_image_folder
 from detmap.report.result_page import result_values
 from detmap.results.comparison import Comparison
 from detmap.results.result import Result
