@@ -22,6 +22,7 @@ from detmap.leaderboard.bundles import Draft, Files, codabench_files, evalai_fil
 from detmap.leaderboard.competition import parse_competition
 from detmap.leaderboard.label_export import exported_labels, public_listing
 from detmap.leaderboard.scoring import validate
+from detmap.protocols.catalogue import named
 
 _PLATFORM_FILES = {"codabench": codabench_files, "evalai": evalai_files, "kaggle": kaggle_files}
 _KAGGLE_FORMAT = {
@@ -90,7 +91,7 @@ def init_competition(
         public_share: of the images. The others are private.
         seed: by default a random one, since whoever guesses it can tell which images are private.
         protocol: by default the ground truth's own.
-        geometry: the kind of shape that is scored, and that the labels keep. By default the protocol's.
+        geometry: the kind of shape that is scored, and that the labels keep. By default the protocol's or the labels'.
         sigmas, angles, truth_angles: as for `evaluate`. `angles` holds for submissions.
         metric: the key of `stats` that ranks; by default the first, which is the mAP.
         docker_image: for Codabench, the name under which the image will be pushed.
@@ -113,7 +114,7 @@ def init_competition(
         hierarchy=hierarchy,
     )
     labels = read_truth(truth, options.truth)
-    rules = options.rules.applied(labels.protocol)
+    rules = options.rules.applied(labels.protocol, held=named(labels.protocol).geometry)
     labels = geometry_named(rules.geometry).truth_for(labels, rules, None)
     rules = geometry_named(rules.geometry).settled(rules, labels)
     metric = metric or next(iter(rules.listed_figures()))
