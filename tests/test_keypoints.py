@@ -32,7 +32,7 @@ def test_figures_and_arrays_are_bit_identical(seed, with_boxes, thread_count, tm
 def test_any_skeleton_and_threshold_is_bit_identical(points):
     for seed in range(4):
         sides, sigmas = shape_scenes.poses(seed, points), np.random.default_rng(seed).uniform(0.02, 0.1, points)
-        for iou in ([0, 0.02], [0.2, 0.9, 1]):
+        for iou in ([0, 0.02], [0.2, 0.9, 1], [0.38, 0.45]):
             expected = run_pycocotools(*sides, "keypoints", kpt_oks_sigmas=sigmas, iouThrs=np.array(iou))
             assert_identical(detmap.evaluate(*sides, sigmas=sigmas, iou=iou), expected)
 

@@ -90,6 +90,14 @@ def points_of(shapes: Shapes, row: int) -> np.ndarray:
     )
 
 
+def _labelled_extents(objects: Shapes) -> np.ndarray:
+    """As xywh. The size is negative for an object without a labelled point."""
+    count = len(objects.areas)
+    measured = objects._replace(boxes=np.empty((count, 4)), areas=np.empty(count), details=objects.details.copy())
+    measure_poses(PoseColumn(*measured), len(points_of(objects, 0)) if count else 0, 0, count, True)
+    return measured.boxes
+
+
 def _scales(shapes: Shapes, rows: np.ndarray, protocol: Protocol) -> np.ndarray:
     if protocol.pose_scale == "box":
         return shapes.boxes[rows, 3] * shapes.boxes[rows, 2] * _SHARE_OF_BOX
@@ -168,7 +176,7 @@ class Keypoints(ShapeGeometry):
             poses = _as_triples(poses, points, to_pixels)
         threads = thread_count(setting.threads, count)
         run_all(
-            lambda part: measure_poses(PoseColumn(*poses), points, part.start, part.stop),
+            lambda part: measure_poses(PoseColumn(*poses), points, part.start, part.stop, False),
             even_slices(count, threads),
             threads,
         )
@@ -199,15 +207,21 @@ class Keypoints(ShapeGeometry):
         """Around the labelled points, which fill only a part of an object's own box."""
         if objects.shapes is None or not len(rows):
             return objects.boxes[rows]
-        points = np.stack([points_of(objects.shapes, row) for row in rows.tolist()])
-        places = np.where(points[..., 2:] > 0, points[..., :2], np.nan)
-        lows, highs = np.fmin.reduce(places, axis=1), np.fmax.reduce(places, axis=1)
-        return np.where((highs > lows).all(axis=1, keepdims=True), np.hstack([lows, highs - lows]), objects.boxes[rows])
+        extents = _labelled_extents(objects.shapes.take(rows))
+        return np.where((extents[:, 2:] > 0).all(axis=1, keepdims=True), extents, objects.boxes[rows])
 
     def candidates(self, scene: Scene, protocol: Protocol) -> Candidates:
-        assert scene.found.shapes is not None
-        unseen = scene.found.shapes.details[:, MARKED] == 0 if protocol.drops_unseen_poses else None
-        return Candidates(scene.found.boxes, scene.objects.boxes, are_listed=True, most_apart=np.inf, left_out=unseen)
+        """Each object's box reaches as far as a point can be and still score 1 / e."""
+        found, objects = scene.found.shapes, scene.objects.shapes
+        assert found is not None and objects is not None
+        tripled = np.hstack([objects.boxes[:, :2] - objects.boxes[:, 2:], 3 * objects.boxes[:, 2:]])
+        targets = np.where(objects.details[:, [MARKED]] > 0, _labelled_extents(objects), tripled)
+        scales = _scales(objects, np.arange(len(targets)), protocol)
+        reach = 1 + 2 * max(protocol.sigmas or [0]) * np.sqrt(2 * scales[:, None])
+        boxes = found.boxes.copy()
+        boxes[:, 2:] += 1  # a box without area touches nothing
+        unseen = found.details[:, MARKED] == 0 if protocol.drops_unseen_poses else None
+        return Candidates(boxes, targets + reach * [-1, -1, 2, 2], are_listed=True, most_apart=0.37, left_out=unseen)
 
     def pair_overlaps(
         self, found: Found, objects: Objects, pairs: PairRows, protocol: Protocol, least: float

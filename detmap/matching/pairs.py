@@ -73,5 +73,5 @@ def _measured_pairs(
         kept = np.flatnonzero(overlaps >= least * (1 - 1e-6))
         return rows.found[kept], rows.objects[kept], overlaps[kept]
 
-    parts = balanced_slices(inputs.found.starts + inputs.objects.starts, 1 if threads == 1 else 4 * threads)
+    parts = balanced_slices(inputs.found.starts + inputs.objects.starts, 1 if threads == 1 else 2 * threads)
     return MeasuredPairs(*map(np.concatenate, zip(*run_all(measured, parts, threads), strict=True)))

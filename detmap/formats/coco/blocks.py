@@ -26,7 +26,7 @@ from detmap.kernels.scan.json_shapes import ScannedValues, gather_strings, scan_
 from detmap.kernels.scan.json_syntax import OPEN_ARRAY, end_of_space
 from detmap.kernels.scan.numbers import PADDING
 
-BLOCK_BYTES = 1 << 20
+BLOCK_BYTES = 3 << 20  # smaller ones lose more to threads that wait for the GIL than they gain in the cache
 MARGIN = 1 << 14  # read on both sides of a block, to find where its records start and end
 _WITH_CONFIDENCES = "keypoints"  # of which only the sign is ever read
 
@@ -159,7 +159,7 @@ class _BlockReader:
 
 def read_in_blocks(path: str, wanted: Wanted, threads: int | None) -> Columns | None:
     """None for a file that is small or not plain."""
-    if not os.path.isfile(path) or not 4 * BLOCK_BYTES <= (size := os.path.getsize(path)) <= LARGEST_FILE:
+    if not os.path.isfile(path) or not 2 * BLOCK_BYTES <= (size := os.path.getsize(path)) <= LARGEST_FILE:
         return None
     with reading(path), open(path, "rb") as file:
         head = Document(padded(file.read(MARGIN)), path)

@@ -39,16 +39,18 @@ class PosePairs(NamedTuple):
 
 
 @kernel
-def measure_poses(poses: PoseColumn, points: int, first: int, stop: int) -> None:
-    """Fill in the extent of all of a row's points, its area, and how many are marked."""
+def measure_poses(poses: PoseColumn, points: int, first: int, stop: int, marked_only: bool) -> None:
+    """Fill in the extent of a row's points, its area, and how many are marked."""
     numbers = poses.numbers
     for row in range(first, stop):
         start, stride, has_marks = poses.spans[row, 0], poses.details[row, STRIDE], poses.details[row, VALUES] > 2
         left, top, right, bottom, marked = np.inf, np.inf, -np.inf, -np.inf, 0
         for at in range(start, start + points * stride, stride):
             x, y = numbers[at], numbers[at + 1]
-            left, top, right, bottom = min(left, x), min(top, y), max(right, x), max(bottom, y)
-            marked += not has_marks or numbers[at + 2] > 0
+            is_marked = not has_marks or numbers[at + 2] > 0
+            if not marked_only or is_marked:
+                left, top, right, bottom = min(left, x), min(top, y), max(right, x), max(bottom, y)
+            marked += is_marked
         poses.boxes[row, 0], poses.boxes[row, 1] = left, top
         poses.boxes[row, 2], poses.boxes[row, 3] = right - left, bottom - top
         poses.areas[row], poses.details[row, MARKED] = (right - left) * (bottom - top), marked
