@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from support import api_reference
 from support.commands import run
 
 ROOT = Path(__file__).parents[1]
@@ -45,3 +46,7 @@ def test_links_lead_somewhere():
         (page, target) for page in PAGES for target in re.findall(r"\]\(([^)#]+)", page.read_text(encoding="utf-8"))
     ]
     assert links and [link for link in links if not (link[0].parent / link[1]).exists()] == []
+
+
+def test_the_api_reference_is_up_to_date():
+    assert api_reference.PAGE.read_text(encoding="utf-8") == api_reference.page()
