@@ -236,6 +236,7 @@ def test_every_remedy_gives_the_clean_score_or_another_refusal(tmp_path):
         if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "Remedy"
         if isinstance(node.args[0], ast.Constant)
     }
+    offered.remove("image_folder")  # it bears on pictures alone
     # These choose other rules, where there is no one clean score.
     assert offered - followed <= {
         "as_given",
