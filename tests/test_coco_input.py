@@ -207,3 +207,20 @@ def test_ids_that_could_be_stems_are_read_as_ids_with_a_note():
 def test_weaker_evidence_of_a_wrong_layout_gives_a_note():
     found = results((1, 1, corners([10 * step, 10, 150, 60]), 0.5) for step in range(40))
     assert "in doubt" in detmap.evaluate(TRUTH, found).notes[0]
+
+
+@pytest.mark.parametrize("classes", [None, ["cat"]])
+def test_a_bare_number_among_names_that_renumber_the_classes_is_refused(classes):
+    boxes = {1: [0, 0, 20, 20], 2: [50, 0, 20, 20]}
+    truth = {
+        "images": [{"id": 1}],
+        "categories": [{"id": 1, "name": "cat"}, {"id": 2, "name": "dog"}],
+        "annotations": [{"image_id": 1, "category_id": label, "bbox": box} for label, box in boxes.items()],
+    }
+    found = [
+        {"image_id": 1, "category_id": 2, "category_name": "cat", "bbox": boxes[1], "score": 1},
+        {"image_id": 1, "category_id": 1, "bbox": boxes[2], "score": 1},
+    ]
+    with pytest.raises(detmap.InputError, match=r"record 2: the class 1 has no name.*call 2 'cat'"):
+        detmap.evaluate(truth, found, classes=classes)
+    assert detmap.evaluate(truth, found, classes=classes, class_map={1: "dog"}).map == pytest.approx(1)

@@ -29,18 +29,23 @@ from detmap.joining.class_names import NameIndex
 from detmap.joining.images import is_from_ultralytics
 
 
+def _renumbered(truth: GroundTruth, own: Catalog) -> list[tuple[Id, str]]:
+    """The predictions' classes whose number and name mean different things in the ground truth."""
+    known = NameIndex(truth.classes, truth.placeholder)
+    named = ((value, name) for value, name in zip(own.ids, own.names, strict=True) if name is not None)
+    return [(value, name) for value, name in named if known.position(name) != truth.classes.position(value)]
+
+
 def _own_names(truth: GroundTruth, found: Detections) -> ClassReading | None:
     """By the predictions' own class list, if that shares a name with the ground truth."""
     if (own := found.facts.class_list) is None:
         return None
     known = NameIndex(truth.classes, truth.placeholder)
-    places = {value: known.position(name) for value, name in zip(own.ids, own.names, strict=True) if name is not None}
-    if set(places.values()) <= {UNKNOWN}:
+    if all(name is None or known.position(name) == UNKNOWN for name in own.names):
         return None
-    ids_agree = all(place == truth.classes.position(value) for value, place in places.items())
     return BY_NAME._replace(
         translate=lambda value: own.names[at] if (at := own.position(value)) >= 0 else None,
-        rest=AS_WRITTEN if ids_agree else None,
+        rest=None if _renumbered(truth, own) else AS_WRITTEN,
     )
 
 
@@ -138,6 +143,21 @@ def _check_no_merge(truth: GroundTruth, found: Detections, column: Ids, position
         )
 
 
+def _check_all_named(truth: GroundTruth, found: Detections, column: Ids, reading: ClassReading) -> None:
+    """Where the predictions' names show that their numbers are not the ground truth's, a bare number means nothing."""
+    (codes, predicted), own = column.coded(), found.facts.class_list
+    is_bare = np.array([reading.part_for(value).translate(value) is None for value in predicted])
+    if own is None or not is_bare.any() or not (renumbered := _renumbered(truth, own)):
+        return
+    row, (number, name) = int(is_bare[codes].argmax()), renumbered[0]
+    raise InputError(
+        f"the class {shown(column.at(row))} has no name, and the numbers are not those of {truth.name}: the "
+        f"predictions call {shown(number)} {shown(name)}. Name every class in them.",
+        Remedy("class_map", None, "with pairs such as predicted=labelled"),
+        where=found.origin.where(row),
+    )
+
+
 def is_listed_as_written(truth: GroundTruth, found: Detections) -> bool:
     """Whether integer classes can only mean the ground truth's own ids."""
     pairing = truth.kind, found.origin.kind
@@ -227,6 +247,8 @@ def join_classes(
         if class_map is None
         else _mapped_reading(truth, found, predicted, class_map)
     )
+    if (class_map is None or isinstance(class_map, Mapping)) and _own_names(truth, found):
+        _check_all_named(truth, found, column, reading)
     classes, positions, extra = locate_classes(truth, column, reading, allows_invented and not subset)
     if subset and isinstance(class_map, Mapping):
         _check_no_merge(truth, found, column, positions, class_map)
