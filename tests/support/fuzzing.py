@@ -177,6 +177,14 @@ def _comparable(content, annotations):
     return rows, repr(content.get("images")) if isinstance(content, dict) else None
 
 
+def _repeats_a_key(data):
+    """Python keeps only the last value of a key, whereas the scanner may refuse the first or the repeat."""
+    objects = []
+    json.loads(data, object_pairs_hook=lambda pairs: objects.append([key for key, _ in pairs]))
+    outermost = objects[-1] if isinstance(json.loads(data), dict) else []
+    return any(outermost.count(key) > 1 for key in ("annotations", "images", "categories"))
+
+
 def check_json(data, annotations, thread_count, must_accept):
     """Returns whether the scanner accepted the document."""
     try:
@@ -186,7 +194,8 @@ def check_json(data, annotations, thread_count, must_accept):
     try:
         got = _comparable(coco.parse(Document(padded(data), "fuzz"), Wanted(annotations), thread_count), annotations)
     except InputError as error:
-        assert not must_accept and (expected is None or "twice" in str(error) or "Unicode" in str(error)), (data, error)
+        is_excused = expected is None or _repeats_a_key(data) or "Unicode" in str(error)
+        assert not must_accept and is_excused, (data, error)
         return False
     assert got == expected, data
     return True
