@@ -1,6 +1,7 @@
 """Predictions without scores."""
 
 import json
+from functools import partial
 
 import numpy as np
 import pytest
@@ -114,7 +115,13 @@ def test_options_that_need_scores(option):
 
 def test_members_that_need_scores():
     result = detmap.evaluate(TRUTH, records(ROWS), no_scores=True)
-    for ask in (lambda: result.map, lambda: result.at(0.5), result.curve, result.interval, result.best_f1):
+    for ask in (
+        lambda: result.map,
+        lambda: result.at(0.5),
+        result.curve,
+        partial(result.interval, "map"),
+        result.best_f1,
+    ):
         with pytest.raises(InputError, match="needs scores"):
             ask()
 
@@ -136,3 +143,12 @@ def test_the_output_names_the_overlap_of_rotated_boxes(protocol, measure):
     for no_scores in (False, True):
         result = detmap.evaluate(truth, found, geometry="rotated", protocol=protocol, no_scores=no_scores)
         assert f" {measure} 0.5" in str(result)
+
+
+def test_an_interval_is_for_the_pooled_f1_by_default():
+    """Eight of ten objects are found, and nothing else."""
+    truth = detmap.GroundTruth(image_ids=range(10), class_ids=[1] * 9 + [2], boxes=[[5, 5, 3, 3]] * 10)
+    found = detmap.Detections(image_ids=range(8), class_ids=[1] * 8, boxes=[[5, 5, 3, 3]] * 8)
+    result = detmap.evaluate(truth, found, no_scores=True)
+    assert result.interval()[0] == pytest.approx(16 / 18)
+    assert result.interval(class_id=1)[0] == pytest.approx(16 / 17)

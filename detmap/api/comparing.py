@@ -13,7 +13,7 @@ from detmap.base.hints import Grouping, Id
 from detmap.base.messages import Remedy
 from detmap.geometry import geometry_named
 from detmap.metrics.intervals import check_level
-from detmap.metrics.summary import metric_heading, metric_named
+from detmap.metrics.summary import leading_metric, metric_heading, metric_named
 from detmap.results.changes import Change
 from detmap.results.comparison import Comparison, Rivals
 from detmap.results.confidences import checked_conf
@@ -51,8 +51,7 @@ def compare(
 ) -> Comparison:
     """What changed from `second`, the old result, to `first`, the new. Both are scored on the same draws.
 
-    The arguments are `Result.interval`'s. The metric is `map` by default, or without scores the pooled `f1`.
-    Groups that only one of the results was given hold for both.
+    The arguments are `Result.interval`'s. Groups that only one of the results was given hold for both.
 
     Raises:
         InputError: unless both are for the same ground truth, images and protocol.
@@ -70,8 +69,7 @@ def compare(
     grouped = {draws for draws in plans if draws.unit == "group"}
     if len(grouped) > 1:
         raise InputError("These results group their images differently.", Remedy("groups", None, "for both"))
-    if metric is None:
-        metric = "map" if first.matches.protocol.ranked else "f1"
+    metric = leading_metric(first.matches.protocol, metric)
     chosen = {metric_named(first.matches.protocol, metric, checked_conf(conf), one.conf) for one in (first, second)}
     if len(chosen) > 1:
         raise InputError("These results were given different confidences.", Remedy("conf", None, "for both"))

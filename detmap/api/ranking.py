@@ -25,7 +25,7 @@ from detmap.joining.images import chosen_images
 from detmap.metrics.bootstrap import Draws
 from detmap.metrics.groups import image_groups
 from detmap.metrics.intervals import Sampled, check_level, p_values
-from detmap.metrics.summary import metric_heading, metric_named
+from detmap.metrics.summary import leading_metric, metric_heading, metric_named
 from detmap.protocols.figures import Figure
 from detmap.protocols.rules import Protocol
 from detmap.results.confidences import checked_conf
@@ -143,8 +143,7 @@ def rank(
     loaded = LoadedTruth.read(truth, options)
     truth, choices = loaded.truth, options.choices
     rules = options.rules.applied(truth.protocol)
-    if metric is None:
-        metric = "map" if rules.ranked else "f1"
+    metric = leading_metric(rules, metric)
     # A wrong option is no entry's fault.
     chosen = metric_named(rules, metric, checked_conf(conf))
     title, thresholds = metric_heading(chosen, rules)

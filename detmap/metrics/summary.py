@@ -37,7 +37,7 @@ def point_threshold(protocol: Protocol) -> float:
     return 0.5 if protocol.threshold_index(0.5) is not None else protocol.thresholds[0]
 
 
-def _unranked_metric(name: str, conf: float | None) -> PointFigure:
+def unranked_metric(name: str, conf: float | None = None) -> PointFigure:
     """Classes are pooled unless the name says `macro_`, so that invented ones count."""
     if conf is not None:
         raise needs_scores("A confidence")
@@ -51,10 +51,17 @@ def _unranked_metric(name: str, conf: float | None) -> PointFigure:
     raise InputError(f"The metric {shown(name)} is not one of {some(POINT_SCORES)}.")
 
 
+def leading_metric(protocol: Protocol, name: str | None) -> str:
+    """The one that is named, or else the protocol's own."""
+    if name is not None:
+        return name
+    return "map" if protocol.ranked else "f1"
+
+
 def metric_named(protocol: Protocol, name: str, conf: float | None = None, usual_conf: float | None = None) -> Metric:
     """A key of `stats`, mAP as `map` or `map50`, or an average at a confidence, as `f1` or `micro_recall`."""
     if not protocol.ranked:
-        return _unranked_metric(str(name), conf)
+        return unranked_metric(str(name), conf)
     listed, key = protocol.listed_figures(), str(name).casefold()
     overall = [MAP, *(Figure(f"AP{percent(iou)}", "AP", iou) for iou in protocol.thresholds)]
     figures = {figure.name.casefold(): figure for figure in (*overall, *listed.values())}

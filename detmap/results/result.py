@@ -22,7 +22,7 @@ from detmap.metrics.accumulate import Accumulated, accumulate, full_arrays
 from detmap.metrics.crowding import crowding_notes, within_crowding
 from detmap.metrics.intervals import Interval, Sampled
 from detmap.metrics.operating import Sweep
-from detmap.metrics.summary import PointFigure, mean_ap, metric_named, metric_value
+from detmap.metrics.summary import PointFigure, leading_metric, mean_ap, metric_named, metric_value
 from detmap.protocols.figures import Crowding, Figure
 from detmap.results.class_rows import ClassResult, class_fields, class_results
 from detmap.results.confidences import checked_conf, one_number
@@ -238,7 +238,7 @@ class Result(Thresholds):
 
     def interval(
         self,
-        metric: str = "map",
+        metric: str | None = None,
         *,
         class_id: Id | None = None,
         conf: float | None = None,
@@ -251,9 +251,11 @@ class Result(Thresholds):
 
         Args:
             metric: `map`, `map50`, a key of `stats`, or at `conf` one of `precision`, `recall`, `f1` and `micro_f1`.
+                By default `map`, or without scores the pooled `f1`.
             class_id: one class, by id or name, in place of the mean over classes.
             conf, groups: as for `evaluate`, and by default what it was given.
         """
+        metric = leading_metric(self.matches.protocol, metric)
         return self.sampled(self.draws(groups, resamples, seed), metric, class_id, conf).interval(level)
 
     def errors(self, iou: float | None = None, background_iou: float | None = None) -> "Breakdown":

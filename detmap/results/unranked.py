@@ -15,7 +15,7 @@ from detmap.base.tables import strict_json
 from detmap.matching.matches import Matches
 from detmap.metrics.intervals import Sampled
 from detmap.metrics.operating import OperatingPoint
-from detmap.metrics.summary import POINT_SCORES, metric_named
+from detmap.metrics.summary import POINT_SCORES, Metric, unranked_metric
 from detmap.results.display import Display
 from detmap.results.flat_figures import flattened
 from detmap.results.result import Result
@@ -65,14 +65,14 @@ class UnrankedResult(Result):
 
     def sampled(self, draws: "Draws", metric: str, class_id: Id | None = None, conf: float | None = None) -> Sampled:
         if class_id is not None and not metric.startswith("micro_"):
-            metric = metric_named(self.matches.protocol, metric, conf).name.replace("micro", "macro")
+            metric = unranked_metric(metric, conf)._replace(average="macro").name
         return super().sampled(draws, metric, class_id, conf)
 
     def samples(self, draws: "Draws") -> "Samples":
         """Every figure and each class's F1 in each draw."""
         labels = dict(zip(self.class_ids, self.matches.scene.scored_classes.tolist(), strict=True))
         names = [*_POOLED, *(f"macro_{score}" for score in POINT_SCORES)]
-        metrics = {name: metric_named(self.matches.protocol, name) for name in names}
+        metrics: dict[str, Metric] = {name: unranked_metric(name) for name in names}
         return self._error_bars().of(metrics, metrics["macro_f1"], labels, draws)
 
     def flat(self, prefix: str = "") -> dict[str, float]:
