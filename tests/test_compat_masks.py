@@ -206,3 +206,46 @@ def test_no_results_score_zero():
     evaluation = scored(COCOeval, truth, truth.loadRes([]), "segm")
     assert evaluation.stats[0] == 0
     assert any(evaluation.evalImgs)
+
+
+def _square_and_its_box(dataset=COCO):
+    truth = dataset()
+    square = {"id": 1, "image_id": 1, "category_id": 1, "bbox": [2, 2, 6, 6], "area": 36, "iscrowd": 0}
+    truth.dataset = {
+        "info": {},
+        "images": [{"id": 1, "width": 10, "height": 10}],
+        "categories": [{"id": 1}, {"id": 2}],
+        "annotations": [square | {"segmentation": [[2, 2, 8, 2, 8, 8, 2, 8]]}],
+    }
+    truth.createIndex()
+    return truth, {"image_id": 1, "category_id": 1, "bbox": [2, 2, 6, 6], "score": 1}
+
+
+class _InSteps(COCOeval):
+    def computeIoU(self, imgId, catId):
+        return super().computeIoU(imgId, catId)
+
+
+@pytest.mark.parametrize("evaluator", [COCOeval, _InSteps])
+@pytest.mark.parametrize("way", ["untouched", "read first", "loaded by pycocotools"])
+def test_boxes_that_are_scored_as_masks_always_warn(way, evaluator):
+    truth, box = _square_and_its_box(coco.COCO if way == "loaded by pycocotools" else COCO)
+    results = truth.loadRes([box])
+    if way == "read first":
+        assert len(results.anns) == 1
+    evaluation = evaluator(truth, results, "segm")
+    with pytest.warns(match="scored by their boxes"):
+        evaluation.evaluate()
+    evaluation.accumulate()
+    assert evaluation.eval["recall"][:, 0, 0, -1].tolist() == [1] * 10
+
+
+@pytest.mark.filterwarnings("error")
+def test_only_a_class_that_the_ground_truth_lacks_is_left_out_with_a_warning():
+    truth, box = _square_and_its_box()
+    drawn = box | {"segmentation": [[2, 2, 8, 2, 8, 8]]}
+    evaluation = COCOeval(truth, truth.loadRes([drawn, drawn | {"category_id": 2}]), "segm")
+    evaluation.params.catIds = [1]
+    evaluation.evaluate()
+    with pytest.warns(match="does not list are left out: 0"):
+        COCOeval(truth, truth.loadRes([box, box | {"category_id": 0}]), "bbox").evaluate()

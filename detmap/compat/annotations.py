@@ -163,11 +163,12 @@ class Annotations:
             for record in records:
                 record.setdefault("segmentation", [rectangle(record["bbox"])])
             return records
-        shapes = shapes_of(records, geometry_named(self.written.kind), images, self.written.origin.name)
+        geometry = geometry_named(self.written.kind)
+        shapes = shapes_of(records, geometry, images, self.written.origin.name)
         for record, original, box, area in zip(records, extras, shapes.boxes, shapes.areas.tolist(), strict=True):
             record["area"] = area
             if not has_box(original):
-                record["bbox"] = box if self.written.kind == "mask" else box.tolist()
+                record["bbox"] = box if geometry.is_raster else box.tolist()
         return records
 
 
@@ -204,14 +205,38 @@ def _stated_areas(records: Sequence[Any], found: Detections) -> np.ndarray | Non
     return np.where(is_missing, found.boxes[:, 2] * found.boxes[:, 3], areas)
 
 
+def _is_its_box(record: Mapping[str, Any]) -> bool:
+    parts = record.get("segmentation")
+    is_one_polygon = type(parts) is list and len(parts) == 1 and type(parts[0]) is list
+    return is_one_polygon and has_box(record) and parts == [rectangle(record["bbox"])]
+
+
+def warn_of_rectangles(results: Sequence[Mapping[str, Any]], geometry: Geometry) -> None:
+    """`loadRes` gives a result without a mask the polygon of its box, and so does pycocotools' own."""
+    if geometry.is_raster and any(map(_is_its_box, results)):
+        warnings.warn('Results without a "segmentation" are scored by their boxes.', stacklevel=2)
+
+
+def _warn_of_unlisted(truth_set: Any, results: Annotations) -> None:
+    codes, predicted = results.classes.coded()
+    listed = Catalog(list(truth_set.getCatIds()))
+    if unlisted := [predicted[code] for code in np.unique(codes).tolist() if listed.position(predicted[code]) < 0]:
+        warnings.warn(
+            f"Results of classes that the ground truth does not list are left out: {some(in_order(unlisted))}. Check "
+            "that both number their classes alike.",
+            stacklevel=2,
+        )
+
+
 def _table(dataset: Any, images: list[Id], annotations: bool, geometry: Geometry) -> Annotations:
     """The dataset's own columns if they will do; else the rows of these images alone, from its dicts."""
     table = dataset.columns(geometry) if hasattr(dataset, "columns") else None
-    if table is not None and bool(table.listed) == annotations:
-        if (served := table.serving(geometry, images)) is not None:
-            return served
-        if geometry.kind == "mask" and not annotations and len(table.boxes):
-            warnings.warn(f"Results without {some(geometry.record_keys)} are scored by their boxes.", stacklevel=2)
+    if (
+        table is not None
+        and bool(table.listed) == annotations
+        and (served := table.serving(geometry, images)) is not None
+    ):
+        return served
     records = [record for image in images for record in dataset.imgToAnns.get(image, ())]
     ids = RowIds([record.get("id", number) for number, record in enumerate(records, 1)])
     if annotations:
@@ -220,6 +245,7 @@ def _table(dataset: Any, images: list[Id], annotations: bool, geometry: Geometry
         return Annotations(
             read.images, read.classes, read.boxes, read.measures, read.flags, {}, sizes, read.written, ids
         )
+    warn_of_rectangles(records, geometry)
     found = reader.detections(records, "the results", None, geometry.name)
     return replace(table_of_results(found), areas=_stated_areas(records, found), ids=ids)
 
@@ -244,7 +270,7 @@ def sides_from(
 ) -> tuple[Sides, RowIds, RowIds]:
     """With the ids of the detections and of the objects.
 
-    As in pycocotools, other images and classes are left out without a word.
+    As in pycocotools, other images and classes are left out.
     """
     images, classes = Catalog(in_order(image_ids)), Catalog(list(dict.fromkeys(class_ids)))
     # Pooled classes break ties in the order of catIds, so their places stand for their ids.
@@ -264,7 +290,10 @@ def sides_from(
         ),
         DatasetFacts(images, listed, sizes, verified=verified),
     )
-    results, image, label = _chosen(_table(result_set, image_ids, False, geometry), images, classes)
+    given = _table(result_set, image_ids, False, geometry)
+    results, image, label = _chosen(given, images, classes)
+    if results is not given and classes.locate(given.classes).min(initial=0) < 0:
+        _warn_of_unlisted(truth_set, given)
     columns = DetectionColumns(
         results.images, results.classes, results.boxes, results.values, "xywh", results.areas, results.written
     )

@@ -242,3 +242,15 @@ class COCO:
 
     def showAnns(self, anns: Iterable[JsonObject], draw_bbox: bool = False) -> NoReturn:
         raise InputError("showAnns is not part of detmap. Use pycocotools to draw annotations.")
+
+
+class SnakeCaseCOCO(COCO):
+    """With the names that lvis and faster-coco-eval both give to the indexes."""
+
+    @property
+    def img_ann_map(self) -> dict[Any, list[Any]]:
+        return self.imgToAnns
+
+    @property
+    def cat_img_map(self) -> dict[Any, list[Any]]:
+        return self.catToImgs

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -20,12 +20,12 @@ from detmap.base.hints import Id
 from detmap.base.messages import Message, Remedy
 from detmap.compat import mask as maskUtils
 from detmap.compat.accumulated import eval_dict, eval_of_matches
-from detmap.compat.annotations import sides_from
+from detmap.compat.annotations import sides_from, warn_of_rectangles
 from detmap.compat.cells import Axes
 from detmap.compat.coco import CocoLike
 from detmap.compat.entries import entries_of, outcomes_by_size, view_of
 from detmap.compat.evaluated import Evaluated
-from detmap.compat.params import Params, copied_params, overlap_rules, protocol_of, selection, sorted_ids
+from detmap.compat.params import IouType, Params, copied_params, overlap_rules, protocol_of, selection, sorted_ids
 from detmap.compat.per_image import Fields, PairMatcher
 from detmap.compat.record_shapes import overlaps_of, prepared, prepared_poses
 from detmap.data.ids import in_order
@@ -37,7 +37,6 @@ from detmap.metrics.accumulate import full_arrays
 from detmap.protocols.adjustments import iou_list
 from detmap.protocols.catalogue import COCO
 
-IouType = Literal["bbox", "segm", "boundary", "keypoints"]
 _STEPS = ("_prepare", "computeIoU", "computeOks", "evaluateImg")
 _IOU_KEYS = {"bbox": "bbox", "segm": "segmentation"}  # what `mask.iou` compares
 
@@ -180,6 +179,7 @@ class COCOeval:
                 if record["category_id"] in classes or not self.params.useCats
             ]
             if groups is self._dts:
+                warn_of_rectangles(records, geometry)
                 records = prepared(records, geometry, self.cocoGt.imgs, name)
             elif geometry.kind == "keypoints":
                 records = prepared_poses(records, geometry)

@@ -2,7 +2,7 @@
 
 import copy
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ Printer = Callable[[str], object]
 logger = logging.getLogger("faster_coco_eval")
 
 
-class FasterCOCO(coco.COCO):
+class FasterCOCO(coco.SnakeCaseCOCO):
     load_anns, load_cats, load_imgs = coco.COCO.loadAnns, coco.COCO.loadCats, coco.COCO.loadImgs
 
     def __init__(
@@ -27,16 +27,12 @@ class FasterCOCO(coco.COCO):
         self.print_function = print_function
         super().__init__(copy.deepcopy(annotation_file) if use_deepcopy else annotation_file)
 
-    @property
-    def img_ann_map(self) -> dict[Any, list[Any]]:
-        return self.imgToAnns
-
-    @property
-    def cat_img_map(self) -> dict[Any, list[Any]]:
-        return self.catToImgs
-
     def get_ann_ids(
-        self, img_ids: OneOrMany = (), cat_ids: OneOrMany = (), area_rng: Any = (), iscrowd: int | None = None
+        self,
+        img_ids: OneOrMany = (),
+        cat_ids: OneOrMany = (),
+        area_rng: Sequence[float] = (),
+        iscrowd: int | None = None,
     ) -> list[Any]:
         return self.getAnnIds(img_ids, cat_ids, area_rng, iscrowd)
 

@@ -8,8 +8,8 @@ import numpy as np
 from detmap.base.errors import InputError
 from detmap.compat import cocoeval
 from detmap.compat.coco import CocoLike
-from detmap.compat.cocoeval import IouType
 from detmap.compat.faster_coco import Printer, logger
+from detmap.compat.params import IouType
 from detmap.compat.tokens import image_tokens, joined_outcomes, tokens_of, without_tokens
 from detmap.data.ids import in_order
 from detmap.metrics.accumulate import full_arrays

@@ -13,7 +13,7 @@ from detmap.api.options import Options, RuleChoices
 from detmap.base.errors import InputError, shown, some
 from detmap.base.hints import FilePath, Id, JsonObject
 from detmap.compat.annotations import sides_from
-from detmap.compat.coco import COCO
+from detmap.compat.coco import COCO, SnakeCaseCOCO
 from detmap.data.ids import in_order, required_id
 from detmap.formats.coco.dataset import LVIS_LISTS, verified_labels
 from detmap.geometry import geometry_named, geometry_of_iou_type
@@ -28,19 +28,11 @@ _RULES = PROTOCOLS["lvis"]
 _SIZES = ("small", "medium", "large")
 
 
-class LVIS(COCO):
+class LVIS(SnakeCaseCOCO):
     """An LVIS dataset."""
 
     def __init__(self, annotation_path: FilePath) -> None:
         super().__init__(annotation_path)
-
-    @property
-    def img_ann_map(self) -> dict[Any, list[Any]]:
-        return self.imgToAnns
-
-    @property
-    def cat_img_map(self) -> dict[Any, list[Any]]:
-        return self.catToImgs
 
     def _create_index(self) -> None:
         self.createIndex()

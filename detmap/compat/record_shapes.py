@@ -82,7 +82,7 @@ def prepared(records: Sequence[Fields], geometry: Geometry, images: Mapping[Id, 
         return list(map(_with_area, records))
     shapes = shapes_of(records, geometry, images, name)
     sized = list(map(_with_area, records, shapes.areas.tolist()))
-    if "segmentation" not in geometry.record_keys:
+    if not geometry.is_raster:
         return sized
     return [
         {**record, "segmentation": {"size": size, "counts": string_of(shapes, row)}}

@@ -42,6 +42,7 @@ class Geometry(ABC):
     noun = "boxes"  # for messages
     measure = "IoU"  # the name of its overlap
     has_angles = False  # its shapes may be written with one
+    is_raster = False  # its shapes are pixels, drawn at their image's size
     cost = 1  # of one detection, in boxes
 
     def measure_under(self, protocol: Protocol) -> str:

@@ -67,7 +67,7 @@ class Masks(ShapeGeometry):
     name: GeometryName = "mask"
     kind, iou_type, noun = "mask", "segm", "masks"
     record_keys = ("segmentation",)
-    cost, boxes_fit = 8, True
+    cost, boxes_fit, is_raster = 8, True, True
 
     def shapes(self, written: Written, setting: Setting, protocol: Protocol) -> Shapes:
         column, origin, is_kept = written.columns["segmentation"], written.origin, setting.image >= 0
