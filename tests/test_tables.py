@@ -178,6 +178,29 @@ def test_an_angle_column_is_not_passed_over(geometry):
     assert detmap.evaluate(truth, listed, geometry="rotated").map == pytest.approx(1)
 
 
+@pytest.mark.parametrize("column", ["angle", "Theta (rad)", "rotation_deg", "attributes.rotation"])
+def test_labels_with_angles_are_not_scored_as_if_they_were_upright(column, tmp_path):
+    """The bar stands on end. Without its angle it lies flat, and meets the right detection at an IoU of 0.2."""
+    label = {"image_id": 1, "class": 1, "cx": 30, "cy": 30, "w": 60, "h": 20}
+    found = [{"image_id": 1, "category_id": 1, "bbox": [20, 0, 20, 60], "score": 1}]
+    pd.DataFrame([label | {column: 90}]).to_csv(path := tmp_path / "labels.csv", index=False)
+    for truth in (path, pd.read_csv(path)):
+        with pytest.raises(InputError, match="which is not read") as refusal:
+            detmap.evaluate(truth, found)
+        assert refusal.value.remedies[0][:2] == ("geometry", "box")
+    loaded = detmap.load_ground_truth(path, geometry="box")
+    assert [detmap.evaluate(loaded, found, iou=iou).map for iou in (0.19, 0.21)] == pytest.approx([1, 0])
+    for harmless in (0, None, "from above"):
+        level = pd.DataFrame([label | {"w": 20, "h": 60, column: harmless}])
+        assert detmap.evaluate(level, found).map == pytest.approx(1)
+
+
+def test_an_angle_among_nested_objects_is_seen():
+    truth = pd.DataFrame([{"image_id": 1, "objects": {"category": [1], "bbox": [[0, 20, 60, 20]], "angle": [90]}}])
+    with pytest.raises(InputError, match=r"'objects\.angle', which is not read"):
+        detmap.evaluate(truth, [])
+
+
 WRITERS = [writers.coco_truth, writers.cvat_truth, table_writers.tensorflow_truth, table_writers.hub_truth]
 
 

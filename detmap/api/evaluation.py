@@ -38,7 +38,7 @@ def load_ground_truth(
     hierarchy: FilePath | None = None,
     truth_box_format: BoxFormat | None = None,
     truth_columns: ColumnNames | None = None,
-    geometry: GeometryName = "box",
+    geometry: GeometryName | None = None,
     threads: int | None = None,
 ) -> GroundTruth:
     """Read ground truth once, to score against many times.
@@ -51,13 +51,21 @@ def load_ground_truth(
         hierarchy: Open Images' class hierarchy, as JSON.
         truth_box_format: how its boxes are written, if not as is usual for the format.
         truth_columns: which of a table's columns is what, as a dict or as text such as `class=kind`.
-        geometry: whose shapes are read now. From a path, others are read when they are first scored.
+        geometry: whose shapes are read now; boxes by default. From a path, others are read when they are first scored.
 
     Raises:
         InputError: if the input is broken or ambiguous.
     """
     columns = None if truth_columns is None else stated_columns(truth_columns)
-    layout = TruthLayout(split, image_labels, hierarchy, truth_box_format, geometry, columns=columns)
+    layout = TruthLayout(
+        split,
+        image_labels,
+        hierarchy,
+        truth_box_format,
+        geometry or "box",
+        columns=columns,
+        states_geometry=geometry is not None,
+    )
     return read_truth(source, layout, threads)
 
 

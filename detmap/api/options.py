@@ -158,6 +158,7 @@ class Options(NamedTuple):
                 geometry or "box",
                 truth_angles,
                 columns=parsed("truth_columns", stated_columns),
+                states_geometry=geometry is not None,
             ),
             run=RunLayout(
                 given.get("box_format"),

@@ -27,6 +27,7 @@ class TruthLayout(NamedTuple):
     geometry: str = "box"  # whose shapes are read
     angles: str | None = None
     columns: tuple[tuple[str, str], ...] | None = None  # a table's own name for each role
+    states_geometry: bool = False  # the caller chose it
 
 
 class RunLayout(NamedTuple):

@@ -13,6 +13,7 @@ from detmap.base.hints import ClassMap, Id
 from detmap.data.box_formats import checked_format
 from detmap.formats.class_map_text import resolved_class_map
 from detmap.formats.files import read_text
+from detmap.formats.layouts import TruthLayout
 from detmap.geometry import geometry_named
 from detmap.geometry.interface import Geometry
 from detmap.joining.placement import Choices
@@ -91,7 +92,7 @@ class Competition:
     splits: dict[str, Any]
     protocol: Protocol
     angles: str | None  # of submitted boxes of five numbers
-    truth_angles: str | None
+    truth_layout: TruthLayout
     class_agnostic: bool
     metrics: tuple[str, ...]  # the first one ranks
     intervals: bool
@@ -118,7 +119,7 @@ class Competition:
     @property
     def needs_sizes(self) -> bool:
         """Masks are drawn in their images, whereas points and corners stand by themselves."""
-        return self.geometry.kind == "mask"
+        return self.geometry.is_raster
 
     def path(self, relative: str | None) -> Any:
         return None if relative is None else os.path.join(self.folder, relative)
@@ -204,7 +205,7 @@ def parse_competition(text: str, folder: str = "", name: str = "competition.toml
             splits=splits,
             protocol=replace(protocol, equal_counts=scoring.get("equal_iou_counts", protocol.equal_counts)),
             angles=options.run.angles,
-            truth_angles=options.truth.angles,
+            truth_layout=options.truth,
             class_agnostic=scoring.get("class_agnostic", False),
             metrics=metrics,
             intervals=scoring.get("intervals", False),

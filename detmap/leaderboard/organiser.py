@@ -4,14 +4,14 @@ import hashlib
 import os
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from detmap.api import pipeline
 from detmap.api.sources import Sides
 from detmap.base.errors import InputError, some
-from detmap.base.hints import Id
+from detmap.base.hints import FilePath, Id
 from detmap.base.messages import Remedy
 from detmap.data.box_formats import is_normalised
 from detmap.data.detections import Detections
@@ -24,7 +24,6 @@ from detmap.formats.coco import dataset as coco
 from detmap.formats.coco.records import Wanted
 from detmap.formats.fields import as_number
 from detmap.formats.json_document import Document
-from detmap.formats.layouts import TruthLayout
 from detmap.formats.lists import listed_ids, read_lines
 from detmap.formats.recognise import read_truth
 from detmap.joining.class_maps import AS_WRITTEN, BY_NAME, ClassReading, is_numbered, stated_reading
@@ -204,21 +203,17 @@ def labels_from(competition: Competition, truth: GroundTruth) -> Labels:
     return Labels(truth, _splits(competition, truth))
 
 
-def load_labels(competition: Competition, truth_path: Any = None) -> Labels:
+def load_labels(competition: Competition, truth_path: FilePath | None = None) -> Labels:
     settings = competition.truth
     if truth_path is None and "path" not in settings:
         raise InputError("[truth] needs a path.")
-    extras = {key: competition.path(settings.get(key)) for key in ("image_labels", "hierarchy")}
-    truth = read_truth(
-        truth_path or competition.path(settings["path"]),
-        TruthLayout(
-            settings.get("split"),
-            box_format=settings.get("box_format"),
-            geometry=competition.geometry.name,
-            angles=competition.truth_angles,
-            **extras,
-        ),
+    layout = competition.truth_layout._replace(
+        split=settings.get("split"),
+        box_format=settings.get("box_format"),
+        image_labels=competition.path(settings.get("image_labels")),
+        hierarchy=competition.path(settings.get("hierarchy")),
     )
+    truth = read_truth(truth_path or competition.path(settings["path"]), layout)
     _check_public_lists(competition, truth)
     return labels_from(competition, truth)
 

@@ -1,5 +1,6 @@
 """Tell what a table's columns mean, from their names."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -45,7 +46,7 @@ _BOXES = {
 }
 _BOX_ROLES = {role for roles in _BOXES for role in roles}
 _NAMED_FORMATS = {"bbox": "xywh", "xyxy": "xyxy", "xyxyn": "xyxyn"}
-_ANGLES = {"angle", "theta", "rotation"}
+_ANGLE = re.compile(r"(b?box)?(angle|theta|rotation|rot)s?\(?(deg|degrees|rad|radians)?\)?")
 _PURPOSES = {
     "xywh": "for left, top, width, height",
     "xyxy": "for two corners",
@@ -62,6 +63,7 @@ class Side(NamedTuple):
     is_truth: bool
     stated: Stated | None
     box_format: str | None
+    states_geometry: bool
 
     @property
     def format_option(self) -> Remedy:
@@ -109,17 +111,13 @@ class Roles:
             raise self.lacking("image", "image=NAME")
         if not self.columns.keys() & {"class", "class_name"}:
             raise self.lacking("class", "class=NAME")
-        if geometry in (None, "rotated") and not self.columns.keys() & {*SHAPES, "attributes"}:
-            self._refuse_angles()
 
-    def _refuse_angles(self) -> None:
-        for name in self.names:
-            if column_key(name) in _ANGLES and name not in self.columns.values():
-                raise InputError(
-                    f"{self.name} has the column {shown(name)}, which is not read. For rotated boxes, give the centre, "
-                    "size and angle as one list in a column 'obb'.",
-                    Remedy("geometry", "box", "if the boxes are upright"),
-                )
+    def unread_angles(self) -> list[str]:
+        """The columns that may turn the boxes, where no shape says how they lie."""
+        if self.columns.keys() & {*SHAPES, "attributes"}:
+            return []
+        unread = (name for name in self.names if name not in self.columns.values())
+        return [name for name in unread if _ANGLE.fullmatch(column_key(name.rpartition(".")[2]))]
 
     def _assign(self, role: str, taken: dict[str, str]) -> bool:
         for group in () if role in taken else _USUAL[role]:

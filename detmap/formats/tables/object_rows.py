@@ -13,6 +13,7 @@ from detmap.data.ids import Ids
 from detmap.data.origin import Origin
 from detmap.data.shapes import Written, value_under, written_column
 from detmap.formats.coco.records import Wanted
+from detmap.formats.fields import as_number
 from detmap.formats.named_boxes import NOT_UNICODE
 from detmap.formats.tables.cells import PlainCells, Sheet
 from detmap.formats.tables.column_roles import OF_IMAGE, SHAPES, Roles, Side
@@ -40,12 +41,27 @@ class _InFours(Origin):
         return self.of.where(row // 4)
 
 
+def _refuse_angles(sheet: Sheet, names: list[str]) -> None:
+    """Without its angle, a turned box is neither the shape that was drawn nor the box around that."""
+    for name in names:
+        (cells,), _ = sheet.load([name])
+        angles = (cells if cells.lengths() is None else cells.flat()).values()
+        if any(abs(as_number(text) or 0) > 0 for text in set(map(str, angles))):
+            raise InputError(
+                f"{sheet.name} has the column {shown(name)}, which is not read. For rotated boxes, give the centre, "
+                "size and angle as one list in a column 'obb'.",
+                Remedy("geometry", "box", "if the boxes are upright"),
+            )
+
+
 class ObjectRows:
     """The columns of images keep the table's own rows, which `origin.owners` points into."""
 
     def __init__(self, sheet: Sheet, side: Side, geometry: str | None) -> None:
         self.roles = Roles(sheet.name, sheet.columns, side, geometry)
         self.names = self.roles.columns
+        if geometry == "rotated" or not side.states_geometry:
+            _refuse_angles(sheet, self.roles.unread_angles())
         columns, lines = sheet.load(list(self.names.values()))
         self.cells = dict(zip(self.names, columns, strict=True))
         self.image_role = "image" if "image" in self.cells else "file"

@@ -81,7 +81,8 @@ def _image_sizes(rows: ObjectRows, images: Ids) -> np.ndarray | None:
 
 
 def ground_truth(sheet: Sheet, layout: TruthLayout) -> GroundTruth:
-    rows = ObjectRows(sheet, Side(True, layout.columns, layout.box_format), layout.geometry)
+    side = Side(True, layout.columns, layout.box_format, layout.states_geometry)
+    rows = ObjectRows(sheet, side, layout.geometry)
     boxes, box_format, written = rows.boxes()
     images, (classes, class_list) = rows.ids(rows.image_role), _classes(sheet, rows)
     notes: tuple[str, ...] = ()
@@ -117,7 +118,8 @@ def ground_truth(sheet: Sheet, layout: TruthLayout) -> GroundTruth:
 
 
 def detections(sheet: Sheet, layout: RunLayout) -> Detections:
-    rows = ObjectRows(sheet, Side(False, layout.columns, layout.box_format), layout.geometry)
+    side = Side(False, layout.columns, layout.box_format, layout.geometry is not None)
+    rows = ObjectRows(sheet, side, layout.geometry)
     boxes, box_format, written = rows.boxes()
     if "score" not in rows.cells and not layout.no_scores:
         fault = rows.roles.lacking("score", "score=NAME")
