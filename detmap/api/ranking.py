@@ -26,6 +26,7 @@ from detmap.metrics.bootstrap import Draws
 from detmap.metrics.groups import image_groups
 from detmap.metrics.intervals import Sampled, check_level, p_values
 from detmap.metrics.summary import leading_metric, metric_heading, metric_named
+from detmap.protocols.catalogue import named
 from detmap.protocols.figures import Figure
 from detmap.protocols.rules import Protocol
 from detmap.results.confidences import checked_conf
@@ -41,7 +42,7 @@ class _Scored(NamedTuple):
     notes: list[str]
 
 
-def _named(entries: Sequence[Any] | Mapping[str, Any]) -> dict[str, Any]:
+def _by_name(entries: Sequence[Any] | Mapping[str, Any]) -> dict[str, Any]:
     if isinstance(entries, Mapping):
         return {str(name): entry for name, entry in entries.items()}
     if isinstance(entries, str | os.PathLike):
@@ -139,10 +140,10 @@ def rank(
     the geometry is `box` unless it is given, and other shapes are sized by themselves unless `size_by` says `box`.
     """
     options = Options.of(**keywords)
-    options = options._replace(rules=options.rules.alike_for_all())
     loaded = LoadedTruth.read(truth, options)
     truth, choices = loaded.truth, options.choices
-    rules = options.rules.applied(truth.protocol)
+    for_all = options.rules._replace(protocol=options.rules.protocol or named(truth.protocol)).alike_for_all()
+    loaded, rules = loaded._replace(options=options._replace(rules=for_all)), for_all.applied()
     metric = leading_metric(rules, metric)
     # A wrong option is no entry's fault.
     chosen = metric_named(rules, metric, checked_conf(conf))
@@ -166,7 +167,7 @@ def rank(
             raise InputError("It has no detection, so it has no precision.")
         return _Scored(figure, result.stats, result.notes)
 
-    scored, reasons = _score_entries(loaded, _named(entries), keep)
+    scored, reasons = _score_entries(loaded, _by_name(entries), keep)
     order = sorted(scored, key=lambda name: -scored[name].figure.estimate)
     values, chances = (
         [scored[name].figure.estimate for name in order],
