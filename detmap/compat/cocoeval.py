@@ -181,7 +181,7 @@ class COCOeval:
             if groups is self._dts:
                 warn_of_rectangles(records, geometry)
                 records = prepared(records, geometry, self.cocoGt.imgs, name)
-            elif geometry.kind == "keypoints":
+            elif geometry.has_points:
                 records = prepared_poses(records, geometry)
             else:
                 records = [

@@ -115,7 +115,7 @@ def overlaps_of(
     first, object_first = np.zeros(len(found), np.int32), np.zeros(len(objects), np.int32)
     areas = np.array([record["area"] for record in objects], np.float64)
     flags = np.array([CROWD if record.get("iscrowd") else 0 for record in objects], np.uint8)
-    if geometry.kind == "keypoints":
+    if geometry.has_points:
         boxes = np.array([record["bbox"] if has_box(record) else [0] * 4 for record in objects], np.float64)
         targets = targets._replace(boxes=boxes, areas=areas)
         point_counts = {len(points_of(shapes, 0)) for shapes in (own, targets)}

@@ -14,8 +14,18 @@ from detmap.data.detections import DetectionColumns, Detections, RunFacts, detec
 from detmap.data.file_names import base_name, is_image, stem
 from detmap.data.ground_truth import DatasetFacts, GroundTruth, ObjectColumns, ground_truth_from
 from detmap.data.ids import Ids
+from detmap.data.origin import Origin
 from detmap.data.shapes import Written
-from detmap.formats.dota_rows import LABELS, RESULTS, DotaRows, fields_of, read_dota_rows, split_worded
+from detmap.formats.dota_rows import (
+    LABELS,
+    ON_DISK,
+    RESULTS,
+    DotaRows,
+    FileSource,
+    fields_of,
+    read_dota_rows,
+    split_worded,
+)
 from detmap.formats.fields import as_number
 from detmap.formats.files import decoded, read_start
 from detmap.formats.folders import child, files_under
@@ -60,9 +70,13 @@ def _task_and_class(path: str) -> tuple[str | None, str]:
     return (match[1], match[2]) if match else (None, "")
 
 
+def first_task_files(paths: list[str]) -> list[str]:
+    return [path for path in paths if "task1_" in path.lower() and _task_and_class(path)[0] == "1"]
+
+
 def are_results(paths: list[str]) -> bool:
     """Rows whose images are numbers could be YOLO's, so they need the name Task1 and corners in pixels."""
-    of_task = [path for path in paths if "task1_" in path.lower() and _task_and_class(path)[0] == "1"]
+    of_task = first_task_files(paths)
     return any(
         (row := split_worded(fields, RESULTS)) and (as_number(fields[0]) is None or (of_task and max(row[1]) > 3))
         for fields in _first_rows(of_task or paths)
@@ -139,14 +153,19 @@ def _by_class(paths: list[str]) -> dict[str, str]:
     return by_class
 
 
+def result_columns(
+    name: str, paths: list[str], geometry: str | None, threads: int | None, source: FileSource = ON_DISK
+) -> tuple[Origin, DetectionColumns]:
+    by_class = _by_class(paths)
+    rows = read_dota_rows(name, list(by_class.values()), RESULTS, threads, source)
+    (codes, used), labels = Ids(rows.origin.files).coded(), list(by_class)  # an empty file predicts no class
+    classes = Ids(codes, [labels[int(file)] for file in used])
+    written = _shapes(rows, ("rotated",), geometry)
+    return rows.origin, DetectionColumns(rows.names, classes, _enclosing(rows), rows.measures, "xywh", written=written)
+
+
 def detections(name: str, paths: list[str], layout: RunLayout, threads: int | None) -> Detections:
     refuse_option("box format", layout.box_format, _CORNERS, name)
     if layout.score_column == "last":
         refuse_option("score column", layout.score_column, "DOTA's rows have the score second", name)
-    by_class = _by_class(paths)
-    rows = read_dota_rows(name, list(by_class.values()), RESULTS, threads)
-    (codes, used), labels = Ids(rows.origin.files).coded(), list(by_class)  # an empty file predicts no class
-    classes = Ids(codes, [labels[int(file)] for file in used])
-    written = _shapes(rows, ("rotated",), layout.geometry)
-    columns = DetectionColumns(rows.names, classes, _enclosing(rows), rows.measures, "xywh", written=written)
-    return detections_from(rows.origin, columns, RunFacts(unscored_shapes=_ROTATED))
+    return detections_from(*result_columns(name, paths, layout.geometry, threads), RunFacts(unscored_shapes=_ROTATED))

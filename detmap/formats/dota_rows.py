@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -27,13 +27,23 @@ _SHORTEST_ROW = 2 * (FIELDS - 1)
 _BATCH_BYTES = 1 << 19
 
 
-def _as_utf8(path: str) -> bytes:
-    data = read_bytes(path)
+class FileSource(NamedTuple):
+    """Where the files are: on disk, or in an archive."""
+
+    read: Callable[[str], bytes] = read_bytes
+    size: Callable[[str], int] = os.path.getsize
+
+
+ON_DISK = FileSource()
+
+
+def _as_utf8(path: str, source: FileSource) -> bytes:
+    data = source.read(path)
     return data if json.detect_encoding(data) == "utf-8" else decoded(data).encode()
 
 
-def _line_at(path: str, offset: int) -> str:
-    return f"{path}, line {len((_as_utf8(path)[:offset] + b'.').splitlines())}"
+def _line_at(path: str, offset: int, source: FileSource) -> str:
+    return f"{path}, line {len((_as_utf8(path, source)[:offset] + b'.').splitlines())}"
 
 
 @dataclass
@@ -43,9 +53,10 @@ class OffsetOrigin(Origin):
     paths: Sequence[str] = field(repr=False, kw_only=True)
     files: np.ndarray = field(repr=False, kw_only=True)
     offsets: np.ndarray = field(repr=False, kw_only=True)
+    source: FileSource = field(repr=False, kw_only=True)
 
     def where(self, row: int) -> str:
-        return _line_at(self.paths[self.files[row]], int(self.offsets[row]))
+        return _line_at(self.paths[self.files[row]], int(self.offsets[row]), self.source)
 
 
 def fields_of(line: str) -> list[str]:
@@ -87,8 +98,8 @@ def _names(text: np.ndarray, tokens: np.ndarray, unusual: dict[int, str]) -> Ids
     return Ids(tokens, [*names, *unusual.values()])
 
 
-def _read_batch(paths: Sequence[str], word_at: int) -> _ScannedFiles:
-    contents = list(map(_as_utf8, paths))
+def _read_batch(paths: Sequence[str], word_at: int, source: FileSource) -> _ScannedFiles:
+    contents = [_as_utf8(path, source) for path in paths]
     data = b"\n".join([*contents, b""])
     text, room = padded(data), len(data) // _SHORTEST_ROW + 1
     rows = WordedRows(np.empty((room, 9)), np.empty(room, np.int64), np.empty(room, np.int64))
@@ -105,7 +116,7 @@ def _read_batch(paths: Sequence[str], word_at: int) -> _ScannedFiles:
                 row += 1
             elif fields and (row > first_row or any(as_number(part) is not None for part in fields)):  # else a title
                 cause = f"expected `{_LAYOUTS[word_at]}`, but found {shown(' '.join(fields))}."
-                raise InputError(cause, where=_line_at(path, at - start))
+                raise InputError(cause, where=_line_at(path, at - start, source))
             at += len(line) + 1
         at, row = reached
         rows.starts[first_row:row] -= start
@@ -120,14 +131,16 @@ class DotaRows(NamedTuple):
     origin: OffsetOrigin
 
 
-def read_dota_rows(name: str, paths: Sequence[str], word_at: int, threads: int | None) -> DotaRows:
+def read_dota_rows(
+    name: str, paths: Sequence[str], word_at: int, threads: int | None, source: FileSource = ON_DISK
+) -> DotaRows:
     with reading(name):
-        ends = np.cumsum([0, *map(os.path.getsize, paths)])
+        ends = np.cumsum([0, *map(source.size, paths)])
     groups: dict[int, list[str]] = {0: []}
     for path, start in zip(paths, ends.tolist(), strict=False):
         groups.setdefault(start // _BATCH_BYTES, []).append(path)
     threads = thread_count(threads, int(ends[-1]) // BYTES_PER_ROW)
-    batches = run_all(lambda group: _read_batch(group, word_at), list(groups.values()), threads)
+    batches = run_all(lambda group: _read_batch(group, word_at, source), list(groups.values()), threads)
     places, codes = dict[object, int](), []
     for batch in batches:
         own = [places.setdefault(word, len(places)) for word in batch.names.vocabulary or ()]
@@ -136,6 +149,6 @@ def read_dota_rows(name: str, paths: Sequence[str], word_at: int, threads: int |
     corner_columns, measure_column = (slice(1, 9), 0) if word_at == RESULTS else (slice(8), 8)
     corners = np.concatenate([batch.numbers[:, corner_columns] for batch in batches], out=memory.empty((len(files), 8)))
     offsets = np.concatenate([batch.offsets for batch in batches])
-    origin = OffsetOrigin(name, "named", paths=paths, files=files, offsets=offsets)
+    origin = OffsetOrigin(name, "named", paths=paths, files=files, offsets=offsets, source=source)
     measures = np.concatenate([batch.numbers[:, measure_column] for batch in batches])
     return DotaRows(corners, measures, Ids(np.concatenate(codes), list(map(str, places))), origin)

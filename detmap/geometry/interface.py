@@ -42,6 +42,7 @@ class Geometry(ABC):
     noun = "boxes"  # for messages
     measure = "IoU"  # the name of its overlap
     has_angles = False  # its shapes may be written with one
+    has_points = False  # its shapes are the points of a skeleton
     is_raster = False  # its shapes are pixels, drawn at their image's size
     cost = 1  # of one detection, in boxes
 
@@ -89,9 +90,25 @@ class Geometry(ABC):
     def outline(self, table: Found | Objects, row: int, truth: GroundTruth) -> list[np.ndarray]:
         """Lines to draw, each as its points (n, 2)."""
 
+    def stated_area(self, objects: Objects, row: int) -> float:
+        """The `area` of an object's record."""
+        return float(objects.areas[row])
+
     def record_fields(self, table: Found | Objects, row: int) -> dict[str, object]:
         """A row's shape under `record_keys`, as JSON holds it."""
         return {}
+
+    def category_fields(self, truth: GroundTruth) -> dict[str, object]:
+        """What each of COCO's categories says of these shapes."""
+        return {}
+
+    def how_written(self, normalised: bool, angles: str | None) -> str:
+        """What a record's shape means, for whoever has to write one."""
+        return f"A bbox is left, top, width and height, in {'fractions of the image' if normalised else 'pixels'}."
+
+    def qualified(self, figure: str) -> str:
+        """A figure's name, as `mask IoU`. Boxes go without saying."""
+        return figure
 
     def outline_pixels(self, found: Detections, longest_side: float) -> float:
         """How far the lines run that `detections_for` would draw, since a few numbers can ask for much work."""

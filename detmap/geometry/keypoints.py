@@ -12,7 +12,7 @@ from detmap.data.scene import Found, Scene
 from detmap.data.shapes import Shapes, Skeleton, Written, WrittenColumn
 from detmap.geometry.interface import Candidates, PairRows
 from detmap.geometry.shaped import BOXES, Setting, ShapeGeometry
-from detmap.geometry.skeletons import may_be_cocos, sigmas_for
+from detmap.geometry.skeletons import may_be_cocos, point_names, sigmas_for
 from detmap.kernels.flags import CROWD, NOTHING, NUMBERS, PARTS, UNLABELLED
 from detmap.kernels.overlap.poses import (
     MARKED,
@@ -140,7 +140,7 @@ class Keypoints(ShapeGeometry):
     name: GeometryName = "keypoints"
     kind = iou_type = noun = "keypoints"
     record_keys = ("keypoints", "num_keypoints")
-    measure, cost = "OKS", 4
+    measure, cost, has_points = "OKS", 4, True
 
     def adapted(self, protocol: Protocol) -> Protocol:
         protocol = super().adapted(protocol)
@@ -237,12 +237,25 @@ class Keypoints(ShapeGeometry):
             overlaps[targets.details[pairs.objects, MARKED] == 0] = 0
         return overlaps
 
+    def how_written(self, normalised: bool, angles: str | None) -> str:
+        order = "Give x, y and a confidence for each point, in the order of the categories' keypoints."
+        return f"{super().how_written(normalised, angles)} {order}"
+
+    def category_fields(self, truth: GroundTruth) -> dict[str, object]:
+        skeleton = self.skeleton(truth)
+        return {"keypoints": point_names(skeleton), "skeleton": [[end + 1 for end in limb] for limb in skeleton.limbs]}
+
+    def stated_area(self, objects: Objects, row: int) -> float:
+        """Its own, whatever the protocol scales by."""
+        assert objects.shapes is not None
+        return float(objects.shapes.areas[row])
+
     def record_fields(self, table: Found | Objects, row: int) -> dict[str, object]:
         assert table.shapes is not None
         fields: dict[str, object] = {"keypoints": points_of(table.shapes, row).ravel().tolist()}
         if isinstance(table, Objects):
-            is_labelled = not table.flags[row] & UNLABELLED
-            fields["num_keypoints"] = max(int(table.shapes.details[row, MARKED]), 1) * is_labelled
+            marked = max(int(table.shapes.details[row, MARKED]), 1)
+            fields["num_keypoints"] = 0 if table.flags[row] & UNLABELLED else marked
         return fields
 
     def outline(self, table: Found | Objects, row: int, truth: GroundTruth) -> list[np.ndarray]:

@@ -28,6 +28,10 @@ ROTATION = "attributes.rotation"  # CVAT's: degrees clockwise, about the centre 
 _FARTHEST = 1e12
 
 
+def has_five_numbers(written: Written) -> bool:
+    return any((written.columns[key].forms != NOTHING).any() for key in FIVE_NUMBERS)
+
+
 def _corner_table(shapes: Shapes) -> np.ndarray:
     return shapes.values.reshape(-1, 8)
 
@@ -174,6 +178,10 @@ class RotatedBoxes(ShapeGeometry):
             return overlaps
         quadrilateral_overlaps(own, rows, others, targets, pairs.is_region, np.empty(CLIP_ROOM), overlaps)
         return overlaps.round(11)  # so that an exact half is one, however the corners lie
+
+    def how_written(self, normalised: bool, angles: str | None) -> str:
+        unit = angles or FIVE_NUMBERS["obb"]
+        return f"A poly is four corners in pixels. An obb may stand for it: centre, size and angle in {unit}."
 
     def record_fields(self, table: Found | Objects, row: int) -> dict[str, object]:
         assert table.shapes is not None

@@ -75,6 +75,12 @@ class ShapeGeometry(Geometry):
     def notes(self, protocol: Protocol, found: Detections) -> tuple[Note, ...]:
         return ()
 
+    def how_written(self, normalised: bool, angles: str | None) -> str:
+        return f"The {self.noun} are at their images' own sizes, and a bbox plays no part."
+
+    def qualified(self, figure: str) -> str:
+        return f"{self.name} {figure}"
+
     def _written_truth(self, truth: GroundTruth) -> tuple[GroundTruth, Written]:
         if truth.written is not None and truth.written.kind == self.kind:
             return truth, truth.written

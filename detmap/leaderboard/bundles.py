@@ -12,7 +12,7 @@ from typing import Any
 
 from detmap.base.errors import InputError
 from detmap.base.messages import Remedy
-from detmap.geometry.rotated import FIVE_NUMBERS
+from detmap.data.box_formats import is_normalised
 from detmap.kernels.flags import CROWD, IGNORE
 from detmap.leaderboard.competition import Competition
 from detmap.leaderboard.evalai import leaderboard_columns
@@ -37,8 +37,11 @@ class Draft:
     participants: Files
     docker_image: str | None
 
-    def sample_submission(self) -> tuple[str, str]:
+    def sample_submission(self) -> tuple[str, str | bytes]:
         """The name and content of a submission without detections."""
+        if self.competition.format == "dota":
+            names = (f"Task1_{category['name']}.txt" for category in self.dataset["categories"])
+            return "sample_submission.zip", _zip(dict.fromkeys(names, ""))
         if (layout := self.competition.layout) is None:
             return "sample_submission.json", "[]\n"
         nothing = " ".join((layout.empty or {}).values())
@@ -48,21 +51,22 @@ class Draft:
         return self.participants | dict([self.sample_submission()])
 
     def description(self) -> str:
-        unit = "fractions of the image" if self.competition.box_format.endswith("n") else "pixels"
-        geometry = self.competition.geometry
-        keys, meaning = "bbox", f"A bbox is left, top, width and height, in {unit}."
-        if geometry.record_keys:
-            keys = geometry.record_keys[0]
-            meaning = f"The {geometry.noun} are at their images' own sizes, and a bbox plays no part."
-        if geometry.kind == "keypoints":
-            meaning += " Give x, y and a confidence for each point, in the order of the categories' keypoints."
-        if geometry.kind == "rotated":
-            angles = self.competition.angles or FIVE_NUMBERS["obb"]
-            meaning = f"A poly is four corners in pixels. An obb may stand for it: centre, size and angle in {angles}."
+        competition, geometry = self.competition, self.competition.geometry
+        if competition.format == "dota":
+            entry = (
+                "Submit DOTA results: for each class a file such as Task1_plane.txt, whose rows are an image's name, a "
+                "score and four corners in pixels. The names are in images.json."
+            )
+        else:
+            key = geometry.record_keys[0] if geometry.record_keys else "bbox"
+            entry = (
+                f"Submit COCO results: a JSON list with an image_id, category_id, {key} and score for each detection. "
+                f"{geometry.how_written(is_normalised(competition.box_format), competition.angles)} The ids are in "
+                "images.json."
+            )
         return (
-            f"Submit COCO results: a JSON list with an image_id, category_id, {keys} and score for each detection. "
-            f"{meaning} The ids are in images.json. Entries are ranked by {geometry.name} "
-            f"{self.competition.metrics[0]} under the {self.competition.protocol.name} protocol."
+            f"{entry} Entries are ranked by {geometry.name} {competition.metrics[0]} under the "
+            f"{competition.protocol.name} protocol."
         )
 
 
@@ -151,7 +155,7 @@ def codabench_files(draft: Draft) -> Files:
         "competition.yaml": _yaml(config),
         "logo.png": _logo(),
         "terms.md": _TERMS,
-        "evaluation.md": f"{draft.description()} Upload the file in a zip.",
+        "evaluation.md": f"{draft.description()} Upload it as a zip.",
         "reference.zip": _zip(draft.reference),
         "starting_kit.zip": _zip(draft.starting_kit()),
         **{f"{name}.zip": _zip({"metadata.yaml": _template(f"codabench_{name}.yaml")}) for name in phases},

@@ -13,7 +13,7 @@ from detmap.base.hints import ClassMap, Id
 from detmap.data.box_formats import checked_format
 from detmap.formats.class_map_text import resolved_class_map
 from detmap.formats.files import read_text
-from detmap.formats.layouts import TruthLayout
+from detmap.formats.layouts import TruthLayout, refuse_option
 from detmap.geometry import geometry_named
 from detmap.geometry.interface import Geometry
 from detmap.joining.placement import Choices
@@ -80,6 +80,8 @@ _KEYS: dict[str, dict[str, Any]] = {
 _ONLY_FOR = {"score_column": ("yolo",), "box_format": ("coco", "yolo")} | dict.fromkeys(
     ("id_column", "prediction_column", "fields", "empty", "normalised"), ("kaggle",)
 )
+_ONLY_GEOMETRY = {"yolo": "box", "kaggle": "box", "dota": "rotated"}
+BY_STEM = ("yolo", "dota")  # the formats that name an image by its file's stem
 
 
 @dataclass(frozen=True)
@@ -164,6 +166,18 @@ def _choice(settings: dict[str, Any], key: str, choices: tuple[str, ...], defaul
     return value
 
 
+def _check_format_holds(kind: str, protocol: Protocol, angles: str | None, name: str) -> None:
+    if (held := _ONLY_GEOMETRY.get(kind)) is None:
+        return
+    if held != protocol.geometry:
+        raise InputError(
+            f"submissions in the {kind} format hold only {geometry_named(held).noun}. To score "
+            f'{geometry_named(protocol.geometry).noun}, take the format "coco", on another platform than Kaggle.',
+            where=name,
+        )
+    refuse_option("setting angles", angles, f"the {kind} format has no boxes of five numbers", name)
+
+
 def parse_competition(text: str, folder: str = "", name: str = "competition.toml") -> Competition:
     with organisers_fault():
         truth, scoring, splits, submission, limits = _checked_sections(text, name).values()
@@ -171,7 +185,7 @@ def parse_competition(text: str, folder: str = "", name: str = "competition.toml
             raise InputError('[scoring] needs a protocol and a metric, such as "coco" and "AP".', where=name)
         if "private" in splits and "public" not in splits:
             raise InputError("[splits] has a private split but no public one.", where=name)
-        kind = _choice(submission, "format", ("coco", "yolo", "kaggle"))
+        kind = _choice(submission, "format", ("coco", "yolo", "dota", "kaggle"))
         if misplaced := [key for key in submission if kind not in _ONLY_FOR.get(key, (kind,))]:
             raise InputError(f"{misplaced[0]} does not apply to the {kind} format.", where=name)
         layout = layout_of(submission) if kind == "kaggle" else None
@@ -179,12 +193,7 @@ def parse_competition(text: str, folder: str = "", name: str = "competition.toml
             truth_angles=truth.get("angles"), **{key: scoring[key] for key in _RULE_KEYS if key in scoring}
         )
         protocol = options.rules.alike_for_all().applied()
-        if (geometry := geometry_named(protocol.geometry)).record_keys and kind != "coco":
-            raise InputError(
-                f'submissions in the {kind} format hold only boxes. To score {geometry.noun}, take the format "coco", '
-                "on another platform than Kaggle.",
-                where=name,
-            )
+        _check_format_holds(kind, protocol, options.run.angles, name)
         box_format = (
             layout.box_format if layout else submission.get("box_format", "cxcywhn" if kind == "yolo" else "xywh")
         )
@@ -193,7 +202,7 @@ def parse_competition(text: str, folder: str = "", name: str = "competition.toml
             raise InputError(
                 f"this protocol has no metric {some(unknown)}. See `stats` in docs/protocols.md.", where=name
             )
-        class_map, groups = submission.get("class_map"), scoring.get("groups")
+        class_map, groups = submission.get("class_map", "names" if kind == "dota" else None), scoring.get("groups")
         if groups is not None and not scoring.get("intervals"):
             raise InputError("groups are for intervals. Set intervals = true, or leave them out.", where=name)
         if isinstance(groups, str) and os.path.isfile(os.path.join(folder, groups)):
@@ -214,7 +223,8 @@ def parse_competition(text: str, folder: str = "", name: str = "competition.toml
             box_format=checked_format(box_format),
             score_first=_choice(submission, "score_column", ("first", "last"), "last") == "first",
             class_map=class_map if class_map == "names" else resolved_class_map(class_map, folder),
-            by_file_name=_choice(submission, "image_key", ("id", "name"), "name" if kind == "yolo" else "id") == "name",
+            by_file_name=_choice(submission, "image_key", ("id", "name"), "name" if kind in BY_STEM else "id")
+            == "name",
             image_list=submission.get("images"),
             layout=layout,
             limits=Limits(**limits),

@@ -7,8 +7,6 @@ from detmap.base.hints import Id
 from detmap.data.ground_truth import GroundTruth
 from detmap.formats.coco.dataset import LVIS_LISTS
 from detmap.geometry import geometry_named
-from detmap.geometry.keypoints import Keypoints
-from detmap.geometry.skeletons import point_names
 from detmap.kernels.flags import CROWD, DIFFICULT, IGNORE
 from detmap.protocols.rules import Protocol
 
@@ -29,22 +27,19 @@ def public_listing(truth: GroundTruth) -> dict[str, Records]:
         if not math.isnan(size[0]):
             width, height = (int(side) if side.is_integer() else side for side in size)
             images[-1] |= {"width": width, "height": height}
-    categories: Records = [{"id": label, "name": truth.classes.name(at)} for at, label in enumerate(_class_ids(truth))]
-    if isinstance(geometry := geometry_named(truth.shaped_for or "box"), Keypoints):
-        skeleton = geometry.skeleton(truth)
-        limbs = [[end + 1 for end in limb] for limb in skeleton.limbs]
-        categories = [category | {"keypoints": point_names(skeleton), "skeleton": limbs} for category in categories]
+    shared = geometry_named(truth.shaped_for or "box").category_fields(truth)
+    categories = [{"id": label, "name": truth.classes.name(at), **shared} for at, label in enumerate(_class_ids(truth))]
     return {"images": images, "categories": categories}
 
 
 def _annotations(truth: GroundTruth, protocol: Protocol) -> Records:
     class_ids, records, geometry = _class_ids(truth), Records(), geometry_named(protocol.geometry)
-    for image, label, box, area, flags in zip(*(column.tolist() for column in truth.objects[:-1]), strict=True):
-        record = {"id": len(records) + 1, "image_id": truth.images.ids[image], "category_id": class_ids[label]}
-        record |= {"bbox": box, "area": area, "iscrowd": int(bool(flags & CROWD))}
-        record |= geometry.record_fields(truth.objects, len(records))
-        if isinstance(geometry, Keypoints) and truth.objects.shapes is not None:
-            record["area"] = float(truth.objects.shapes.areas[len(records)])  # its own, whatever the protocol scales by
+    objects = truth.objects
+    columns = objects.image, objects.label, objects.boxes, objects.flags
+    for row, (image, label, box, flags) in enumerate(zip(*(column.tolist() for column in columns), strict=True)):
+        record = {"id": row + 1, "image_id": truth.images.ids[image], "category_id": class_ids[label], "bbox": box}
+        record |= {"area": geometry.stated_area(objects, row), "iscrowd": int(bool(flags & CROWD))}
+        record |= geometry.record_fields(objects, row)
         if flags & IGNORE:
             record["ignore"] = 1
         # COCO has no mark for a difficult object, so it gets the one that this protocol scores alike.

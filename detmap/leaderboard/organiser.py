@@ -31,7 +31,7 @@ from detmap.joining.class_names import NameIndex
 from detmap.joining.classes import locate_classes
 from detmap.joining.images import chosen_images
 from detmap.joining.placement import Placement
-from detmap.leaderboard.competition import Competition
+from detmap.leaderboard.competition import BY_STEM, Competition
 from detmap.metrics.crowding import crowding_notes
 from detmap.metrics.groups import image_groups
 from detmap.results.result import Result
@@ -147,7 +147,7 @@ def _check_images(competition: Competition, truth: GroundTruth) -> None:
         return
     if None in truth.images.names:
         raise InputError("Submissions name images by file, but the ground truth lacks file names.", _BY_ID)
-    names = [stem(name) if competition.format == "yolo" else name for name in filter(None, truth.images.names)]
+    names = [stem(name) if competition.format in BY_STEM else name for name in filter(None, truth.images.names)]
     if shared := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"Submissions name images by file, but several images are called {some(shared)}.", _BY_ID)
 
@@ -234,7 +234,7 @@ def _check_public_lists(competition: Competition, truth: GroundTruth) -> None:
         if resized := [truth.images.ids[at] for at in np.flatnonzero(differs)]:
             raise InputError(f"{competition.image_list} and the ground truth differ in the size of {some(resized)}.")
     points = known.skeleton.points, truth.skeleton.points
-    if competition.geometry.kind == "keypoints" and all(points) and points[0] != points[1]:
+    if competition.geometry.has_points and all(points) and points[0] != points[1]:
         raise InputError(f"The public rules are for {points[0]} keypoints, but the ground truth has {points[1]}.")
     if known.lists_classes and known.classes.ids != truth.classes.ids:
         raise InputError(

@@ -122,11 +122,13 @@ def init_competition(
     public = [labels.images.ids[at] for at in _public_images(labels, public_share, seed)]
 
     box_format = {"box_format": "xywhn" if labels.normalised else "xywh"}
-    submission = (
-        _KAGGLE_FORMAT | {"normalised": labels.normalised} if platform == "kaggle" else {"format": "coco", **box_format}
-    )
+    submission: dict[str, object] = {"format": "coco", **box_format}
+    if platform == "kaggle":
+        submission = {**_KAGGLE_FORMAT, "normalised": labels.normalised}
+    elif labels.protocol == "dota" and rules.geometry == named("dota").geometry and angles is None:
+        submission = {"format": "dota"}  # whoever has DOTA's labels has its result files
     stated = {key: value for key, value in (("sigmas", rules.sigmas), ("angles", options.run.angles)) if value}
-    open_rules = {
+    open_rules: dict[str, dict[str, object]] = {
         "scoring": {
             "protocol": rules.name,
             "geometry": rules.geometry,

@@ -16,23 +16,26 @@ from detmap.data.file_names import base_name
 from detmap.data.ground_truth import GroundTruth
 from detmap.data.ids import Catalog, Ids
 from detmap.diagnosis.conventions import FEWEST_BOXES, own_suspicion
+from detmap.formats import dota
 from detmap.formats.coco import dataset as coco
 from detmap.formats.coco.records import Columns, Wanted
 from detmap.formats.csv_tables import table_rows
+from detmap.formats.dota_rows import FileSource
 from detmap.formats.files import decoded
 from detmap.formats.folders import row_files, with_suffix
 from detmap.formats.json_document import Document
 from detmap.formats.yolo.rows import class_numbers, read_rows
-from detmap.geometry.rotated import FIVE_NUMBERS
+from detmap.geometry.rotated import has_five_numbers
 from detmap.joining.class_maps import ClassReading
 from detmap.joining.classes import classes_for_pooling, locate_classes
 from detmap.joining.images import FileIndex
 from detmap.joining.placement import Placement
-from detmap.kernels.flags import NOTHING
 from detmap.kernels.scan.numbers import PADDING
 from detmap.leaderboard.archives import Member
 from detmap.leaderboard.competition import Competition
 from detmap.leaderboard.prediction_strings import LARGEST_IMAGE_TEXT, read_cells
+
+_LONGEST_LINE = 4096
 
 
 class Submitted(NamedTuple):
@@ -99,6 +102,30 @@ def _read_yolo(members: dict[str, Member], competition: Competition) -> Submitte
     )
 
 
+def _check_lines(files: dict[str, bytes], most: int) -> None:
+    """Before any is read, since an unusual line is costly. A file may have a header beside its rows."""
+    if sum(max(data.count(b"\n"), data.count(b"\r")) for data in files.values()) > most + len(files):
+        raise InputError(f"The submission is past the limit of {most:,} detections. Keep fewer, one on each line.")
+    for path, data in files.items():
+        if max(map(len, data.splitlines()), default=0) > _LONGEST_LINE:
+            raise InputError(f"{path} has a line of over {_LONGEST_LINE:,} bytes. Write one detection on each line.")
+
+
+def _read_dota(members: dict[str, Member], competition: Competition) -> Submitted:
+    if not dota.first_task_files(paths := sorted(row_files(list(members)))):
+        raise InputError(
+            "The submission must hold a Task1_<class>.txt for each class, but it holds "
+            f"{some(members) or 'nothing that is not hidden'}."
+        )
+    files = {path: bytes(members[path].read()) for path in paths}
+    _check_lines(files, competition.limits.detections)
+    source = FileSource(files.__getitem__, lambda path: len(files[path]))
+    origin, rows = dota.result_columns("The submission", paths, competition.geometry.name, None, source)
+    return Submitted(
+        Columns(origin, rows.images, rows.classes, rows.boxes, rows.scores, np.empty(0), None, written=rows.written)
+    )
+
+
 def from_cells(cells: Iterable[tuple[int, str, str]], name: str, competition: Competition) -> Submitted:
     assert competition.layout is not None
     return Submitted(*read_cells(cells, name, competition.layout, competition.limits.detections))
@@ -112,7 +139,8 @@ def _read_kaggle(members: dict[str, Member], competition: Competition) -> Submit
 
 
 def read_submission(members: dict[str, Member], competition: Competition) -> Submitted:
-    return {"coco": _read_coco, "yolo": _read_yolo, "kaggle": _read_kaggle}[competition.format](members, competition)
+    readers = {"coco": _read_coco, "yolo": _read_yolo, "dota": _read_dota, "kaggle": _read_kaggle}
+    return readers[competition.format](members, competition)
 
 
 def _locate_images(images: Ids, known: Catalog, competition: Competition) -> np.ndarray:
@@ -168,12 +196,8 @@ def _shaped(found: Detections, competition: Competition, known: GroundTruth | No
             f"its polygons are past the limit of {limit:,} pixels of outline. Keep fewer, or send run lengths.",
             where=name,
         )
-    if (
-        competition.angles
-        and (written := found.written)
-        and any((written.columns[key].forms != NOTHING).any() for key in FIVE_NUMBERS)
-    ):
-        found.written = written._replace(angles=competition.angles)
+    if competition.angles and found.written is not None and has_five_numbers(found.written):
+        found = found.with_angles(competition.angles)
     shaped = geometry.detections_for(found, known, image, None, competition.protocol, None)
     shaped.written = None  # so that they are not drawn again
     return shaped

@@ -196,7 +196,7 @@ class Result(Thresholds):
         return strict_json(content) | self._further_content()
 
     def _further_content(self) -> dict[str, Any]:
-        has_points = self.geometry == "keypoints" and isinstance(self.matches, Matches)
+        has_points = geometry_named(self.geometry).has_points and isinstance(self.matches, Matches)
         points = {"per_keypoint": [row._asdict() for row in self.per_keypoint()]} if has_points else {}
         content = {**points, "notes": self.notes, **self.extras}
         return {key: value if key == "confusion" else strict_json(value) for key, value in content.items()}

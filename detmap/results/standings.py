@@ -57,7 +57,7 @@ class Ranking:
     @property
     def legend(self) -> str:
         geometry = geometry_named(self.geometry)
-        size_by = self.size_by if self.size_by == "box" or geometry.kind == "mask" else f"their {geometry.noun}"
+        size_by = self.size_by if self.size_by == "box" or geometry.is_raster else f"their {geometry.noun}"
         sized = "" if self.geometry == "box" else f", detections sized by {size_by}"
         legend = (
             f"Protocol {self.protocol}, geometry {self.geometry}{sized}. "
