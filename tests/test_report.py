@@ -1,3 +1,4 @@
+import base64
 import html
 import re
 import subprocess
@@ -145,3 +146,14 @@ def test_a_data_yaml_may_keep_its_pictures_elsewhere(tmp_path):
     truth = writers.put(tmp_path / "code/cfg/data.yaml", f"path: {tmp_path}/sets/cats\nval: images/val\nnames: [cat]\n")
     detmap.evaluate(truth, [], report=tmp_path / "r.html")
     assert pages.embedded(tmp_path / "r.html")["exhibits"][0]["picture"]
+
+
+def test_a_page_keeps_a_pair_that_only_thresholds_by_class_confuse(tmp_path):
+    """The cat's own detection is under the cats' threshold, while a less confident dog is over the dogs'."""
+    box = [10, 10, 30, 30]
+    truth = detmap.GroundTruth(image_ids=[1], class_ids=["cat"], boxes=[box], classes=["cat", "dog"])
+    found = detmap.Detections(image_ids=[1, 1], class_ids=["cat", "dog"], boxes=[box, box], scores=[0.8, 0.5])
+    detmap.evaluate(truth, found, conf={"cat": 0.9, "dog": 0.3}, report=tmp_path / "page.html")
+    data = pages.embedded(tmp_path / "page.html")
+    assert data["start"] == [0.9, 0.3]
+    assert [list(base64.b64decode(data["pairs"][side]["bytes"])) for side in ("actual", "predicted")] == [[0], [1]]

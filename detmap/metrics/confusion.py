@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from detmap.data.scene import Scene
 from detmap.matching.matches import Matches, match_scene
+from detmap.protocols.rules import Protocol
 
 
 def found_objects(partnered: Matches, hits: np.ndarray) -> np.ndarray:
@@ -15,11 +17,16 @@ def found_objects(partnered: Matches, hits: np.ndarray) -> np.ndarray:
     return found
 
 
+def without_classes(partnered: Matches, found: np.ndarray, objects: np.ndarray) -> tuple[Scene, Protocol]:
+    """These rows as one class, and the rules by which they are paired."""
+    scene = partnered.scene._replace(found_rows=None, object_rows=None).with_rows(found, objects).pooled()
+    return scene, replace(partnered.protocol, matcher="greedy", crowds="plain", caps=(), federated=False)
+
+
 def across_classes(partnered: Matches, strays: np.ndarray, missed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The false positives that lie on a missed object of another class, and those objects."""
-    scene = partnered.scene._replace(found_rows=None, object_rows=None).with_rows(strays, missed).pooled()
+    scene, rules = without_classes(partnered, strays, missed)
     assert scene.found_rows is not None and scene.object_rows is not None
-    rules = replace(partnered.protocol, matcher="greedy", crowds="plain", caps=(), federated=False)
     partner = match_scene(scene, rules, partnered.threads, partners=True).blocks[0].fates.partner[:, 0]
     rows, objects = scene.found_rows[partner >= 0], scene.object_rows[partner[partner >= 0]]
     differ = partnered.label[rows] != partnered.object_label[objects]  # without second choices, one class can be left

@@ -43,8 +43,6 @@ def write_report(
             Small copies of some go into the file.
     """
     check_destination(path, image_folder)
-    if isinstance(subject, Result) and isinstance(subject.point.confidence, dict):
-        raise InputError("A report has one confidence for all classes. Give one number, or none.")
     jinja = require("jinja2", "report")
     environment = jinja.Environment(
         loader=jinja.PackageLoader("detmap.report"), autoescape=True, trim_blocks=True, undefined=jinja.StrictUndefined

@@ -1,5 +1,7 @@
 """What the page of one result is filled with."""
 
+import json
+import math
 from collections import Counter
 from typing import TYPE_CHECKING, Any
 
@@ -51,13 +53,24 @@ def _further_curves(result: Result) -> dict[str, Any]:
     return curves
 
 
+def _opening(result: Result) -> float | str | list[float | str]:
+    """The threshold, or each class's. JSON has no infinity, so that is the text which JavaScript reads as one."""
+
+    def written(confidence: float) -> float | str:
+        return confidence if math.isfinite(confidence) else json.dumps(confidence)
+
+    confidence = result.point.confidence
+    return list(map(written, confidence.values())) if isinstance(confidence, dict) else written(confidence)
+
+
 def result_values(result: Result, image_folder: FilePath | None) -> dict[str, Any]:
     content, ranked, names = result.to_dict(), result.matches.protocol.ranked, _distinct_names(result)
     errors = result.errors() if ranked and result.point.iou else None
     suspects = result.suspect_labels(_MOST_SUSPECTS) if errors else []
     row_fates = RowFates.of(result, errors)
-    columns = {title: title.lower() for title in layout.class_table(content).header if title.startswith("AP")}
-    columns |= dict.fromkeys([*columns][:1], "ap")
+    titles = [title for title in layout.class_table(content).header if title.startswith("AP")]
+    # The first is over all thresholds, even where its title names the only one.
+    columns = {title: title.lower() if place else "ap" for place, title in enumerate(titles)}
     classes = [
         {
             "name": name,
@@ -69,7 +82,7 @@ def result_values(result: Result, image_folder: FilePath | None) -> dict[str, An
     ]
     summary = {
         "ranked": ranked,
-        "start": result.point.confidence,
+        "start": _opening(result),
         "measure": result.measure,
         "overlap": f"{result.measure} {result.point.iou:.3g}",
         "images": content["images"],

@@ -2,7 +2,6 @@
 
 import base64
 import math
-from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from detmap.matching.arguments import matching_rules
 from detmap.matching.pairs import overlapping_pairs
 from detmap.metrics.breakdown import NO_ERROR, Breakdown
-from detmap.metrics.confusion import across_classes
+from detmap.metrics.confusion import across_classes, without_classes
 from detmap.results.result import Result
 
 MOST_SCORES = 520_000  # distinct ones within a class and outcome; each takes about 12 bytes of the page
@@ -50,6 +49,12 @@ def packed(values: np.ndarray) -> dict[str, str]:
     return {"kind": kind, "bytes": base64.b64encode(narrow.tobytes()).decode()}
 
 
+def class_thresholds(result: Result) -> list[float]:
+    """The confidence of each class when the page opens."""
+    confidence = result.point.confidence
+    return list(confidence.values()) if isinstance(confidence, dict) else [confidence] * len(result.class_ids)
+
+
 def _tallied(run: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     firsts = np.flatnonzero(np.r_[True, (run[1:] != run[:-1]) | (scores[1:] != scores[:-1])][: len(run)])
     return run[firsts], scores[firsts], np.diff(firsts, append=len(run))
@@ -69,7 +74,7 @@ def score_runs(result: Result, row_fates: RowFates) -> dict[str, Any]:
         if len(tally[0]) <= MOST_SCORES:
             break
         quantiles = np.quantile(scores, np.linspace(0, 1, steps + 1), method="lower")
-        stops = np.unique(np.r_[quantiles, np.arange(101) / 100, result.point.confidence])
+        stops = np.unique(np.r_[quantiles, np.arange(101) / 100, class_thresholds(result)])
         tally = _tallied(run, stops[stops.searchsorted(scores, "right") - 1])
     starts = tally[0].searchsorted(np.arange(len(result.class_ids) * (HIT + 1) + 1))
     return {"starts": packed(starts), "scores": packed(tally[1]), "counts": packed(tally[2]), "stops": packed(stops)}
@@ -80,11 +85,9 @@ def crossing_pairs(result: Result, row_fates: RowFates) -> tuple[np.ndarray, np.
     partnered = result.point.sweep.partnered
     if not partnered.protocol.ranked:
         return across_classes(partnered, row_fates.strays, result.point.missed)
-    scene = partnered.scene._replace(found_rows=None, object_rows=None)
-    scene = scene.with_rows(row_fates.strays, row_fates.objects).pooled()
+    scene, rules = without_classes(partnered, row_fates.strays, row_fates.objects)
     assert scene.found_rows is not None and scene.object_rows is not None
     found_rows, object_rows = scene.found_rows, scene.object_rows
-    rules = replace(partnered.protocol, matcher="greedy", crowds="plain", caps=(), federated=False)
     if rules.pixels == "whole pixels":  # both ends of a side count
         grown = np.array([0, 0, 1, 1])
         scene = scene._replace(
@@ -95,8 +98,12 @@ def crossing_pairs(result: Result, row_fates: RowFates) -> tuple[np.ndarray, np.
     found, objects, overlaps = overlapping_pairs(scene, rules, least, partnered.threads)
     scores = scene.found.scores[found]
     order = np.lexsort((-objects if rules.iou_ties == "later" else objects, -overlaps, found, -scores))
-    # An object that is found before the detection is kept can never be its partner.
-    order = order[((overlaps >= least) & (scores > row_fates.found_at[object_rows[objects]]))[order]]
+    # Under one threshold, an object that is found before the detection is kept can never be its partner.
+    may_meet = scores > row_fates.found_at[object_rows[objects]]
+    if isinstance(result.point.confidence, dict):
+        is_missed = np.isin(object_rows[objects], result.point.missed)
+        may_meet |= is_missed & np.isin(found_rows[found], result.point.rows.strays)
+    order = order[((overlaps >= least) & may_meet)[order]]
     return found_rows[found[order]], object_rows[objects[order]]
 
 

@@ -208,3 +208,16 @@ def test_too_many_scores_give_steps_that_are_exact(show, monkeypatch):
 
 def test_a_page_of_nothing(show):
     assert show(detmap.evaluate(scenes.dataset([]), [])).text_content("#tp") == "0"
+
+
+@both_widths
+@pytest.mark.parametrize("conf", ["per-class", {1: 0.1, 2: math.inf, 3: -math.inf, 4: 0.2, "*": 0.9}])
+def test_a_page_opens_with_a_threshold_for_each_class(show, width, conf):
+    result = detmap.evaluate(TRUTH, FOUND, conf=conf)
+    page, own = show(result, width), result.point.confidence
+    agrees(page, result, own)
+    assert page.locator("#classes tbody tr:first-child td").count() == page.locator("#classes th").count()
+    page.fill("#threshold", "0.4")
+    agrees(page, result, 0.4)
+    page.click("#reset")
+    agrees(page, result, own)

@@ -38,7 +38,7 @@ function showCurves(label, point) {
   const series = { P: along("threshold", "precision"), R: along("threshold", "recall"), F1: along("threshold", "f1") };
   byId("curves").replaceChildren(
     chart(title, "R", { P: along("recall", "precision") }, { dots: [[now.recall, now.precision]] }),
-    chart(`P, R and F1 of ${className(label)} by threshold`, "threshold", series, { span: scoreSpan, dots: [[point.threshold, now.f1]] }),
+    chart(`P, R and F1 of ${className(label)} by threshold`, "threshold", series, { span: scoreSpan, dots: [[thresholdOf(point.threshold, label), now.f1]] }),
   );
 }
 

@@ -1,6 +1,6 @@
 // The table of classes. A screen lists only the first rows until all are asked for, and print has them all.
 const classTable = byId("classes");
-const LIVE_COLUMNS = { tp: count, fp: count, fn: count, precision: figure, recall: figure, f1: figure };
+const LIVE_COLUMNS = { ...(Array.isArray(data.start) && { threshold: figure }), tp: count, fp: count, fn: count, precision: figure, recall: figure, f1: figure };
 let mostRows = 100;
 
 function setCell(cell, value, format) {

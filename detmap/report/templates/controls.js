@@ -1,6 +1,8 @@
 // The one threshold and the one subject that the whole page follows.
 const state = { point: null, subject: mistakesOf(null) };
-const opening = data.start ?? (data.ranked ? Infinity : -Number.MAX_VALUE);
+// An object that is never found is at minus infinity, which every threshold has to exceed.
+const asThreshold = (written) => Math.max(Number(written), -Number.MAX_VALUE);
+const opening = Array.isArray(data.start) ? data.start.map(asThreshold) : asThreshold(data.start);
 
 function showSubject() {
   const { subject, point } = state;
@@ -18,11 +20,13 @@ function explore(subject) {
 }
 
 function setThreshold(wanted, source) {
-  const threshold = runs.stops.length ? (runs.stops.find((stop) => stop >= wanted) ?? Infinity) : wanted;
+  const isByClass = Array.isArray(wanted);
+  const threshold = runs.stops.length && !isByClass ? (runs.stops.find((stop) => stop >= wanted) ?? Infinity) : wanted;
   const point = (state.point = pointAt(threshold));
   if (source !== byId("threshold")) byId("threshold").value = Number.isFinite(threshold) ? threshold : "";
-  if (source !== byId("slider")) byId("slider").value = Math.min(1000, (1000 * (threshold - scoreSpan[0])) / (scoreSpan[1] - scoreSpan[0]));
-  byId("slider").setAttribute("aria-valuetext", threshold);
+  if (source !== byId("slider") && !isByClass) byId("slider").value = Math.min(1000, (1000 * (threshold - scoreSpan[0])) / (scoreSpan[1] - scoreSpan[0]));
+  byId("slider").setAttribute("aria-valuetext", isByClass ? "by class" : threshold);
+  byId("threshold").placeholder = isByClass ? "by class" : "";
   byId("status").textContent = threshold === wanted ? "" : `There are too many scores to embed each, so the figures are for the next threshold above, ${threshold}.`;
   for (const name of ["tp", "fp", "fn"]) byId(name).textContent = count(point.pooled[name]);
   for (const name of ["precision", "recall", "f1"]) byId(`micro_${name}`).textContent = figure(point.pooled[name]);

@@ -29,6 +29,9 @@ function firstUnder(values, least, low = 0, high = values.length) {
   return low;
 }
 
+// A threshold is one number, or a list with one for each class.
+const thresholdOf = (threshold, label) => (Array.isArray(threshold) ? threshold[label] : threshold);
+
 const scored = (tp, fp, fn) => ({ tp, fp, fn, precision: tp / (tp + fp), recall: tp / (tp + fn), f1: (2 * tp) / (2 * tp + fp + fn) });
 
 // Best first, each false detection takes the missed object that it overlaps most.
@@ -36,7 +39,8 @@ function confusedAt(threshold) {
   const [detections, objects, cells] = [new Set(), new Set(), new Map()];
   for (let at = 0; at < pairs.score.length; at++) {
     const [detection, object, actual, predicted] = [pairs.detection[at], pairs.object[at], pairs.actual[at], pairs.predicted[at]];
-    if (pairs.score[at] < threshold || pairs.foundAt[at] >= threshold || detections.has(detection) || objects.has(object)) continue;
+    const areOpen = pairs.score[at] >= thresholdOf(threshold, predicted) && pairs.foundAt[at] < thresholdOf(threshold, actual);
+    if (!areOpen || detections.has(detection) || objects.has(object)) continue;
     detections.add(detection);
     objects.add(object);
     if (actual === predicted) continue;
@@ -53,11 +57,11 @@ function pointAt(threshold) {
   const classes = data.classes.map(({ objects }, label) => {
     const kept = Array.from({ length: HIT + 1 }, (_, slot) => {
       const [first, end] = runOf(label, slot);
-      return before[firstUnder(runs.scores, threshold, first, end)] - before[first];
+      return before[firstUnder(runs.scores, thresholdOf(threshold, label), first, end)] - before[first];
     });
     const tp = kept.pop();
     kept.forEach((value, slot) => (kinds[slot] += value));
-    return scored(tp, sum(kept), objects - tp);
+    return { ...scored(tp, sum(kept), objects - tp), threshold: thresholdOf(threshold, label) };
   });
   const pooled = scored(...["tp", "fp", "fn"].map((name) => sum(classes.map((each) => each[name]))));
   const labelled = classes.filter((each) => each.tp + each.fn);

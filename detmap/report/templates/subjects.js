@@ -43,12 +43,12 @@ function cellTitle(actual, predicted) {
 const cellOf = (actual, predicted) => ({ title: cellTitle(actual, predicted), label: actual ?? predicted, at: (point) => cellAt(point, actual, predicted) });
 
 function marksAt(exhibit, threshold) {
-  const kept = exhibit.detections.filter(([, , score]) => score >= threshold).map(([row, label, score, slot, lines]) => {
+  const kept = exhibit.detections.filter(([, label, score]) => score >= thresholdOf(threshold, label)).map(([row, label, score, slot, lines]) => {
     const kind = slot !== HIT && data.gains ? ` (${KINDS[slot][0]})` : "";
     const text = `${className(label)}${data.ranked ? ` ${figure(score)}` : ""}${kind}`;
     return { outcome: slot === HIT ? "found" : "false", text, lines, row, label, slot };
   });
-  const missed = exhibit.objects.filter(([, , foundAt]) => foundAt === null || foundAt < threshold);
+  const missed = exhibit.objects.filter(([, label, foundAt]) => foundAt === null || foundAt < thresholdOf(threshold, label));
   return [...kept, ...missed.map(([row, label, , isUnseen, lines]) => ({ outcome: "missed", text: className(label), lines, row, label, slot: isUnseen ? HIT : null }))];
 }
 
