@@ -14,9 +14,9 @@ from support.scenes import dataset, results
 
 
 def public_functions():
-    modules = {detmap: detmap.__all__, compat: compat.__all__, leaderboard: leaderboard.__all__, report: report.__all__}
-    things = [getattr(module, name) for module, names in modules.items() for name in names]
-    things += [thing for name, thing in vars(plots).items() if getattr(thing, "__module__", "") == plots.__name__]
+    things = [
+        getattr(module, name) for module in (detmap, compat, leaderboard, plots, report) for name in module.__all__
+    ]
     for thing in things:
         members = vars(thing).items() if inspect.isclass(thing) else [(thing.__name__, thing)]
         for name, member in members:
