@@ -49,10 +49,7 @@ def _placed(sides: Sides, options: Options) -> Placement:
     if choices.class_map is None and is_listed_as_written(truth, found) and not truth.has_verified_labels:
         truth = copy.copy(truth)
         truth.lists_classes = False
-    placement = place(truth, found, choices, options.threads)
-    if placement.classes is truth.classes or (choices.class_agnostic and choices.classes is choices.class_map is None):
-        return placement
-    return placement._replace(notes=placement.notes[:-1])  # the last says that those classes have no objects
+    return place(truth, found, choices._replace(is_shard=True), options.threads)
 
 
 def _classes_here(wanted: Sequence[Id], classes: Catalog, placeholder: int | None) -> list[Id]:

@@ -229,11 +229,12 @@ def join_classes(
     subset: bool,
     threads: int | None,
     allows_invented: bool = False,
+    is_shard: bool = False,
 ) -> tuple[Catalog, np.ndarray, list[str]]:
     """The classes of the scene, each detection's position among them, and notes.
 
     With `subset`, a class that the ground truth does not list gets UNKNOWN. Otherwise `allows_invented` makes an
-    unknown name a class without objects.
+    unknown name a class without objects. Of a shard, such a class may have objects elsewhere.
     """
     if not len(found) or (class_map is None and is_listed_as_written(truth, found)):
         positions = truth.classes.locate(found.classes, threads)
@@ -270,7 +271,7 @@ def join_classes(
     if extra and allows_invented:
         count = counted(int(np.isin(positions, list(map(classes.position, extra))).sum()), "detection")
         notes.append(f"Of a class that {truth.name} does not have, and so false positives: {count} ({some(extra)}).")
-    elif extra:
+    elif extra and not is_shard:
         notes.append(f"These predicted classes have no labelled objects, and are left out of mAP: {some(extra)}.")
     return classes, positions, notes
 

@@ -29,6 +29,7 @@ class Choices(NamedTuple):
     class_agnostic: bool = False
     frame: Frame | None = None  # that the predictions are in
     allows_invented: bool = False  # class names that the ground truth lacks, which are then false positives
+    is_shard: bool = False  # other shards may have other classes
 
 
 class Placement(NamedTuple):
@@ -70,7 +71,7 @@ def place(truth: GroundTruth, found: Detections, choices: Choices, threads: int 
     if choices.class_agnostic and choices.classes is None and choices.class_map is None:
         return Placement(image, *classes_for_pooling(truth, found.classes), tuple(image_notes))
     classes, label, class_notes = join_classes(
-        truth, found, choices.class_map, choices.classes is not None, threads, choices.allows_invented
+        truth, found, choices.class_map, choices.classes is not None, threads, choices.allows_invented, choices.is_shard
     )
     return Placement(image, classes, label, (*image_notes, *class_notes))
 
