@@ -53,7 +53,7 @@ RULES_OF_GEOMETRY: dict[str, dict[str, tuple[tuple[str, ...], Any]]] = {
         "objects without points": (("unlabelled_poses",), lambda rules: rules.unlabelled_poses),
         "poses without a seen point": (
             ("drops_unseen_poses",),
-            lambda rules: ("kept", "dropped")[rules.drops_unseen_poses],
+            lambda rules: "dropped" if rules.drops_unseen_poses else "kept",
         ),
     },
 }
@@ -89,7 +89,11 @@ def explain(
 
     `reading` takes `evaluate`'s options for reading the input, such as `split` and `class_map`.
     """
-    if reading.get("geometry") is None and named(from_protocol).geometry == "box" != named(to_protocol).geometry:
+    if (
+        reading.get("geometry") is None
+        and named(from_protocol).geometry == "box"
+        and named(to_protocol).geometry != "box"
+    ):
         reading["geometry"] = named(to_protocol).geometry
     if reading.get("no_scores"):
         raise needs_scores("Explaining a gap in mAP")

@@ -89,9 +89,9 @@ def _repeat_note(matches: Matches) -> str | None:
 
 
 def detector_notes(matches: Matches) -> list[Note]:
-    notes = _image_note(matches), _class_note(matches), _repeat_note(matches), _score_note(matches.scores)
     if not matches.protocol.ranked:  # the others are about AP
-        return list(filter(None, (notes[0], notes[2])))
+        return list(filter(None, (_image_note(matches), _repeat_note(matches))))
+    notes = _image_note(matches), _class_note(matches), _repeat_note(matches), _score_note(matches.scores)
     return [note for note in notes if note is not None]
 
 

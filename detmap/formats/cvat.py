@@ -149,7 +149,9 @@ def ground_truth(path: str, root: Element, layout: TruthLayout) -> GroundTruth:
     has_masks, groups = any(item.shape.tag in OUTLINED for item in drawn), 0
     for number, parts in _objects(drawn, tags, kind == "mask"):
         image, label, shapes = parts[0].image, parts[0].label, [part.shape for part in parts]
-        where, groups = f"{path}, image {shown(image)}", groups + (len(parts) > 1)
+        where = f"{path}, image {shown(image)}"
+        if len(parts) > 1:
+            groups += 1
         flags = (_flag(shapes, name, where) for name in ("iscrowd", "difficult"))
         if for_poses:
             pose = keypoints(shapes[0], skeletons.get(label.strip(), []), where)
@@ -178,7 +180,7 @@ def ground_truth(path: str, root: Element, layout: TruthLayout) -> GroundTruth:
         classes=list(labels) or None,
         image_sizes=sizes,
         image_paths={name: os.path.join(os.path.dirname(path), "images", confined(name)) for name in sizes},
-        unscored_shapes=frozenset(["mask"] * has_masks + ["rotated"] * is_turned),
+        unscored_shapes=frozenset(kind for kind, is_held in (("mask", has_masks), ("rotated", is_turned)) if is_held),
         notes=tuple(notes),
         other_splits=tuple(name for name in subsets if subset not in (None, name)),
     )

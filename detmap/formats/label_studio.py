@@ -87,7 +87,9 @@ def ground_truth(path: str, layout: TruthLayout) -> GroundTruth:
             if live := [annotation for annotation in annotations if not annotation.get("was_cancelled")]:
                 if (file := _image_file(task["data"], where)) in labelled:
                     raise InputError(f"an earlier task is for {shown(file)} too. Remove one of them.", where=where)
-                labelled[file], opinions = (where, max(live, key=_standing)["result"]), opinions + (len(live) > 1)
+                labelled[file] = where, max(live, key=_standing)["result"]
+                if len(live) > 1:
+                    opinions += 1
     if not labelled:
         raise InputError(f"{path} has no annotated task. Submit the annotations in {_TOOL}, and export again.")
     stems = Counter(map(stem, labelled))

@@ -85,8 +85,11 @@ def ground_truth(
             del names[image], paths[image]
     unsized = [image for image in paths if image not in sizes]
     sizes |= zip(unsized, image_sizes([paths[image] for image in unsized]).tolist(), strict=True)
-    notes = [f"Polygons with one label and group_id are one object: {joined:,} joined another."] * bool(joined)
-    notes += [f"Passed over {counted(others, 'JSON file')} without LabelMe's shapes."] * bool(others)
+    notes = []
+    if joined:
+        notes.append(f"Polygons with one label and group_id are one object: {joined:,} joined another.")
+    if others:
+        notes.append(f"Passed over {counted(others, 'JSON file')} without LabelMe's shapes.")
     return drawings.ground_truth(
         DatasetFacts(names, None, sizes or None, image_paths=paths, notes=tuple(notes), other_splits=other_splits)
     )

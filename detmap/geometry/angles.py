@@ -35,8 +35,9 @@ def unit_doubt(values: np.ndarray, assumed: str, option: str, where: str) -> Mes
             f"no angle is over {sizes.max():.3g}, which looks like radians, but this format has degrees.",
             "radians",
         )
+    example = ", as mmrotate's do" if unit == "radians" else ""
     remedies = (
-        Remedy(option, f"{unit}-cw", "if they turn clockwise" + ", as mmrotate's do" * (unit == "radians")),
+        Remedy(option, f"{unit}-cw", f"if they turn clockwise{example}"),
         Remedy(option, f"{unit}-ccw", "if counter-clockwise"),
         Remedy(option, assumed, "if they are as the format has them"),
     )

@@ -36,22 +36,24 @@ def held_shapes(rows: Rows, is_polygon: np.ndarray, has_keypoints: bool) -> froz
 
 def require_corners(rows: Rows, origin: Origin, box_format: str | None, is_scored: bool) -> None:
     """For rows that are to be rotated boxes."""
+    scores = 1 if is_scored else 0
     if len(rows.width) and rows.width.max() <= CORNERS_WIDTH - 2:
         raise InputError(
             f"it holds no rotated boxes: its rows have {counted(rows.width[0], 'value')}, too few for a class and four "
             "corners.",
-            *([Remedy("geometry", "box", "to score boxes")] if (rows.width == 5 + is_scored).all() else []),
+            *([Remedy("geometry", "box", "to score boxes")] if (rows.width == 5 + scores).all() else []),
             where=origin.name,
         )
     parts = "a class, four corners and a confidence" if is_scored else "a class and four corners"
-    origin.refuse(
-        rows.width != CORNERS_WIDTH + is_scored,
-        lambda row: (
-            f"a rotated box is {parts}: {CORNERS_WIDTH + is_scored} values. This row has {rows.width[row]}."
-            + " If the last is a confidence, swap the arguments: the ground truth comes first."
-            * int(rows.width[row] == CORNERS_WIDTH + 1)
-        ),
-    )
+    width = CORNERS_WIDTH + scores
+
+    def cause(row: int) -> str:
+        words = f"a rotated box is {parts}: {width} values. This row has {rows.width[row]}."
+        if rows.width[row] == CORNERS_WIDTH + 1:
+            words += " If the last is a confidence, swap the arguments: the ground truth comes first."
+        return words
+
+    origin.refuse(rows.width != width, cause)
     _refuse_other_units(rows, origin, box_format)
 
 

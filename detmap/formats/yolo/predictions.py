@@ -99,7 +99,9 @@ def _point_values(rows: Rows, origin: Origin, truth: GroundTruth) -> int:
             f"values. This row has {rows.width[row]}. Give every point of the ground truth's skeleton."
         ),
     )
-    return expected // points if points else 2 + (expected % 3 == 0)
+    if points:
+        return expected // points
+    return 3 if expected % 3 == 0 else 2
 
 
 def _written(
