@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 from pathlib import Path
@@ -31,6 +32,37 @@ def test_the_kernels_pass_under_jit_with_bounds_checks():
     ]
     finished = run_python("-m", "pytest", "-qx", "-p", "no:cacheprovider", "-k", "not serial", *files, env=environment)
     assert finished.returncode == 0 and "skipped" not in finished.stdout, finished.stdout[-3000:]
+
+
+@pytest.mark.parametrize(
+    ("folder", "options", "expected"),
+    [
+        ("coco", ["box"], 0.5159866168845646),  # pycocotools' figure
+        ("masks", ["mask"], (1.0 + 0.7) / 2),  # IoU 39/41 and 36/44
+        ("masks", ["boundary"], (0.5 + 0.0) / 2),  # the bands' IoU is 370/518 and 216/672
+        ("poses", ["keypoints", "--sigmas", "0.1,0.1,0.1"], 0.8),  # OKS (2 + exp(-1/2)) / 3
+        ("rotated", ["rotated"], (0.7 + 0.5) / 2),  # IoU 55/65 and 1/sqrt(2)
+    ],
+)
+def test_the_command_scores_each_geometry(folder, options, expected, fixtures):
+    finished = run("eval", "truth.json", "predictions.json", "--json", "--geometry", *options, cwd=fixtures / folder)
+    assert finished.returncode == 0, finished.stderr
+    assert json.loads(finished.stdout)["map"] == pytest.approx(expected, abs=1e-12)
+
+
+def test_boxes_under_jit_compile_no_kernel_of_another_geometry(fixtures):
+    code = """
+import detmap
+from detmap.kernels.compiling.runtime import KERNELS
+print(detmap.evaluate("truth.json", "predictions.json").map)
+print(*{kernel.function.__module__ for kernel in KERNELS.values() if "_machine_code" in vars(kernel)})
+"""
+    finished = run_python("-c", code, cwd=fixtures / "coco", env=os.environ | {"DETMAP_JIT": "1"})
+    assert finished.returncode == 0, finished.stderr
+    figure, *modules = finished.stdout.split()
+    compiled = {part for module in modules for part in module.split(".")}
+    assert float(figure) == 0.5159866168845646 and "match" in compiled
+    assert not compiled & {"masks", "json_shapes", "poses", "quadrilaterals", "gaussians", "pairing"}
 
 
 def test_edited_sources_are_not_run_from_the_stale_build(tmp_path):
