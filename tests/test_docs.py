@@ -35,6 +35,12 @@ def test_a_pages_examples(page, fixtures, tmp_path, monkeypatch):
         assert printed and doctest.OutputChecker().check_output(expected, printed, doctest.ELLIPSIS), finished
 
 
+def test_the_files_that_a_page_shows():
+    text = "".join(block + "$ " for page in PAGES for block in blocks(page, "console"))
+    shown = re.findall(r"\$ cat (.*)\n((?:(?!\$ ).*\n)*)", text)
+    assert shown and shown == [(path, (ROOT / path).read_text(encoding="utf-8")) for path, _ in shown]
+
+
 @pytest.mark.parametrize("module", ["geometry.boxes", "metrics.classifier", "stream.evaluator"])
 def test_docstring_examples(module):
     outcome = doctest.testmod(importlib.import_module(f"detmap.{module}"))
