@@ -331,3 +331,20 @@ def test_confusion_costs_what_its_boxes_cost():
     truth = scenes.dataset([(1, 1, (0, 0, 9, 9))], classes=range(1, 12_001))
     result = detmap.evaluate(truth, scenes.results([(1, 2, (0, 0, 9, 9), 1)]), confusion=True, conf=0)
     assert result.extras == {"confusion_cells": [[0, 1, 1]]} and re.search(r"kind 1x +kind 2x +1", str(result))
+
+
+def test_ids_that_are_other_images_file_stems_are_refused():
+    """Each id is also the stem of another image, so every one of them joins."""
+    ids = [image["id"] for image in TRUTH["images"]]
+    stems = dict(zip(ids, (1000 + np.random.default_rng(0).permutation(ids)).tolist(), strict=True))
+    truth = TRUTH | {
+        "images": [
+            image | {"id": 1000 + image["id"], "file_name": f"{stems[image['id']]}.jpg"} for image in TRUTH["images"]
+        ],
+        "annotations": [row | {"image_id": 1000 + row["image_id"]} for row in TRUTH["annotations"]],
+    }
+    found = [row | {"image_id": stems[row["image_id"]]} for row in FOUND]
+    with pytest.raises(InputError, match="read as file stems"):
+        detmap.evaluate(truth, found)
+    assert detmap.evaluate(truth, [row | {"file_name": f"{row['image_id']}.jpg"} for row in found]).map == CLEAN
+    assert detmap.evaluate(truth, [row | {"image_id": 1000 + row["image_id"]} for row in FOUND]).map == CLEAN

@@ -1,4 +1,4 @@
-"""Other readings of the ids: classes in another order, and images by position or offset."""
+"""Other readings of the ids: classes in another order, and images by position, offset or stem."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -12,6 +12,7 @@ from detmap.data.ids import Ids, in_order
 from detmap.diagnosis.sample import Tally, is_beyond_chance, overlaps_of, tally_of
 from detmap.diagnosis.trial_set import Opinion, TrialSet
 from detmap.joining.class_maps import NAMES_FILE, is_numbered, keyword_reading
+from detmap.joining.images import FileIndex
 from detmap.kernels.overlap.trial import LOOSE
 
 _CLASS_MAPS = {
@@ -120,6 +121,9 @@ def _image_maps(trial: TrialSet) -> Iterator[tuple[str, np.ndarray]]:
     yield "With each one's image taken to be the next,", (images + 1) % count
     yield "With each one's image taken to be the one before,", (images - 1) % count
     ids = [truth.images.ids[image] for image in images.tolist()]
+    by_stem = np.array(list(map(FileIndex(truth.images).position, ids)))
+    if (by_stem != images).any() and (by_stem >= 0).all():
+        yield "With image ids read as file stems, as 7 for 7.jpg,", by_stem
     if not all(isinstance(value, int) and 0 <= value <= count for value in ids):
         return
     orders = {
