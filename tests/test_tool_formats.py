@@ -82,6 +82,17 @@ def test_a_visdrone_region_excuses_only_what_lies_in_it(tmp_path):
         detmap.evaluate(tmp_path / "found", truth)
 
 
+def test_visdrone_results_that_count_from_zero_are_refused(tmp_path):
+    """Their pedestrians would be dropped as ignored regions, which no class map could undo."""
+    truth = put(tmp_path / "set/annotations/a.txt", "10,10,40,40,1,1,0,0\n90,10,40,40,1,10,0,0").parent
+    rows = "10,10,40,40,0.9,{},-1,-1\n90,10,40,40,0.8,{},-1,-1\n".format
+    with pytest.raises(InputError, match="count from 0"):
+        scored(truth, rows(0, 9), tmp_path)
+    result = scored(truth, rows(1, 10) + rows(0, 11), tmp_path)
+    assert result.map == pytest.approx(1)
+    assert any("left out: 2 detections" in note for note in result.notes)
+
+
 def test_coco_with_a_tools_keys_stays_coco(tmp_path):
     box = {"image_id": 1, "category_id": 1, "bbox": [0, 0, 9, 9]}
     truth = {"type": "dataset", "task": "", "shapes": [], "images": [{"id": 1}], "categories": [{"id": 1}]}

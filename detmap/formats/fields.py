@@ -82,6 +82,11 @@ def checked_rows(text: str, path: str) -> list[tuple[int, list[str]]]:
     return rows
 
 
+def place_in_words(place: tuple[str, str, int]) -> str:
+    file, unit, number = place
+    return f"{file}, {unit} {number}"
+
+
 @dataclass
 class LineOrigin(Origin):
     """Rows that each know their place."""
@@ -89,5 +94,4 @@ class LineOrigin(Origin):
     places: list[tuple[str, str, int]] = field(default_factory=list, repr=False)
 
     def where(self, row: int) -> str:
-        file, unit, number = self.places[row]
-        return f"{file}, {unit} {number}"
+        return place_in_words(self.places[row])

@@ -6,7 +6,7 @@ from detmap.base.errors import InputError, shown
 from detmap.data.detections import Detections
 from detmap.data.ground_truth import DatasetFacts, GroundTruth
 from detmap.formats.benchmark_text import placed_rows
-from detmap.formats.fields import as_number
+from detmap.formats.fields import as_number, place_in_words
 from detmap.formats.named_boxes import NamedBoxes, one_spelling
 
 TITLE, BOX_FORMAT = "KITTI", "xyxy"
@@ -45,7 +45,7 @@ def is_row(fields: list[str]) -> bool:
 def _required(fields: list[str], place: tuple[str, str, int]) -> tuple[str, list[float]]:
     if (row := _split(fields)) is None:
         cause = f"a KITTI row is a name, 14 numbers and perhaps a score, but this is {shown(' '.join(fields))}."
-        raise InputError(cause, where="{}, {} {}".format(*place))
+        raise InputError(cause, where=place_in_words(place))
     return row
 
 
@@ -70,6 +70,6 @@ def detections(name: str, files: dict[str, str]) -> Detections:
         label, numbers = _required(fields, place)
         if len(numbers) == _NUMBERS:
             cause = "this row has no score in field 16. Add it, or swap the arguments: the ground truth comes first."
-            raise InputError(cause, where="{}, {} {}".format(*place))
+            raise InputError(cause, where=place_in_words(place))
         boxes.add(place, image, label, numbers[3:7], numbers[-1])
     return boxes.detections(BOX_FORMAT)

@@ -7,7 +7,7 @@ import numpy as np
 
 from detmap.base.errors import InputError, shown, some
 from detmap.base.messages import Remedy
-from detmap.data.detections import DetectionColumns, Detections, detections_from
+from detmap.data.detections import DetectionColumns, Detections, RunFacts, detections_from
 from detmap.data.ground_truth import DatasetFacts, GroundTruth, ObjectColumns, checked_flags, ground_truth_from
 from detmap.data.ids import folded
 from detmap.data.shapes import Written
@@ -53,10 +53,10 @@ class NamedBoxes:
         self.classes.append(label)
         self.values += (*box, *extras)
 
-    def detections(self, box_format: str) -> Detections:
+    def detections(self, box_format: str, notes: tuple[str, ...] = ()) -> Detections:
         table = np.array(self.values).reshape(-1, 5)
         columns = DetectionColumns(self.images, self.classes, table[:, :4], table[:, 4], box_format)
-        return detections_from(self.origin, columns)
+        return detections_from(self.origin, columns, RunFacts(notes=notes))
 
     def ground_truth(
         self, facts: DatasetFacts, box_format: str = "xyxy", written: Written | None = None

@@ -1,14 +1,15 @@
 """VisDrone's detection task: rows of `left, top, width, height, score, category, truncation, occlusion`."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
 
-from detmap.base.errors import InputError, shown
+from detmap.base.errors import InputError, counted, shown
 from detmap.data.detections import Detections
 from detmap.data.ground_truth import DatasetFacts, GroundTruth, ObjectColumns, ground_truth_from
 from detmap.formats.benchmark_text import placed_rows
-from detmap.formats.fields import LineOrigin, as_number
+from detmap.formats.fields import LineOrigin, as_number, place_in_words
 from detmap.formats.named_boxes import NamedBoxes
 from detmap.kernels.flags import CROWD
 
@@ -40,7 +41,7 @@ def _rows(name: str, files: dict[str, str]) -> Iterator[tuple[tuple[str, str, in
         if (numbers := _numbers(fields)) is None or numbers[5] not in range(_OTHERS + 1):
             raise InputError(
                 f"a VisDrone row is 8 numbers, with a category from 0 to 11 sixth, not {shown(','.join(fields))}.",
-                where="{}, {} {}".format(*place),
+                where=place_in_words(place),
             )
         yield place, image, numbers[:4], numbers[4], int(numbers[5])
 
@@ -52,7 +53,7 @@ def ground_truth(name: str, files: dict[str, str], facts: DatasetFacts) -> Groun
         if score not in (0, 1):
             raise InputError(
                 f"its score is {score:g}, not 0 or 1. Swap the arguments: the ground truth comes first.",
-                where="{}, {} {}".format(*place),
+                where=place_in_words(place),
             )
         for label in _CLASSES if category == _REGION else _CLASSES.keys() & {category}:
             origin.places.append(place)
@@ -65,8 +66,19 @@ def ground_truth(name: str, files: dict[str, str], facts: DatasetFacts) -> Groun
 
 
 def detections(name: str, files: dict[str, str]) -> Detections:
-    boxes = NamedBoxes(name)
+    boxes, counts = NamedBoxes(name), Counter[int]()
     for place, image, box, score, category in _rows(name, files):
-        if category in _CLASSES:  # the other two are not scored
+        counts[category] += 1
+        if category in _CLASSES:
             boxes.add(place, image, _CLASSES[category], box, score)
-    return boxes.detections(BOX_FORMAT)
+    if counts[_REGION] and max(counts) < max(_CLASSES):
+        raise InputError(
+            "the category 0 is predicted and 10 is not, so the classes seem to count from 0. VisDrone's count from 1: "
+            "add 1 to each, or remove the rows of category 0 if they are ignored regions.",
+            where=name,
+        )
+    unscored = counts[_REGION] + counts[_OTHERS]
+    note = (
+        f"Of the categories 0 and 11, which VisDrone does not score, and so left out: {counted(unscored, 'detection')}."
+    )
+    return boxes.detections(BOX_FORMAT, (note,) if unscored else ())
