@@ -109,3 +109,12 @@ def test_the_check_hands_pycocotools_the_masks(size_by):
     assert result.to_dict()["check"]["largest_difference"] == 0 and "on the same masks" in str(result)
     with pytest.raises(InputError, match="no reference"):
         str(detmap.evaluate(truth, found, geometry="boundary", check=True))
+
+
+def test_boxes_are_explained_though_the_detections_have_masks_too():
+    square = np.ones((1, 8, 8), bool)
+    truth = detmap.GroundTruth(image_ids=[1], class_ids=[1], boxes=[[0, 0, 8, 8]], masks=square)
+    found = detmap.Detections(image_ids=[1], class_ids=[1], boxes=[[0, 0, 8, 8]], masks=square, scores=[1])
+    explanation = detmap.explain(truth, found, "coco", "ultralytics")
+    assert (explanation.geometry, explanation.by_size) == ("box", {})
+    assert (explanation.from_map, explanation.to_map) == pytest.approx((1, 0.995))

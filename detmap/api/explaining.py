@@ -119,5 +119,6 @@ def explain(
                 Step(title, setting(current), setting(changed), after[0] - figures[0], after[1] - figures[1], *after)
             )
             current, figures = changed, after
-    by_size = _by_size(sides, options._replace(rules=rules), [named(to_protocol), named(from_protocol)])
+    protocols = [named(to_protocol), named(from_protocol)]
+    by_size = _by_size(sides, options._replace(rules=rules), protocols) if geometry.record_keys else {}
     return Explanation(current.name, goal.name, *start, steps, [ORDER_NOTE, *map(str, notes)], goal.geometry, by_size)
