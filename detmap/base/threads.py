@@ -1,15 +1,18 @@
-"""Spread work over threads. The pool is made for each call, since a kept one hangs after `fork`."""
+"""Spread work over threads."""
 
 import contextlib
 import functools
 import math
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from itertools import pairwise
 from numbers import Integral
 from pathlib import Path
-from typing import Any, TypeVar
+from queue import Empty, SimpleQueue
+from typing import ClassVar, Generic, TypeVar
 
 import numpy as np
 
@@ -20,6 +23,8 @@ Answer = TypeVar("Answer")
 
 ROWS_PER_THREAD = 20_000  # less work than this does not pay for starting a thread
 CONTROL_GROUP = "/sys/fs/cgroup"
+_LINGERING_SECONDS = 0.02
+_TURNS: ContextVar[threading.Semaphore | None] = ContextVar("turns", default=None)
 
 
 @functools.cache
@@ -46,39 +51,90 @@ def thread_count(requested: int | None, rows: int) -> int:
     return max(1, min(requested, rows // ROWS_PER_THREAD))
 
 
+class _Helper:
+    """A thread that stays for a moment after its job, since starting one for each step takes a tenth of a call."""
+
+    idle: ClassVar[list["_Helper"]] = []
+
+    def __init__(self) -> None:
+        self.jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        threading.Thread(target=self._serve, name="detmap", daemon=True).start()
+
+    @classmethod
+    def start(cls, job: Callable[[], None]) -> None:
+        try:
+            helper = cls.idle.pop()
+        except IndexError:
+            helper = cls()
+        helper.jobs.put(job)
+
+    def _serve(self) -> None:
+        while True:
+            try:
+                self.jobs.get(timeout=_LINGERING_SECONDS)()
+                self.idle.append(self)
+            except Empty:
+                with contextlib.suppress(ValueError):  # it was just taken, and its job is on the way
+                    self.idle.remove(self)
+                    return
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_Helper.idle.clear)
+
+
+class _Run(Generic[Task, Answer]):
+    """Tasks that several threads take in order."""
+
+    def __init__(self, work: Callable[[Task], Answer], tasks: Sequence[Task]) -> None:
+        self.work, self.waiting = work, deque(enumerate(tasks))
+        self.answers: dict[int, Answer] = {}
+        self.failures: dict[int, BaseException] = {}
+
+    def drain(self) -> None:
+        """After a failure or Ctrl-C, no further task starts."""
+        while True:
+            try:
+                place, task = self.waiting.popleft()
+            except IndexError:
+                return
+            try:
+                self.answers[place] = self.work(task)
+            except BaseException as error:
+                self.failures[place] = error
+                self.waiting.clear()
+
+    def drain_in_turn(self, turns: threading.Semaphore, busy: contextlib.AbstractContextManager[object]) -> None:
+        with turns, busy:
+            outer = _TURNS.set(turns)
+            try:
+                self.drain()
+            finally:
+                _TURNS.reset(outer)
+
+
 def run_all(work: Callable[[Task], Answer], tasks: Sequence[Task], threads: int) -> list[Answer]:
-    """The answers to all tasks, in order."""
+    """The answers to all tasks, in order. The calling thread works too, and calls within tasks share the threads."""
     if threads == 1 or len(tasks) < 2:
         return [work(task) for task in tasks]
-    from concurrent.futures import ThreadPoolExecutor
-
-    answers: list[Any] = [None] * len(tasks)
-    waiting = deque(range(len(tasks)))
-
-    def drain() -> None:
-        """The calling thread works too. After a failure or Ctrl-C, no further task starts."""
-        try:
-            while True:
-                try:
-                    place = waiting.popleft()
-                except IndexError:
-                    return
-                try:
-                    answers[place] = work(tasks[place])
-                except Exception as error:
-                    failures[place] = error
-                    return
-        finally:
-            waiting.clear()
-
-    failures: dict[int, Exception] = {}
-    with ThreadPoolExecutor(helpers := min(threads, len(tasks)) - 1) as pool:
-        for _ in range(helpers):
-            pool.submit(drain)
-        drain()
-    if failures:
-        raise failures[min(failures)]  # the same one, however the threads ran
-    return answers
+    run, shared = _Run(work, tasks), _TURNS.get()
+    turns = shared or threading.Semaphore(threads)
+    busy = [threading.Lock() for _ in range(min(threads, len(tasks)) - 1)]
+    try:
+        for lock in busy:
+            _Helper.start(functools.partial(run.drain_in_turn, turns, lock))
+        if shared:  # this thread has its turn already
+            run.drain()
+        else:
+            run.drain_in_turn(turns, contextlib.nullcontext())
+    finally:
+        run.waiting.clear()
+        for lock in busy:  # a helper that has not begun will find nothing to do
+            with lock:
+                pass
+    if run.failures:
+        raise run.failures[min(run.failures)]  # the same one, however the threads ran
+    return [run.answers[place] for place in range(len(tasks))]
 
 
 def even_slices(length: int, count: int) -> list[slice]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from detmap.base.errors import InputError
 from detmap.kernels.score import match
+from detmap.kernels.score.assignment import match_overlaps
 from detmap.matching.arguments import empty_fates, matching_rules, scratch_with_room
 from detmap.matching.combining import by_rising_image
 from detmap.matching.outcomes import Block, Outcomes, lane_blocks
@@ -31,7 +32,7 @@ class PairMatcher:
             for thresholds, sizes, rules in self.blocks:
                 counted = np.packbits(~ignored[sizes.start : sizes.stop], axis=0, bitorder="little")[0]
                 fates = empty_fates(len(overlaps), 0, len(thresholds) * len(sizes))
-                match.match_overlaps(overlaps, roles, counted, rules, fates, scratch)
+                match_overlaps(overlaps, roles, counted, rules, fates, scratch)
                 grid = fates.partner.T.reshape(len(sizes), len(thresholds), -1)
                 partners[sizes.start : sizes.stop, thresholds.start : thresholds.stop] = grid
         return partners

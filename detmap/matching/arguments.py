@@ -7,12 +7,15 @@ from detmap.data.ground_truth import ImageLabels, Objects
 from detmap.data.scene import Found, Scene
 from detmap.geometry.interface import Candidates
 from detmap.kernels.columns import group_rows
+from detmap.kernels.compiling.machine import DOUBLES
 from detmap.kernels.flags import CROWD, DIFFICULT, IGNORE, UNLABELLED
 from detmap.kernels.overlap import box_overlap
 from detmap.kernels.score import match
+from detmap.kernels.score.ordering import MOST_COUNTED
 from detmap.protocols.rules import Protocol
 
 NO_CAP = 2**31
+_MOST_CANDIDATES = 1 << 16  # unless one detection alone can have more
 _PIXEL_CONVENTIONS = {
     "continuous": box_overlap.CONTINUOUS,
     "whole pixels": box_overlap.WHOLE_PIXELS,
@@ -83,6 +86,10 @@ def matching_inputs(scene: Scene, protocol: Protocol, candidates: Candidates) ->
     )
 
 
+def _padded(limits: np.ndarray) -> np.ndarray:
+    return np.array(limits.tolist() + [np.nan] * (-len(limits) % DOUBLES))
+
+
 def matching_rules(protocol: Protocol, thresholds: range, sizes: range, normalised: bool = False) -> match.Rules:
     least = np.minimum([protocol.thresholds[index] for index in thresholds], 1 - 1e-10)
     if protocol.pixels == "float32":
@@ -92,8 +99,11 @@ def matching_rules(protocol: Protocol, thresholds: range, sizes: range, normalis
         ranges[np.array(sizes) > 0] = np.nan  # no area in pixels, so nothing is small or large
     cap = protocol.caps[-1] if protocol.caps else NO_CAP
     return match.Rules(
-        thresholds=least if protocol.equal_counts else np.nextafter(least, np.inf),
-        ranges=ranges,
+        thresholds=_padded(least if protocol.equal_counts else np.nextafter(least, np.inf)),
+        least_areas=_padded(ranges[:, 0]),
+        negated_most_areas=_padded(-ranges[:, 1]),
+        threshold_count=len(thresholds),
+        range_count=len(sizes),
         pixels=_PIXEL_CONVENTIONS[protocol.pixels],
         best_only=protocol.matcher == "best only",
         later_wins=protocol.iou_ties == "later",
@@ -110,15 +120,21 @@ def largest_group(starts: np.ndarray, part: slice) -> int:
 
 def scratch_with_room(objects: int, detections: int, classes: int) -> match.Scratch:
     """For images of up to this many objects and detections."""
+    at_once = max(min(match.MOST_AT_ONCE, _MOST_CANDIDATES // max(objects, 1)), 1)
+    pairs = at_once * max(objects, 1) + 1
     return match.Scratch(
         classes=np.zeros((classes, 4), np.int32),
         objects=np.empty((objects, 4), np.int64),
         boxes=np.empty((objects, 5)),
         stripes=np.empty((objects // 64 + 1, 4 * box_overlap.MOST_STRIPES), np.int64),
         slabs=np.empty((objects // box_overlap.SLAB, 2)),
-        candidates=np.empty(objects, np.int32),
-        overlaps=np.empty(objects),
+        near=np.empty((pairs, 3), np.int64),
+        found=np.empty(pairs, np.int32),
+        places=np.empty(pairs, np.int32),
+        overlaps=np.empty(pairs),
+        hopeful=np.empty(detections, np.int32),
         spare=np.empty(detections, np.int32),
+        rough_scores=np.empty(MOST_COUNTED, np.float32),
     )
 
 

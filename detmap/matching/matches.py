@@ -8,6 +8,7 @@ from detmap.base.threads import balanced_slices, run_all, thread_count
 from detmap.data.scene import Scene
 from detmap.geometry import geometry_named
 from detmap.kernels.score import match
+from detmap.kernels.score.assignment import match_images
 from detmap.matching.arguments import empty_fates, matching_rules, roles_of, scratch_for
 from detmap.matching.outcomes import Block, Outcomes, Ranked, lane_blocks
 from detmap.matching.pairs import inputs_with_pairs
@@ -75,7 +76,7 @@ def match_scene(scene: Scene, protocol: Protocol, threads: int | None = None, *,
 
         def run(images: slice) -> int:
             scratch = scratch_for(inputs, len(scene.classes), images)
-            return match.match_images(inputs, images.start, images.stop, rules, fates, scratch)
+            return match_images(inputs, images.start, images.stop, rules, fates, scratch)
 
         return Block(thresholds, sizes, fates), sum(run_all(run, parts, threads))
 

@@ -102,17 +102,18 @@ def _rank(outcomes: Outcomes) -> Ranked:
     run_all(lambda part: count_classes(order[parts[part]], label, rank, counts[part]), range(len(parts)), threads)
     starts = np.concatenate([[0], counts.sum(axis=0).cumsum()])
     places = starts[:-1] + counts.cumsum(axis=0) - counts
-    keys, rows, ranked = (memory.empty(starts[-1], dtype) for dtype in (np.int64, np.int32, np.int32))
+    keys, tails, ranked = (memory.empty(starts[-1], dtype) for dtype in (np.int64, np.int64, np.int32))
+    spare = np.empty(starts[-1], np.int32)  # hardly ever touched
 
     def deal(part: int) -> None:
-        deal_keys(order[parts[part]], label, rank, scores, places[part].copy(), keys, rows)
+        deal_keys(order[parts[part]], label, rank, scores, places[part].copy(), keys, tails)
 
     def sort(classes: slice) -> None:
         bounds = starts[classes.start : classes.stop + 1]
         for start, stop in zip(bounds.tolist(), bounds[1:].tolist(), strict=False):
             if stop - start > 1:
                 keys[start:stop].sort()
-        read_keys(keys, bounds, scores, rows, ranked)
+        read_keys(keys, bounds, scores, tails, ranked, spare)
 
     run_all(deal, range(len(parts)), threads)
     run_all(sort, balanced_slices(starts, threads), threads)

@@ -30,7 +30,7 @@ class ForwardArray(types.Array):
 
 register_model(ForwardArray)(models.ArrayModel)
 unbox(ForwardArray)(unbox_array)
-TEXT = ForwardArray(types.uint8, 1)
+TEXT, DOUBLES = ForwardArray(types.uint8, 1), ForwardArray(types.float64, 1)
 
 
 def _item_pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -69,7 +69,7 @@ def _set_item(context: Any, builder: Any, signature: Any, arguments: Any) -> Any
 
 
 def _implement(function: Callable[..., Any], signature: Any, emit: Callable[..., Any]) -> None:
-    """Let kernels call `function`. `emit` gets the builder and the arguments, with text as an array structure."""
+    """Let kernels call `function`. `emit` gets the builder and the arguments, with a loader for an array's items."""
 
     def typer(context: Any) -> Any:
         def returned(*arguments: Any) -> Any:
@@ -79,16 +79,16 @@ def _implement(function: Callable[..., Any], signature: Any, emit: Callable[...,
         return returned
 
     def lower(context: Any, builder: Any, called: Any, arguments: Any) -> Any:
-        if signature.args[0] == TEXT:
-            return emit(builder, _loader(context, builder, *arguments[:2]), *arguments[2:])
+        if isinstance(signature.args[0], ForwardArray):
+            return emit(builder, _loader(context, builder, signature.args[0], *arguments[:2]), *arguments[2:])
         return emit(builder, *arguments)
 
     type_callable(function)(typer)
     lower_builtin(function, *signature.args)(lower)
 
 
-def _loader(context: Any, builder: Any, text: Any, at: Any) -> Callable[[Any, int], Any]:
-    array = context.make_array(TEXT)(context, builder, text)
+def _loader(context: Any, builder: Any, array_type: Any, values: Any, at: Any) -> Callable[[Any, int], Any]:
+    array = context.make_array(array_type)(context, builder, values)
 
     def load(value_type: Any, size: int) -> Any:
         if context.enable_boundscheck:
@@ -99,16 +99,25 @@ def _loader(context: Any, builder: Any, text: Any, at: Any) -> Callable[[Any, in
     return load
 
 
+def _repeated(builder: Any, value: Any, count: int) -> Any:
+    first = builder.insert_element(ir.VectorType(value.type, count)(None), value, WORD(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), count)(None))
+
+
+def _as_bits(builder: Any, answers: Any) -> Any:
+    return builder.zext(builder.bitcast(answers, ir.IntType(answers.type.count)), WORD)
+
+
 def _bytes_between(builder: Any, load: Any, low: Any, high: Any) -> Any:
-    vector = ir.VectorType(BYTE, machine.BLOCK)
+    lows, widths = (
+        _repeated(builder, builder.trunc(end, BYTE), machine.BLOCK) for end in (low, builder.sub(high, low))
+    )
+    return _as_bits(builder, builder.icmp_unsigned("<=", builder.sub(load(lows.type, machine.BLOCK), lows), widths))
 
-    def repeated(value: Any) -> Any:
-        first = builder.insert_element(vector(None), builder.trunc(value, BYTE), WORD(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), machine.BLOCK)(None))
 
-    above_low = builder.sub(load(vector, machine.BLOCK), repeated(low))
-    inside = builder.icmp_unsigned("<=", above_low, repeated(builder.sub(high, low)))
-    return builder.zext(builder.bitcast(inside, ir.IntType(machine.BLOCK)), WORD)
+def _doubles_at_most(builder: Any, load: Any, limit: Any) -> Any:
+    limits = _repeated(builder, limit, machine.DOUBLES)
+    return _as_bits(builder, builder.fcmp_ordered("<=", load(limits.type, machine.DOUBLES), limits))
 
 
 def _multiply_high(builder: Any, first: Any, second: Any) -> Any:
@@ -120,6 +129,7 @@ _UNARY, _BINARY = INTEGER(INTEGER), INTEGER(INTEGER, INTEGER)
 _implement(machine.byte_at, INTEGER(TEXT, INTEGER), lambda builder, load: builder.zext(load(BYTE, 1), WORD))
 _implement(machine.word_at, INTEGER(TEXT, INTEGER), lambda builder, load: load(WORD, 8))
 _implement(machine.bytes_between, INTEGER(TEXT, INTEGER, INTEGER, INTEGER), _bytes_between)
+_implement(machine.doubles_at_most, INTEGER(DOUBLES, INTEGER, types.float64), _doubles_at_most)
 _implement(machine.trailing_zeros, _UNARY, lambda builder, word: builder.cttz(word, cgutils.false_bit))
 _implement(machine.leading_zeros, _UNARY, lambda builder, word: builder.ctlz(word, cgutils.false_bit))
 _implement(machine.shift_right, _BINARY, ir.IRBuilder.lshr)

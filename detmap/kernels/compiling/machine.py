@@ -5,9 +5,10 @@ The bodies here define the results; `lowering` gives each its instructions.
 
 import struct
 
-from detmap.kernels.compiling.runtime import Bytes
+from detmap.kernels.compiling.runtime import Bytes, Doubles
 
 BLOCK = 16  # bytes that `bytes_between` looks at
+DOUBLES = 4  # and values that `doubles_at_most` does
 _WORD = (1 << 64) - 1
 
 
@@ -28,6 +29,11 @@ def word_at(text: Bytes, at: int) -> int:
 def bytes_between(text: Bytes, at: int, low: int, high: int) -> int:
     """One bit for each of the next 16 bytes: whether it is in low..high."""
     return sum(1 << offset for offset in range(BLOCK) if low <= text[at + offset] <= high)
+
+
+def doubles_at_most(values: Doubles, at: int, limit: float) -> int:
+    """One bit for each of the next four values: whether it is at most `limit`."""
+    return sum(1 << offset for offset in range(DOUBLES) if values[at + offset] <= limit)
 
 
 def trailing_zeros(word: int) -> int:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from detmap.kernels.compiling.runtime import Bytes, Indexes, inlined, kernel
 from detmap.kernels.overlap.box_overlap import index_boxes
+from detmap.kernels.score.candidates import candidates_of
 from detmap.kernels.score.match import (
     FIRST,
     ROW,
@@ -12,11 +13,8 @@ from detmap.kernels.score.match import (
     Inputs,
     Rules,
     Scratch,
-    candidates_of,
-    forget_image,
-    load_objects,
-    span,
 )
+from detmap.kernels.score.seating import forget_image, load_objects, span
 
 CLASS, LOCATION, BOTH, DUPLICATE, BACKGROUND = range(5)
 
@@ -34,7 +32,7 @@ class Blame(NamedTuple):
 def _diagnose(count: int, label: int, least: float, blame: Blame, fates: Fates, scratch: Scratch) -> tuple[int, int]:
     own, other, taken, own_object, other_object = -1.0, -1.0, -1.0, -1, -1
     for candidate in range(count):
-        place, value = scratch.candidates[candidate], scratch.overlaps[candidate]
+        place, value = scratch.places[candidate], scratch.overlaps[candidate]
         row = scratch.objects[place, ROW]
         if not fates.counted[row] & 1:
             continue
@@ -62,9 +60,12 @@ def blame_images(
     for image in range(first, stop):
         objects, _ = load_objects(inputs, image, rules, fates, scratch)
         stripes = index_boxes(scratch.boxes, objects, scratch.stripes)
-        for row in inputs.found.order[span(inputs.found, image)]:
+        rows = inputs.found.order[span(inputs.found, image)]
+        for position, row in enumerate(rows):
             if blame.is_false[row]:
-                count = candidates_of(row, 0, objects, stripes, blame.background, inputs, rules, scratch)
+                count = candidates_of(
+                    rows[position : position + 1], objects, stripes, blame.background, inputs, rules, scratch
+                )
                 kind, target = _diagnose(count, inputs.found.label[row], rules.thresholds[0], blame, fates, scratch)
                 blame.kind[row], blame.target[row] = kind, target
                 if target >= 0 and not blame.object_found[target] and blame.claimant[target] < 0:

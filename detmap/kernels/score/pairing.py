@@ -8,24 +8,18 @@ from detmap.kernels.compiling.runtime import (
     inlined,
     kernel,
 )
-from detmap.kernels.overlap.box_overlap import CONTINUOUS, Box, box_at, index_boxes, stored_box
+from detmap.kernels.overlap.box_overlap import CONTINUOUS, box_at, index_boxes, stored_box
+from detmap.kernels.score.candidates import OWN_CLASS, at_once, box_candidates
 from detmap.kernels.score.match import (
-    FIRST,
     REGION,
     ROLE,
     ROW,
-    STOP,
     Fates,
     Inputs,
     Rules,
     Scratch,
-    admit,
-    forget_image,
-    list_candidates,
-    load_objects,
-    span,
 )
-from detmap.kernels.score.ordering import sort_by_score
+from detmap.kernels.score.seating import admit, forget_image, load_objects, span
 
 _TOUCHING = 1e-300
 
@@ -40,12 +34,17 @@ class Pairing(NamedTuple):
 
 
 @inlined
-def _may_reach(box: Box, area: float, target: Box, target_area: float, is_region: bool, least: float) -> bool:
+def _may_reach(row: int, place: int, inputs: Inputs, pairing: Pairing, scratch: Scratch) -> bool:
     """Two shapes share no more than the smaller of them, or than their boxes do."""
+    if len(pairing.areas) == 0:
+        return True
+    box, target = box_at(inputs.boxes, row, CONTINUOUS), stored_box(scratch.boxes, place)
+    area, target_area = pairing.areas[row], pairing.object_areas[scratch.objects[place, ROW]]
+    is_region = scratch.objects[place, ROLE] & REGION != 0
     width = min(box.right, target.right) - max(box.left, target.left)
     height = min(box.bottom, target.bottom) - max(box.top, target.top)
     shared = min(area, target_area, max(width, 0.0) * max(height, 0.0))
-    return shared >= 0.999 * least * (area if is_region else area + target_area - shared)
+    return shared >= 0.999 * pairing.least * (area if is_region else area + target_area - shared)
 
 
 @kernel
@@ -57,33 +56,18 @@ def list_pairs(
     for image in range(first, stop):
         objects, _ = load_objects(inputs, image, rules, fates, scratch)
         stripes = index_boxes(scratch.boxes, objects, scratch.stripes)
-        rows = inputs.found.order[span(inputs.found, image)]
-        sort_by_score(rows, inputs.scores, scratch.spare)
-        admit(inputs, rows, rules, fates, scratch.classes)
-        for row in rows:
-            label = inputs.found.label[row]
-            own = (
-                (0, objects)
-                if pairing.across_classes
-                else (int(scratch.classes[label, FIRST]), int(scratch.classes[label, STOP]))
-            )
-            if fates.rank[row] < 0 or own[1] == 0:
-                continue
-            box = box_at(inputs.boxes, row, CONTINUOUS)
-            for place in scratch.candidates[
-                : list_candidates(box, own[0], own[1], stripes, touching, CONTINUOUS, scratch)
-            ]:
-                target, is_region = scratch.objects[place, ROW], scratch.objects[place, ROLE] & REGION != 0
-                if len(pairing.areas) == 0 or _may_reach(
-                    box,
-                    pairing.areas[row],
-                    stored_box(scratch.boxes, place),
-                    pairing.object_areas[target],
-                    is_region,
-                    pairing.least,
-                ):
+        rows, _ = admit(inputs, image, rules, fates, scratch)
+        if pairing.across_classes:
+            rows = inputs.found.order[span(inputs.found, image)]
+        among, step = objects if pairing.across_classes else OWN_CLASS, at_once(objects, scratch)
+        for start in range(0, len(rows), step):
+            for pair in range(
+                box_candidates(rows[start : start + step], among, stripes, touching, inputs, rules, scratch)
+            ):
+                row, place = scratch.found[pair], scratch.places[pair]
+                if fates.rank[row] >= 0 and _may_reach(row, place, inputs, pairing, scratch):
                     if total < len(pairing.found):
-                        pairing.found[total], pairing.objects[total] = row, target
+                        pairing.found[total], pairing.objects[total] = row, scratch.objects[place, ROW]
                     total += 1
         forget_image(inputs, image, scratch.classes)
     return total
