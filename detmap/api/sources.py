@@ -93,5 +93,5 @@ def read_sides(truth: TruthSource, predictions: PredictionSource, options: Optio
         lambda: LoadedTruth.read(truth, options),
         lambda: read_json_predictions(os.fsdecode(cast(FilePath, predictions)), options.run, options.threads),
     ]
-    loaded, found = run_all(lambda read: read(), readers, 2)
+    loaded, found = run_all(lambda read: read(), readers, threads)
     return loaded.against(found)

@@ -16,7 +16,7 @@ from detmap.data.ids import Ids
 from detmap.data.origin import Origin
 from detmap.formats.fields import as_number, refuse_spreadsheet_errors, split_fields
 from detmap.formats.files import BYTES_PER_ROW, decoded, padded, read_bytes
-from detmap.kernels.scan.json_records import LENGTH_BITS, number_tokens
+from detmap.kernels.scan.tokens import LENGTH_BITS, number_tokens
 from detmap.kernels.scan.worded_rows import FIELDS, WordedRows, scan_worded_rows
 
 LABELS, RESULTS = 8, 0  # the place of the name in each kind of row

@@ -16,7 +16,7 @@ from detmap.data.ids import Ids
 from detmap.data.shapes import WrittenColumn
 from detmap.formats.coco.noted_values import key_table
 from detmap.formats.coco.records import Columns, RecordOrigin, Wanted
-from detmap.formats.coco.scanning import empty_records, shortest_record
+from detmap.formats.coco.scanning import empty_layout, empty_records, shortest_record
 from detmap.formats.files import BYTES_PER_ROW, LARGEST_FILE, padded
 from detmap.formats.json_document import Document
 from detmap.geometry import shapes_in
@@ -88,7 +88,7 @@ class _BlockReader:
         text[length : length + PADDING], is_last = 0, part.stop == self.size
         start = scanner.guess_record_start(text, part.start - shift, length) if part.start else self.first
         stop = length if is_last else scanner.guess_record_start(text, part.stop - shift, length)
-        end, reason, count, marks = scanner.scan_records(text, start, stop, self.schema, space.records)
+        end, reason, count, marks = scanner.scan_records(text, start, stop, self.schema, space.records, empty_layout())
         if (
             marks
             or reason != (scanner.CLOSED if is_last else scanner.PAUSED)

@@ -27,6 +27,7 @@ from detmap.geometry import shapes_in
 from detmap.kernels.flags import CROWD, IGNORE
 from detmap.kernels.scan import json_records as scanner
 from detmap.kernels.scan.json_syntax import CLOSE_ARRAY, OPEN_ARRAY, OPEN_OBJECT
+from detmap.kernels.scan.tokens import LENGTH_BITS, number_tokens
 
 _TURN = re.compile(rb'"rotation"\s*:\s*-?[0.]*[1-9]')
 
@@ -55,6 +56,10 @@ def empty_records(room: int, keys: int, empty: Callable[..., np.ndarray] = memor
     return scanner.Records(image, label, boxes, measure, marks, file, class_name, start, noted)
 
 
+def empty_layout() -> np.ndarray:
+    return np.empty(scanner.LAYOUT_SHAPE, np.int64)
+
+
 def _scan(
     document: Document, first: int, wanted: Wanted, threads: int, most: int | None
 ) -> tuple[scanner.Records, int, int, int]:
@@ -74,7 +79,7 @@ def _scan(
 
     def scan(piece: int, at: int) -> tuple[int, int, int, int]:
         room = _rows(records, slice(offsets[piece], offsets[piece + 1]))
-        return scanner.scan_records(text, at, pieces[piece][1], schema, room)
+        return scanner.scan_records(text, at, pieces[piece][1], schema, room, empty_layout())
 
     at, reason, total, all_marks = first, scanner.PAUSED, 0, 0
     for piece, answer in enumerate(run_all(lambda piece: scan(piece, pieces[piece][0]), range(len(pieces)), threads)):
@@ -93,8 +98,8 @@ def _decode_tokens(document: Document, tokens: np.ndarray) -> list[Any]:
     """Replace each token by its place in the list returned."""
     table, distinct = np.zeros(2 * len(tokens) + 1, np.int32), np.empty(len(tokens), np.int64)
     seed = int.from_bytes(os.urandom(8), signed=True) | 1
-    distinct = distinct[: scanner.number_tokens(document.text, tokens, seed, table, distinct)]
-    starts, lengths = np.divmod(distinct, 1 << scanner.LENGTH_BITS)
+    distinct = distinct[: number_tokens(document.text, tokens, seed, table, distinct)]
+    starts, lengths = np.divmod(distinct, 1 << LENGTH_BITS)
     text = document.text.data
     spans = (text[start:end] for start, end in zip(starts.tolist(), (starts + lengths).tolist(), strict=True))
     return document.parse(b"[" + b",".join(spans) + b"]")

@@ -12,9 +12,10 @@ from numba.core.boxing import unbox_array
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable, unbox
 from numba.np import arrayobj
 
-from detmap.kernels.compiling import machine
+from detmap.kernels.compiling import machine, vectors
+from detmap.kernels.compiling.vectors import BYTE, WORD
 
-BYTE, WORD, DOUBLE_WORD = ir.IntType(8), ir.IntType(64), ir.IntType(128)
+DOUBLE_WORD = ir.IntType(128)
 INTEGER = types.int64
 
 
@@ -69,7 +70,7 @@ def _set_item(context: Any, builder: Any, signature: Any, arguments: Any) -> Any
 
 
 def _implement(function: Callable[..., Any], signature: Any, emit: Callable[..., Any]) -> None:
-    """Let kernels call `function`. `emit` gets the builder and the arguments, with a loader for an array's items."""
+    """Let kernels call `function`. `emit` gets the builder and the arguments, an array as a loader."""
 
     def typer(context: Any) -> Any:
         def returned(*arguments: Any) -> Any:
@@ -80,17 +81,17 @@ def _implement(function: Callable[..., Any], signature: Any, emit: Callable[...,
 
     def lower(context: Any, builder: Any, called: Any, arguments: Any) -> Any:
         if isinstance(signature.args[0], ForwardArray):
-            return emit(builder, _loader(context, builder, signature.args[0], *arguments[:2]), *arguments[2:])
+            return emit(builder, _loader(context, builder, signature.args[0], arguments[0]), *arguments[1:])
         return emit(builder, *arguments)
 
     type_callable(function)(typer)
     lower_builtin(function, *signature.args)(lower)
 
 
-def _loader(context: Any, builder: Any, array_type: Any, values: Any, at: Any) -> Callable[[Any, int], Any]:
+def _loader(context: Any, builder: Any, array_type: Any, values: Any) -> Callable[[Any, Any, int], Any]:
     array = context.make_array(array_type)(context, builder, values)
 
-    def load(value_type: Any, size: int) -> Any:
+    def load(at: Any, value_type: Any, size: int) -> Any:
         if context.enable_boundscheck:
             for index in (at, builder.add(at, WORD(size - 1))):
                 cgutils.do_boundscheck(context, builder, index, array.nitems)
@@ -99,37 +100,18 @@ def _loader(context: Any, builder: Any, array_type: Any, values: Any, at: Any) -
     return load
 
 
-def _repeated(builder: Any, value: Any, count: int) -> Any:
-    first = builder.insert_element(ir.VectorType(value.type, count)(None), value, WORD(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), count)(None))
-
-
-def _as_bits(builder: Any, answers: Any) -> Any:
-    return builder.zext(builder.bitcast(answers, ir.IntType(answers.type.count)), WORD)
-
-
-def _bytes_between(builder: Any, load: Any, low: Any, high: Any) -> Any:
-    lows, widths = (
-        _repeated(builder, builder.trunc(end, BYTE), machine.BLOCK) for end in (low, builder.sub(high, low))
-    )
-    return _as_bits(builder, builder.icmp_unsigned("<=", builder.sub(load(lows.type, machine.BLOCK), lows), widths))
-
-
-def _doubles_at_most(builder: Any, load: Any, limit: Any) -> Any:
-    limits = _repeated(builder, limit, machine.DOUBLES)
-    return _as_bits(builder, builder.fcmp_ordered("<=", load(limits.type, machine.DOUBLES), limits))
-
-
 def _multiply_high(builder: Any, first: Any, second: Any) -> Any:
     product = builder.mul(builder.zext(first, DOUBLE_WORD), builder.zext(second, DOUBLE_WORD))
     return builder.trunc(builder.lshr(product, DOUBLE_WORD(64)), WORD)
 
 
 _UNARY, _BINARY = INTEGER(INTEGER), INTEGER(INTEGER, INTEGER)
-_implement(machine.byte_at, INTEGER(TEXT, INTEGER), lambda builder, load: builder.zext(load(BYTE, 1), WORD))
-_implement(machine.word_at, INTEGER(TEXT, INTEGER), lambda builder, load: load(WORD, 8))
-_implement(machine.bytes_between, INTEGER(TEXT, INTEGER, INTEGER, INTEGER), _bytes_between)
-_implement(machine.doubles_at_most, INTEGER(DOUBLES, INTEGER, types.float64), _doubles_at_most)
+_implement(machine.byte_at, INTEGER(TEXT, INTEGER), lambda builder, load, at: builder.zext(load(at, BYTE, 1), WORD))
+_implement(machine.word_at, INTEGER(TEXT, INTEGER), lambda builder, load, at: load(at, WORD, 8))
+_implement(machine.bytes_between, INTEGER(TEXT, INTEGER, INTEGER, INTEGER), vectors.bytes_between)
+_implement(machine.equal_bytes, INTEGER(TEXT, INTEGER, INTEGER), vectors.equal_bytes)
+_implement(machine.leading_digits, INTEGER(TEXT, INTEGER, INTEGER, INTEGER), vectors.leading_digits)
+_implement(machine.doubles_at_most, INTEGER(DOUBLES, INTEGER, types.float64), vectors.doubles_at_most)
 _implement(machine.trailing_zeros, _UNARY, lambda builder, word: builder.cttz(word, cgutils.false_bit))
 _implement(machine.leading_zeros, _UNARY, lambda builder, word: builder.ctlz(word, cgutils.false_bit))
 _implement(machine.shift_right, _BINARY, ir.IRBuilder.lshr)

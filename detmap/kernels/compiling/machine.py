@@ -31,6 +31,17 @@ def bytes_between(text: Bytes, at: int, low: int, high: int) -> int:
     return sum(1 << offset for offset in range(BLOCK) if low <= text[at + offset] <= high)
 
 
+def equal_bytes(text: Bytes, at: int, other: int) -> int:
+    """One bit for each of the next 16 bytes: whether it is the same as at `other`."""
+    return sum(1 << offset for offset in range(BLOCK) if text[at + offset] == text[other + offset])
+
+
+def leading_digits(text: Bytes, at: int, point: int, count: int) -> int:
+    """The first 16 of up to 32 digits as a number, with zeros after the last. The byte at + point is passed over."""
+    digits = (text[at + place + (place >= point)] & 0x0F if place < count else 0 for place in range(BLOCK))
+    return int("".join(map(str, digits)))
+
+
 def doubles_at_most(values: Doubles, at: int, limit: float) -> int:
     """One bit for each of the next four values: whether it is at most `limit`."""
     return sum(1 << offset for offset in range(DOUBLES) if values[at + offset] <= limit)

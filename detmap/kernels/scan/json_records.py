@@ -2,6 +2,9 @@
 
 Only the usual spelling of each field is read here. Any other record that is valid JSON is marked
 `UNUSUAL`, and the caller reads or refuses it by the rules that it applies to Python dicts.
+
+A program writes the same text between the values of each record. So a record is first tried in the layout of
+the one before, which spares reading its keys.
 """
 
 from typing import NamedTuple
@@ -9,16 +12,15 @@ from typing import NamedTuple
 import numpy as np
 
 from detmap.kernels.compiling.machine import (
+    BLOCK,
     byte_at,
-    multiply_high,
-    multiply_low,
-    word_at,
+    equal_bytes,
+    trailing_zeros,
 )
 from detmap.kernels.compiling.runtime import (
     Bytes,
     Doubles,
     DoubleTable,
-    Indexes,
     Integers,
     IntegerTable,
     inlined,
@@ -43,19 +45,26 @@ from detmap.kernels.scan.json_syntax import (
     spelling,
     spells,
 )
-from detmap.kernels.scan.numbers import MOST_DIGITS, ZERO, read_double, scan_number
+from detmap.kernels.scan.numbers import MOST_DIGITS, ZERO, read_double, read_short_integer, scan_number
+from detmap.kernels.scan.tokens import LENGTH_BITS
 
 # The marks of a record, beside CROWD and IGNORE.
 UNUSUAL, HAS_FILE, IMAGE_TOKEN, CLASS_TOKEN, HAS_NAME = 4, 8, 16, 32, 64
 # Its fields.
-_OTHER, _IMAGE, _CLASS, _BOX, _MEASURE, _CROWD, _IGNORE, _FILE, _NAME, _ESCAPED = range(10)
+_OTHER, _IMAGE, _CLASS, _BOX, _MEASURE, _CROWD, _IGNORE, _FILE, _NAME, _ESCAPED, _BOX_NUMBER = range(
+    11
+)  # and the box's other three
 _IMAGE_ID, _CATEGORY, _ID_END, _BBOX = map(spelling, (b"image_id", b"category", b'_id"', b'bbox"'))
 _SCORE, _AREA, _ISCROWD, _IGNORE_KEY = map(spelling, (b'score"', b'area"', b'iscrowd"', b'ignore"'))
 _FILE_NAM, _E_END, _NULL, _TRUE, _FALSE = map(spelling, (b"file_nam", b'e"', b"null", b"true", b"false"))
 _NAME_END = spelling(b'_name"')
-LENGTH_BITS = 16  # a token is its position above its length
 SHORTEST_RECORD = len('{"image_id":1,"category_id":1,"bbox":[0,0,0,0]}')
 SHORTEST_WITHOUT_BOX = len('{"image_id":1,"category_id":1}')
+
+
+# A layout has a row for each value of a record, and one for its end: the text before it, and what it is.
+_GAP, _LENGTH, _FIELD, _SHAPE = range(4)
+LAYOUT_SHAPE = (64, 4)
 
 
 class Records(NamedTuple):
@@ -76,13 +85,19 @@ class Schema(NamedTuple):
 
 
 @inlined
-def _note_value(text: Bytes, key: int, value: int, keys: IntegerTable, records: Records, row: int) -> bool:
+def _shape_place(text: Bytes, key: int, keys: IntegerTable) -> int:
+    """Which of the schema's keys this is, or -1."""
     for place in range(len(keys)):
         head, tail = (keys[place, 0], keys[place, 1]), (keys[place, 2], keys[place, 3])
         if spells(text, key, head) and (tail[1] == 0 or spells(text, key + 8, tail)):
-            records.noted[row, place] = value
-            return True
-    return False
+            return place
+    return -1
+
+
+@inlined
+def _lay_out(layout: IntegerTable, cell: int, gap: int, at: int, field: int, shape: int) -> None:
+    cell = min(cell, len(layout) - 1)
+    layout[cell, _GAP], layout[cell, _LENGTH], layout[cell, _FIELD], layout[cell, _SHAPE] = gap, at - gap, field, shape
 
 
 @inlined
@@ -118,6 +133,9 @@ def _read_key(text: Bytes, at: int, annotations: bool) -> tuple[int, int]:
 @inlined
 def _read_id(text: Bytes, at: int) -> tuple[int, int, bool]:
     """The end of an id (`at` if unusual), its value or token, and whether that is a token."""
+    end, value = read_short_integer(text, at)
+    if end > at:
+        return end, value, False
     number = scan_number(text, at)
     if number.integer and number.digit_count <= MOST_DIGITS:
         return number.end, -number.digits if number.negative else number.digits, False
@@ -128,20 +146,19 @@ def _read_id(text: Bytes, at: int) -> tuple[int, int, bool]:
 
 
 @inlined
-def _read_box(text: Bytes, start: int, boxes: DoubleTable, row: int) -> int:
-    """The end of an array of four numbers, or `start`."""
+def _read_box(text: Bytes, gap: int, start: int, box: Doubles, layout: IntegerTable, cell: int) -> tuple[int, int]:
+    """The end of an array of four numbers, or `start`; and the end of the last number."""
     if byte_at(text, start) != OPEN_ARRAY:
-        return start
+        return start, gap
     at = start
     for column in range(4):
         first = skip_space(text, at + 1)
-        end, value = read_double(text, first)
-        closer = COMMA if column < 3 else CLOSE_ARRAY
-        at = end if byte_at(text, end) == closer else skip_space(text, end)
-        if end == first or byte_at(text, at) != closer:
-            return start
-        boxes[row, column] = value
-    return at + 1
+        _lay_out(layout, cell + column, gap, first, _BOX_NUMBER + column, -1)
+        gap, box[column] = read_double(text, first)
+        at = skip_space(text, gap)
+        if gap == first or byte_at(text, at) != (COMMA if column < 3 else CLOSE_ARRAY):
+            return start, gap
+    return at + 1, gap
 
 
 @inlined
@@ -158,11 +175,12 @@ def _read_flag(text: Bytes, at: int) -> tuple[int, bool]:
 @inlined
 def _read_field(text: Bytes, at: int, field: int, records: Records, row: int) -> tuple[int, int]:
     """The end of a value (`at` if it is unusual or unwanted), and the marks that it adds."""
-    if field == _BOX:
-        return _read_box(text, at, records.boxes, row), 0
-    if field == _MEASURE:
-        end, measure = read_double(text, at)
-        records.measure[row] = measure
+    if field >= _BOX_NUMBER or field == _MEASURE:
+        end, number = read_double(text, at)
+        if field == _MEASURE:
+            records.measure[row] = number
+        else:
+            records.boxes[row, field - _BOX_NUMBER] = number
         return end, 0
     if field == _CROWD or field == _IGNORE:
         end, is_set = _read_flag(text, at)
@@ -184,42 +202,96 @@ def _read_field(text: Bytes, at: int, field: int, records: Records, row: int) ->
 
 
 @inlined
-def _read_record(text: Bytes, at: int, schema: Schema, records: Records, row: int) -> tuple[int, int]:
-    """The end of the object at `at` or a fault, and its marks."""
+def _pass_over(text: Bytes, at: int, shape: int, records: Records, row: int) -> int:
+    """The end of a value that is not read now, or a fault."""
+    end = at
+    if shape >= 0:
+        records.noted[row, shape], end = at, past_plain_shape(text, at)
+    return end if end > at else skip_value(text, at)
+
+
+@inlined
+def _clear(records: Records, row: int) -> None:
+    records.measure[row] = records.boxes[row, 0] = np.nan
+    for shape in range(records.noted.shape[1]):
+        records.noted[row, shape] = 0
+
+
+@inlined
+def _read_record(
+    text: Bytes, start: int, schema: Schema, records: Records, row: int, layout: IntegerTable
+) -> tuple[int, int, int]:
+    """The end of the object at `start` or a fault; its marks; and the count of values in its layout, or 0."""
     annotations, keys = schema
     required = 1 << _IMAGE | 1 << _CLASS | (0 if len(keys) else 1 << _BOX) | (0 if annotations else 1 << _MEASURE)
-    seen, marks = 0, 0
-    records.measure[row] = records.boxes[row, 0] = np.nan
-    for place in range(len(keys)):
-        records.noted[row, place] = 0
-    at = skip_space(text, at + 1)
+    seen, marks, gap, cells = 0, 0, start, 0
+    _clear(records, row)
+    at = skip_space(text, start + 1)
     if byte_at(text, at) == CLOSE_OBJECT:
-        return at + 1, UNUSUAL
+        return at + 1, UNUSUAL, 0
     while True:
         if byte_at(text, at) != QUOTE:
-            return fault_at(at, False), marks
+            return fault_at(at, False), marks, 0
         key = at + 1
         at, field = _read_key(text, at, annotations)
         at = skip_colon(text, at) if at >= 0 else at
         if at < 0:
-            return at, marks
-        end, added = _read_field(text, at, field, records, row)
-        is_shape = end == at and (field == _OTHER or field == _BOX) and _note_value(text, key, at, keys, records, row)
-        if is_shape and field == _BOX:  # it is not four numbers
-            records.boxes[row, 0] = np.nan
-        elif field != _OTHER and (end == at or seen >> field & 1):
+            return at, marks, 0
+        shape, added = _shape_place(text, key, keys) if field == _OTHER or field == _BOX else -1, 0
+        if field == _BOX:
+            end, gap = _read_box(text, gap, at, records.boxes[row], layout, cells)
+            cells += 4
+            if end == at:
+                records.boxes[row, 0], cells = np.nan, len(layout)  # a shape under this key has no layout
+        else:
+            _lay_out(layout, cells, gap, at, field, shape)
+            end, added = _read_field(text, at, field, records, row)
+            cells += 1
+        is_passed_over = end == at and (field == _OTHER or shape >= 0)
+        if not is_passed_over and (end == at or seen >> field & 1):
             added = UNUSUAL
         seen, marks = seen | 1 << field, marks | added
-        end = past_plain_shape(text, at) if is_shape else end
-        at = end if end > at else skip_value(text, at)
-        if at < 0:
-            return at, marks
-        at = skip_space(text, at)
+        if end == at:
+            end = _pass_over(text, at, shape, records, row)
+        if end < 0:
+            return end, marks, 0
+        gap, at = gap if field == _BOX else end, skip_space(text, end)
         if byte_at(text, at) == CLOSE_OBJECT:
-            return at + 1, marks if seen & required == required else UNUSUAL
+            _lay_out(layout, cells, gap, at + 1, _OTHER, -1)
+            if seen & required != required or marks & UNUSUAL:
+                return at + 1, UNUSUAL, 0
+            return at + 1, marks, cells if cells < len(layout) else 0
         if byte_at(text, at) != COMMA:
-            return fault_at(at, False), marks
+            return fault_at(at, False), marks, 0
         at = skip_space(text, at + 1)
+
+
+@inlined
+def _has_gap(text: Bytes, at: int, layout: IntegerTable, cell: int) -> bool:
+    gap, rest = layout[cell, _GAP], layout[cell, _LENGTH]
+    while rest > BLOCK and equal_bytes(text, at, gap) == (1 << BLOCK) - 1:
+        at, gap, rest = at + BLOCK, gap + BLOCK, rest - BLOCK
+    return trailing_zeros(~equal_bytes(text, at, gap)) >= rest
+
+
+@inlined
+def _read_as_laid_out(
+    text: Bytes, at: int, records: Records, row: int, layout: IntegerTable, cells: int
+) -> tuple[int, int]:
+    """The end of a record and its marks. The end is -1 unless it has this layout, and is usual and sound."""
+    marks = 0
+    _clear(records, row)
+    for cell in range(cells):
+        if not _has_gap(text, at, layout, cell):
+            return -1, 0
+        start, field = at + layout[cell, _LENGTH], layout[cell, _FIELD]
+        at, added = _read_field(text, start, field, records, row)
+        marks |= added
+        if at == start:
+            at = _pass_over(text, start, layout[cell, _SHAPE], records, row) if field == _OTHER else -1
+            if at < 0:
+                return -1, 0
+    return at + layout[cells, _LENGTH] if _has_gap(text, at, layout, cells) else -1, marks
 
 
 # Why a scan stopped.
@@ -227,21 +299,23 @@ PAUSED, CLOSED, STUCK, BROKEN = range(4)
 
 
 @kernel
-def scan_records(text: Bytes, at: int, stop: int, schema: Schema, records: Records) -> tuple[int, int, int, int]:
+def scan_records(
+    text: Bytes, at: int, stop: int, schema: Schema, records: Records, layout: IntegerTable
+) -> tuple[int, int, int, int]:
     """Read the items that start in at..stop, while `records` has room.
 
     Returns the position reached or a fault, the reason for stopping, the count and all marks together.
     STUCK means that the item at that position is no object, or that an earlier one was too short to be whole.
     """
-    row, all_marks = 0, 0
+    row, all_marks, cells = 0, 0, 0
     while at < stop:
         if byte_at(text, at) != OPEN_OBJECT or row == len(records.marks):
             return at, STUCK, row, all_marks
-        end, marks = _read_record(text, at, schema, records, row)
+        end, marks = _read_as_laid_out(text, at, records, row, layout, cells) if cells else (-1, 0)
+        if end < 0:
+            end, marks, cells = _read_record(text, at, schema, records, row, layout)
         if end < 0:
             return end, BROKEN, row, all_marks
-        if marks & UNUSUAL:
-            marks = UNUSUAL
         if schema.annotations or len(schema.keys) or marks == UNUSUAL:
             records.start[row] = at
         records.marks[row] = marks
@@ -286,47 +360,3 @@ def guess_record_start(text: Bytes, at: int, stop: int) -> int:
             if byte_at(text, comma) == COMMA and byte_at(text, _last_before_space(text, comma)) == CLOSE_OBJECT:
                 return brace
     return stop
-
-
-@inlined
-def _token_word(text: Bytes, token: int, offset: int) -> int:
-    rest = (token & ((1 << LENGTH_BITS) - 1)) - offset
-    return word_at(text, (token >> LENGTH_BITS) + offset) << (8 * max(8 - rest, 0))
-
-
-@inlined
-def _same_text(text: Bytes, token: int, other: int) -> bool:
-    length = token & ((1 << LENGTH_BITS) - 1)
-    if length != other & ((1 << LENGTH_BITS) - 1):
-        return False
-    difference = 0
-    for offset in range(0, length, 8):
-        difference |= _token_word(text, token, offset) ^ _token_word(text, other, offset)
-    return difference == 0
-
-
-@kernel
-def number_tokens(text: Bytes, tokens: Integers, seed: int, table: Indexes, distinct: Integers) -> int:
-    """Replace each token by the place of its text in `distinct`, and return how many there are.
-
-    `table` starts as zeros and is longer than `tokens`. `seed` is odd, and secret so that no file can
-    be written to collide.
-    """
-    count, code = 0, 0
-    for row in range(len(tokens)):
-        token = tokens[row]
-        if count == 0 or not _same_text(text, token, distinct[code]):
-            mixed = seed
-            for offset in range(0, token & ((1 << LENGTH_BITS) - 1), 8):
-                mixed ^= _token_word(text, token, offset)
-                mixed = multiply_low(mixed, seed) ^ multiply_high(mixed, seed)
-            slot = multiply_high(multiply_low(mixed, seed), len(table))
-            while table[slot] and not _same_text(text, token, distinct[table[slot] - 1]):
-                slot = slot + 1 if slot + 1 < len(table) else 0
-            if table[slot] == 0:
-                distinct[count] = token
-                count += 1
-                table[slot] = count
-            code = table[slot] - 1
-        tokens[row] = code
-    return count

@@ -141,23 +141,32 @@ def _wide_between(text: Bytes, at: int, low: int, high: int) -> int:
 
 
 @inlined
-def _skip_plain_items(text: Bytes, at: int) -> int:
+def _after(marks: int, earlier_marks: int) -> int:
+    """The bytes that follow a marked one."""
+    return marks << 1 | shift_right(earlier_marks, 63)
+
+
+@inlined
+def _skip_plain_items(text: Bytes, start: int) -> int:
     """Step over array items like `12.5, ` 64 bytes at a time: outlines are most of a ground-truth file."""
+    at, end, digits, points, first_zeros, in_fraction = start, start, 0, 0, 0, 0
     while True:
+        last_digits, last_points, last_zeros = digits, points, first_zeros
         digits = _wide_between(text, at, ZERO, NINE)
         points = _wide_between(text, at, POINT, POINT)
         commas = _wide_between(text, at, COMMA, COMMA)
         spaces = _wide_between(text, at, SPACE, SPACE) | _wide_between(text, at, NEWLINE, NEWLINE)
-        after_digit, before_digit = digits << 1, shift_right(digits, 1)
-        irregular = ~(digits | points | commas | spaces)
-        irregular |= points & ~(after_digit & before_digit)
-        irregular |= (commas & ~after_digit) | (spaces & after_digit)
-        irregular |= _wide_between(text, at, ZERO, ZERO) & ~(after_digit | points << 1) & before_digit
-        irregular |= wrapping_add(points << 1, digits) & points  # the carry runs through a fraction into a second point
+        after_digit, after_point = _after(digits, last_digits), _after(points, last_points)
+        first_zeros = _wide_between(text, at, ZERO, ZERO) & ~(after_digit | after_point)
+        past_fractions = wrapping_add(after_point | in_fraction, digits)  # a carry runs through each fraction
+        irregular = ~(digits | points | commas | spaces) | (past_fractions & points)
+        irregular |= ((points | commas) & ~after_digit) | (spaces & after_digit)
+        irregular |= (after_point & ~digits) | (_after(first_zeros, last_zeros) & digits)
         sound_commas = commas & wrapping_add(irregular, -1) & ~irregular
-        if sound_commas == 0:
-            return at
-        at += 64 - leading_zeros(sound_commas)
+        end = at + 64 - leading_zeros(sound_commas) if sound_commas else end
+        if irregular:
+            return end
+        at, in_fraction = at + 64, shift_right(digits & ~past_fractions, 63)
 
 
 @inlined

@@ -10,9 +10,11 @@ import numpy as np
 
 from detmap.kernels.compiling.machine import (
     BLOCK,
+    bits_of_double,
     byte_at,
     bytes_between,
     double_from_bits,
+    leading_digits,
     leading_zeros,
     multiply_high,
     multiply_low,
@@ -33,8 +35,7 @@ _ZEROS, _PAST_NINE, _TOP_BITS = (signed(byte * 0x0101010101010101) for byte in (
 _INTEGER_POWERS = 10 ** np.arange(9, dtype=np.int64)
 _EXACT_POWERS = np.array([float(10**power) for power in range(23)])
 _LOWEST_POWER, _HIGHEST_POWER = -80, 40
-# At 16 + n: what keeps the values of a word's first n digits.
-_FIRST_DIGITS = np.array([0x0F0F0F0F0F0F0F0F >> 8 * min(max(8 - count, 0), 8) for count in range(-16, 20)], np.int64)
+_LAST_DIGITS = np.array([0] * 17 + [0x0F, 0x0F0F, 0x0F0F0F])  # by the count of digits: keeps those past the 16th
 
 
 def _power_of_ten(power: int) -> tuple[int, int, int]:
@@ -136,20 +137,16 @@ def _scale(digits: int, power: int) -> float:
     shift = leading_zeros(digits)
     digits <<= shift
     high = multiply_high(digits, _WIDE_POWERS[entry, 0])
-    spare_bits = 10 + shift_right(high, 63)
-    half = 1 << (spare_bits - 1)
-    rest = high & (2 * half - 1)
-    if unsigned_less(half - rest, 2):  # only this near a half do the lower bits matter
+    top = shift_right(high, 1)  # the true product is less than two units above this
+    if float(top) != float(top + 2):
         carried = multiply_high(digits, _WIDE_POWERS[entry, 1])
         low = wrapping_add(multiply_low(digits, _WIDE_POWERS[entry, 0]), carried)
-        rest += unsigned_less(low, carried)
-        # The true product is less than two units of `low` above this one.
-        if (rest == half and low == 0) or (rest == half - 1 and low == -1):
+        if low == 0 or low == -1:  # and less than two units of `low` above this
             return np.nan
-    mantissa = shift_right(high, spare_bits) + int(rest >= half)
-    exponent = _WIDE_POWERS[entry, 2] - shift + spare_bits + 53
-    # The mantissa's own leading bit completes the bias of 1023, and a carry out of it raises the exponent.
-    return double_from_bits(((exponent + 1022) << 52) + mantissa)
+        top = (
+            shift_right(wrapping_add(high, int(unsigned_less(low, carried))), 1) | 1
+        )  # the last bit stands for the rest
+    return double_from_bits(bits_of_double(float(top)) + ((_WIDE_POWERS[entry, 2] + 2 - shift) << 52))
 
 
 @inlined
@@ -191,20 +188,19 @@ def read_long_decimal(text: Bytes, start: int) -> tuple[int, float]:
     """As `read_double`. Nothing branches on the length of a number like 40.869590759277344, as float32 is written."""
     stops = ~(bytes_between(text, start, ZERO, NINE) | bytes_between(text, start + BLOCK, ZERO, NINE) << BLOCK)
     point, length = trailing_zeros(stops), trailing_zeros(stops & wrapping_add(stops, -1))
+    zero = int(byte_at(text, start) == ZERO)
+    count = length - 1 - zero  # of digits, without the zero in 0.5
     if (
         (byte_at(text, start + point) == POINT)
-        & unsigned_less(point - 1, 1 if byte_at(text, start) == ZERO else 7)
+        & unsigned_less(point - 1, 1 if zero else 15)
         & (point + 1 < length)
-        & (length <= 20)
+        & (count <= 19)
         & (byte_at(text, start + length) | LOWER_CASE != LOWER_E)
     ):
-        # Its digits without the point, and with zeros after them to make 19.
-        whole = (1 << 8 * point) - 1
-        first = ((word_at(text, start) & whole) | (word_at(text, start + 1) & ~whole)) & _FIRST_DIGITS[length + 15]
-        second = word_at(text, start + 9) & _FIRST_DIGITS[length + 7]
-        third = word_at(text, start + 17) & _FIRST_DIGITS[length - 1]
-        sixteen = _combine(first, 8) * 10**8 + _combine(second, 8)
-        value = _scale(wrapping_add(multiply_low(sixteen, 1000), _combine(third, 3)), point - 19)
+        # With zeros after them to make 19.
+        sixteen = leading_digits(text, start + zero, point - zero, count)
+        three = _combine(word_at(text, start + zero + 17) & _LAST_DIGITS[count], 3)
+        value = _scale(wrapping_add(multiply_low(sixteen, 1000), three), point - zero - 19)
         if value == value:
             return start + length, value
     return _read_any_double(text, start)
@@ -230,6 +226,16 @@ def read_double(text: Bytes, start: int) -> tuple[int, float]:
         digits = _combine((word & whole) | (shift_right(word, 8) & ~whole), length - 1)
         return start + length, digits / _EXACT_POWERS[length - 1 - point]
     return read_long_decimal(text, start)
+
+
+@inlined
+def read_short_integer(text: Bytes, start: int) -> tuple[int, int]:
+    """The end and value of a positive integer of up to eight digits before a comma. Else the end is the start."""
+    word = word_at(text, start) ^ _ZEROS
+    length = trailing_zeros(_non_digits(word)) >> 3
+    if byte_at(text, start + length) == _COMMA and length > 0 and word & 0xFF != 0:
+        return start + length, _combine(word, length)
+    return start, 0
 
 
 @inlined

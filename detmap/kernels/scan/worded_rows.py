@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from detmap.kernels.compiling.machine import byte_at
 from detmap.kernels.compiling.runtime import Bytes, DoubleTable, Integers, inlined, kernel
-from detmap.kernels.scan.json_records import LENGTH_BITS
 from detmap.kernels.scan.json_syntax import COMMA, NEWLINE, QUOTE, RETURN, SPACE, TAB
 from detmap.kernels.scan.numbers import read_double
+from detmap.kernels.scan.tokens import LENGTH_BITS
 
 FIELDS = 10
 _HASH, _SEMICOLON, _BAR = b"#;|"
