@@ -118,6 +118,10 @@ def test_loaded_ground_truth_gives_its_masks_later_and_leaves_its_input_alone(tm
         ([[[1, 2], [30, 4], [5, 60]]], "finite numbers"),
         ("mask.png", "finite numbers"),
         ([], "has no mask"),
+        ([[]], "has no mask"),
+        ([[], []], "under three points"),
+        ([[10, 10, 30, 30]], "four corners"),
+        ([[10, 10], [30, 30]], "four corners"),
     ],
 )
 def test_a_broken_mask_is_refused_with_its_record_and_cause(mask, cause, from_files, tmp_path):
@@ -141,3 +145,30 @@ def test_memory_follows_the_runs_and_not_the_pixels(geometry):
 def test_an_image_past_the_limit_is_refused():
     with pytest.raises(InputError, match="from 1 to 100,000"):
         detmap.evaluate(*scene(size=(10**6, 10**6)))
+
+
+@pytest.mark.parametrize("speck", [[[5, 5]], [[5, 5, 6, 5]], [[5, 5, 9, 9, 5, 5]], [[5, 5, 5, 5, 5, 5], [1, 1, 9, 9]]])
+def test_the_outline_of_a_speck_is_an_empty_mask(speck):
+    truth, found = scene()
+    assert detmap.evaluate(truth, [found[0] | {"segmentation": speck}, *found]).map == pytest.approx(0.5)
+
+
+def two_parts_in_each_image(size, count=3):
+    rings = [[5, 5, 15, 5, 5, 15], [150, 10, 190, 10, 190, 50], [120, 60, 140, 60, 140, 90]]
+    masks = [(image, parts) for image in range(1, count + 1) for parts in (rings[:2], rings[2:])]
+    objects = [(image, 1, (0, 0, 9, 9), {"segmentation": parts}) for image, parts in masks]
+    found = [{"image_id": image, "category_id": 1, "score": 0.9, "segmentation": parts} for image, parts in masks]
+    return scenes.dataset(objects, range(1, count + 1), size=size), found
+
+
+@pytest.mark.parametrize("count", [3, 1500])
+@pytest.mark.parametrize(("size", "cause"), [((100, 200), "exchanged"), ((100, 100), "wholly outside")])
+def test_sizes_that_cut_off_the_polygons_are_refused(size, cause, count):
+    sides = two_parts_in_each_image(size, count)
+    with pytest.raises(InputError, match=f"{cause}.*cut off"):
+        detmap.evaluate(*sides)
+    assert detmap.evaluate(*sides, as_given=True).map < 0.6
+
+
+def test_polygons_may_cross_the_edge():
+    assert detmap.evaluate(*two_parts_in_each_image((170, 100))).map == pytest.approx(1)

@@ -89,6 +89,8 @@ def test_every_interface_gives_the_bits_of_files(interface, has_boxes, options, 
     [
         lambda masks: np.where(masks, 0.51, 0.5).astype(np.float32)[:, None],
         lambda masks: masks.astype(np.uint8) * 255,
+        lambda masks: (masks / 255).astype(np.float32),
+        lambda masks: list((masks / 255).astype(np.float16)),
         lambda masks: np.asfortranarray(masks.astype(np.int64)),
         lambda masks: [runs(mask) if row % 2 else mask for row, mask in enumerate(masks)],
     ],
@@ -171,3 +173,17 @@ def test_boxes_that_are_not_there_are_not_scored():
     evaluator.update(predictions[:1], targets[:1])
     with pytest.raises(InputError, match="geometry='mask'"):
         evaluator.update(without(predictions[1:], "boxes"), targets[1:])
+
+
+def test_only_a_prediction_can_be_too_faint_to_count():
+    def score(found, target):
+        return streamed(
+            [{"masks": found[None], "labels": [3], "scores": [1]}], [{"masks": target[None], "labels": [3]}]
+        )
+
+    assert score(TOP, TOP * 7 / 255).map == pytest.approx(1)
+    assert score(TOP * 0.4, TOP).map == 0
+    resized = TOP / 255 + ~TOP / 1000
+    with pytest.raises(InputError, match=r"targets.*masks.max\(\) / 2"):
+        score(TOP, resized)
+    assert score(TOP, resized > resized.max() / 2).map == pytest.approx(1)

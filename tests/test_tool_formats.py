@@ -119,3 +119,41 @@ def test_a_spreadsheet_error_is_no_comment(tmp_path):
 def test_a_point_that_is_no_number_is_named(tmp_path):
     with pytest.raises(InputError, match="shape 1: it has 'NA' where a finite number"):
         detmap.evaluate(labelme(tmp_path, ("rectangle", [[0, "NA"], [9, 9]], None)), [])
+
+
+def square(left, side=40):
+    return [[left, 0], [left + side, 0], [left + side, side], [left, side]]
+
+
+def found_squares(*lefts):
+    """By falling score."""
+    rings = [[value for point in square(left) for value in point] for left in lefts]
+    return [
+        {"image_id": "a", "category_id": "cat", "score": 0.9 - place / 10, "bbox": [ring[0], 0, 40, 40]}
+        | {"segmentation": [ring], "poly": ring}
+        for place, ring in enumerate(rings)
+    ]
+
+
+@pytest.mark.parametrize("geometry", ["box", "mask", "rotated"])
+@pytest.mark.parametrize(
+    ("label", "kind", "points", "expected"),
+    [
+        ("__ignore__", "polygon", [*square(90, 60), [80, 30]], 1),
+        ("__ignore__", "rectangle", [[150, 60], [90, 0]], 1),
+        ("__ignore__", "polygon", square(50), 0.5),
+        ("_background_", "polygon", square(100), 0.5),
+    ],
+)
+def test_labelmes_own_labels_are_no_classes(label, kind, points, expected, geometry, tmp_path):
+    cat = {"label": "cat", "shape_type": "rotation" if geometry == "rotated" else "polygon", "points": square(0)}
+    shapes = [{"label": label, "shape_type": kind, "points": points}, cat]
+    truth = put(tmp_path / "a.json", json.dumps({"shapes": shapes, "imageWidth": 200, "imageHeight": 100}))
+    result = detmap.evaluate(truth.parent, found_squares(100, 0), geometry=geometry)
+    assert result.map == pytest.approx(expected) and list(result.per_class) == ["cat"]
+
+
+@pytest.mark.parametrize(("groups", "objects"), [(("", ""), 2), ((-1, -1), 2), ((0, 0), 1), ((3, "3"), 1)])
+def test_a_blank_labelme_group_joins_nothing(groups, objects, tmp_path):
+    truth = labelme(tmp_path, ("polygon", square(0), groups[0]), ("polygon", square(100), groups[1]))
+    assert detmap.evaluate(truth, found_squares(0, 100), geometry="box").map == pytest.approx(objects - 1)

@@ -6,7 +6,7 @@ from detmap.api.options import Options
 from detmap.api.sources import Sides
 from detmap.base.errors import InputError
 from detmap.base.messages import Message, Note, Remedy
-from detmap.diagnosis.conventions import suspicions
+from detmap.diagnosis.conventions import cut_outlines, suspicions
 from detmap.diagnosis.notes import unverified
 from detmap.geometry import geometry_named
 from detmap.joining.placement import Placement
@@ -76,6 +76,7 @@ def check(sides: Sides, placement: Placement, options: Options, matches: Matches
     uses_sizes = sides.found.normalised or options.choices.frame is not None
     are_boxes = sides.found.shapes is None
     own = list(filter(None, suspicions(sides.truth, sides.found, placement.image, uses_sizes))) if are_boxes else []
+    own += filter(None, [cut_outlines(sides.truth, geometry_named(matches.protocol.geometry).uncut_corners)])
     sure = [suspicion.message for suspicion in own if suspicion.is_sure]
     if refusal := _ask_the_labels(sides, placement, options, matches) or next(iter(sure), None):
         if options.on_suspicion == "refuse":

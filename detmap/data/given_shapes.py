@@ -28,7 +28,7 @@ def given_shapes(
     if keys == ["masks"]:
         from detmap.data.given_masks import mask_column
 
-        kind, columns = "mask", {"segmentation": mask_column(shapes["masks"], origin, origin.name)}
+        kind, columns = "mask", {"segmentation": mask_column(shapes["masks"], origin, origin.name, is_truth)}
     elif keys == ["keypoints"]:
         kind, columns = "keypoints", pose_columns(shapes["keypoints"], origin.name, is_truth)
     else:

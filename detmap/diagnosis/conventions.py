@@ -170,9 +170,9 @@ def _corners_as_size(boxes: np.ndarray, frames: Callable[[slice], np.ndarray], o
     )
 
 
-def _sideways_sizes(truth: GroundTruth) -> Suspicion | None:
+def _sideways_sizes(truth: GroundTruth, corners: np.ndarray, harm: str) -> Suspicion | None:
     """Images whose objects run outside them, and fit with width and height exchanged."""
-    image, corners, count = truth.objects.image, corners_of(truth.objects.boxes), len(truth.images)
+    image, count = truth.objects.image, len(truth.images)
     outside, outside_sideways = (
         np.bincount(image[_outside(corners, sizes[image])], minlength=count) > 0
         for sizes in (truth.image_sizes, truth.image_sizes[:, ::-1])
@@ -182,10 +182,29 @@ def _sideways_sizes(truth: GroundTruth) -> Suspicion | None:
         return None
     cause = (
         f"in {counted(len(sideways), 'image')} ({some(map(truth.images.name, sideways.tolist()), 3)}) the objects run "
-        "outside the stated size, but fit with width and height exchanged. The predictions are scaled by those sizes. "
+        f"outside the stated size, but fit with width and height exchanged. {harm} "
         "Correct them: a photo with an EXIF turn has the size in which it is shown."
     )
     return Suspicion(Message(cause, where=truth.name), len(sideways) >= max(2, count / 100))
+
+
+def cut_outlines(truth: GroundTruth, uncut: Callable[[GroundTruth, slice], np.ndarray | None]) -> Suspicion | None:
+    """Sizes that are too small for the outlines drawn at them."""
+    image, rows = truth.objects.image, slice(None, None, len(truth) // (4 * _SAMPLE) | 1)
+    if (sample := uncut(truth, rows)) is None or not _outside(sample, truth.image_sizes[image[rows]]).any():
+        return None
+    corners, harm = uncut(truth, slice(None)), "Outlines are cut off at those sizes."
+    assert corners is not None
+    if sideways := _sideways_sizes(truth, corners, harm):
+        return sideways
+    beyond = np.flatnonzero((corners[:, :2] >= truth.image_sizes[image]).any(axis=1))
+    if len(beyond) < max(2, _SOME * len(truth)):
+        return None
+    cause = (
+        f"{len(beyond):,} objects lie wholly outside their images' stated sizes, the first in "
+        f"{some([truth.images.name(int(image[beyond[0]]))])}. {harm} Correct each image's width and height."
+    )
+    return Suspicion(Message(cause, where=truth.name), True)
 
 
 def suspicions(
@@ -206,4 +225,4 @@ def suspicions(
     if found.origin.kind == "arrays" and not found.facts.format_stated:
         yield _corners_as_size(found.boxes, lambda rows: truth.image_sizes[image[rows]], found.origin)
     if uses_sizes and not truth.from_fractions:
-        yield _sideways_sizes(truth)
+        yield _sideways_sizes(truth, corners_of(truth.objects.boxes), "The predictions are scaled by those sizes.")

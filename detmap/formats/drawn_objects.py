@@ -9,14 +9,14 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from detmap.base.errors import InputError, shown
+from detmap.base.errors import InputError, counted, shown
 from detmap.data.ground_truth import DatasetFacts, GroundTruth
 from detmap.data.shapes import Written, written_column
 from detmap.formats.extents import around_points
 from detmap.formats.fields import as_number
 from detmap.formats.four_corners import four_points, written_corners
 from detmap.formats.layouts import TruthLayout, refuse_option, wanted_kind
-from detmap.formats.named_boxes import NamedBoxes
+from detmap.formats.named_boxes import NamedBoxes, one_spelling
 from detmap.geometry.shaped import BOXES
 
 
@@ -75,12 +75,23 @@ class DrawnObjects:
         self.kind = wanted_kind(layout.geometry)
         self.boxes = NamedBoxes(name)
         self.outlines: list[Outline] = []
+        self.regions: list[tuple[tuple[str, str, int], str, Outline]] = []  # to be ignored, with place and image
         self.skipped: Counter[str] = Counter()  # by the tool's word for them
 
     def add(self, place: tuple[str, str, int], image: str, label: str, outline: Outline, difficult: bool) -> None:
         box = around_points([value for ring in outline.rings for value in ring])
         self.boxes.add(place, image, label.strip(), box, False, difficult)
         self.outlines.append(outline)
+
+    def _add_regions(self) -> None:
+        """Each as a crowd of every class. One that the geometry could not read gives the box around it."""
+        labels = dict.fromkeys(one_spelling(Counter(self.boxes.classes))[0].values())
+        for place, image, (form, (ring,)) in self.regions:
+            box = around_points(ring)
+            is_read = len(ring) == 8 or (form == "polygon" and self.kind == "mask")
+            for label in labels:
+                self.boxes.add(place, image, label, box, True, False)
+                self.outlines.append(Outline("polygon", [ring if is_read else ring_of(box)]))
 
     def _require(self, forms: tuple[str, ...], noun: str) -> None:
         self.boxes.origin.refuse(
@@ -108,5 +119,10 @@ class DrawnObjects:
         forms = {outline.form for outline in self.outlines}
         held = frozenset(kind for kind, form in (("mask", "polygon"), ("rotated", "turned box")) if form in forms)
         if counts := ", ".join(f"{count:,} {shown(word)}" for word, count in self.skipped.items()):
-            facts = facts._replace(notes=(*facts.notes, f"Shapes that enclose nothing were left out: {counts}."))
+            note = f"Shapes that enclose nothing, or no object, were left out: {counts}."
+            facts = facts._replace(notes=(*facts.notes, note))
+        if self.regions:
+            self._add_regions()
+            note = f"Detections inside {counted(len(self.regions), 'ignored region')} are not false positives."
+            facts = facts._replace(notes=(*facts.notes, note))
         return self.boxes.ground_truth(facts._replace(unscored_shapes=held), written=self._written(held))

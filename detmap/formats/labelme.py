@@ -15,6 +15,8 @@ from detmap.formats.image_files import image_sizes
 from detmap.formats.layouts import TruthLayout
 
 _WITHOUT_AREA = ("point", "points", "line", "linestrip")
+_REGION, _BACKGROUND = "__ignore__", "_background_"  # LabelMe's own labels, which are no classes
+_NO_GROUP = ("None", "", "-1")
 
 
 def _outline(shape_type: str, pairs: list[Any], where: str) -> Outline | None:
@@ -42,11 +44,15 @@ def _add_shapes(drawings: DrawnObjects, shapes: list[Any], path: str, image: str
     for number, shape in enumerate(shapes, 1):
         where = f"{path}, shape {number}"
         with written_by("LabelMe", shape, where):
-            shape_type, group = str(shape.get("shape_type") or "polygon"), shape.get("group_id")
-            label = "" if shape["label"] is None else str(shape["label"])
-            key = (label, group) if shape_type == "polygon" and group is not None else number
+            shape_type, group = str(shape.get("shape_type") or "polygon"), str(shape.get("group_id")).strip()
+            label = "" if shape["label"] is None else str(shape["label"]).strip()
+            key = (label, group) if shape_type == "polygon" and group not in _NO_GROUP else number
             if (outline := _outline(shape_type, shape["points"], where)) is None:
                 drawings.skipped[shape_type] += 1
+            elif label == _REGION:
+                drawings.regions.append(((path, "shape", number), image, outline))
+            elif label == _BACKGROUND:
+                drawings.skipped[label] += 1
             elif key in objects:
                 objects[key][2].rings.extend(outline.rings)
                 joined += 1

@@ -36,7 +36,7 @@ def _masks(masks: Any, entry: Mapping[str, Any], spot: Spot) -> ImageShapes:
 
     if isinstance(masks, SegmentMaps):
         masks = masks.dense(spot.size, spot.where)
-    return {"segmentation": mask_column(masks, spot.origin, spot.where, spot.first, spot.threads)}
+    return {"segmentation": mask_column(masks, spot.origin, spot.where, spot.is_truth, spot.first, spot.threads)}
 
 
 def _poses(poses: Any, entry: Mapping[str, Any], spot: Spot) -> ImageShapes:

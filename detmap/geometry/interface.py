@@ -53,6 +53,10 @@ class Geometry(ABC):
         """The boxes that right detections of these objects would have."""
         return objects.boxes[rows]
 
+    def uncut_corners(self, truth: GroundTruth, rows: slice) -> np.ndarray | None:
+        """Around these objects as they were written, if drawing cuts them off at their image's edge."""
+        return None
+
     def adapted(self, protocol: Protocol) -> Protocol:
         """A named protocol with this geometry's default caps, sizes and figures."""
         return replace(protocol, geometry=self.name)

@@ -4,7 +4,8 @@ import numpy as np
 
 from detmap.base.errors import InputError
 from detmap.base.hints import GeometryName
-from detmap.base.messages import Note
+from detmap.base.messages import Note, Remedy
+from detmap.data.box_formats import corners_of
 from detmap.data.detections import Detections
 from detmap.data.ground_truth import GroundTruth, Objects
 from detmap.data.scene import Found, Scene
@@ -21,7 +22,7 @@ from detmap.geometry.run_lengths import (
     string_of,
 )
 from detmap.geometry.shaped import BOXES, Setting, ShapeGeometry
-from detmap.kernels.flags import COUNTS, NOTHING, NUMBERS
+from detmap.kernels.flags import COUNTS, NOTHING, NUMBERS, PARTS
 from detmap.kernels.masks.intersect import BAND_EDGES_PER_COLUMN, MaskPairs, PairSpace, mask_overlaps
 from detmap.kernels.masks.strings import HEIGHT, WIDTH
 from detmap.protocols.rules import Protocol
@@ -45,6 +46,37 @@ def _canvas_sizes(column: WrittenColumn, setting: Setting) -> np.ndarray:
             others[objects.image] = objects.shapes.details[:, [HEIGHT, WIDTH]]
         sizes = np.where(np.isnan(sizes), others, sizes)
     return sizes.take(setting.image, axis=0)
+
+
+def _refuse_two_points(written: Written, is_empty: np.ndarray) -> None:
+    """Some converters write a rectangle or a circle so. Neighbouring points are the outline of a speck, and pass."""
+    column = written.columns["segmentation"]
+    if not len(rows := np.flatnonzero(is_empty & (column.forms == PARTS))):
+        return
+    places = column.spans[rows, :1] + np.arange(6)
+    head = np.where(places < column.spans[rows, 1:], column.numbers.take(places, mode="clip"), np.nan)
+    second = np.where(np.isnan(head[:, 2:3]), head[:, 3:5], head[:, 2:4])  # it may be in a list of its own
+    are_apart = np.abs(second - head[:, :2]).min(axis=1) > (0 if written.normalised else 1)
+    wrong = np.zeros(len(is_empty), bool)
+    wrong[rows] = np.isnan(head[:, 0]) | (are_apart & np.isnan(head[:, [2, 4]]).any(axis=1))
+    written.origin.refuse(
+        wrong,
+        "its polygon has under three points, so it encloses nothing. Write a rectangle as its four corners: "
+        "[[x1, y1, x2, y1, x2, y2, x1, y2]].",
+        Remedy("geometry", "box", "to score boxes"),
+    )
+
+
+def _polygon_corners(column: WrittenColumn, rows: np.ndarray) -> np.ndarray:
+    """The boxes around these rows' points, as xyxy. There is at least one row."""
+    lengths = column.spans[rows, 1] - column.spans[rows, 0]
+    starts, places = lengths.cumsum() - lengths, np.arange(lengths.sum())
+    numbers = column.numbers[places + (column.spans[rows, 0] - starts).repeat(lengths)]
+    starts_ring = np.r_[True, np.isnan(numbers[:-1])]
+    starts_ring[starts] = True
+    axis = (places - np.maximum.accumulate(places * starts_ring)) % 2
+    axes = [np.where(axis == own, numbers, np.nan) for own in (0, 1)]
+    return np.column_stack([extreme.reduceat(values, starts) for extreme in (np.fmin, np.fmax) for values in axes])
 
 
 def measure_pairs(found: Shapes, objects: Shapes, pairs: PairRows, bands: np.ndarray | None = None) -> np.ndarray:
@@ -71,7 +103,9 @@ class Masks(ShapeGeometry):
 
     def shapes(self, written: Written, setting: Setting, protocol: Protocol) -> Shapes:
         column, origin, is_kept = written.columns["segmentation"], written.origin, setting.image >= 0
-        is_box = (column.forms == NOTHING) | ((column.forms == NUMBERS) & (np.diff(column.spans)[:, 0] < 6))
+        lengths = np.diff(column.spans)[:, 0]
+        is_box = (column.forms == NOTHING) | ((column.forms == NUMBERS) & (lengths < 6))
+        is_box |= (column.forms == PARTS) & (lengths == 1)  # [[]]
         if len(is_box) and is_box.all():
             raise InputError('it holds no masks: no record has a "segmentation", only boxes.', BOXES, where=origin.name)
         origin.refuse(is_box, 'it has no mask: its "segmentation" is missing or empty. Add it, or remove the record.')
@@ -96,10 +130,22 @@ class Masks(ShapeGeometry):
         sizes[~is_kept] = 1
         refuse_sizes(sizes, origin)
         try:
-            return masks_from(column, sizes, np.flatnonzero(is_kept), setting.to_pixels(written), setting.threads)
+            masks = masks_from(column, sizes, np.flatnonzero(is_kept), setting.to_pixels(written), setting.threads)
         except MaskFault as fault:
             cause = f"in {setting.in_image(fault.row)}, {fault.cause(sizes)}"
             raise InputError(cause, where=origin.where(fault.row)) from None
+        _refuse_two_points(written, is_kept & (masks.areas == 0))
+        return masks
+
+    def uncut_corners(self, truth: GroundTruth, rows: slice) -> np.ndarray | None:
+        written, objects = truth.shaped_from, truth.objects
+        if written is None or written.normalised:
+            return None
+        column, corners = written.columns["segmentation"], corners_of(objects.boxes[rows])
+        at_far_edge = (corners[:, 2:] >= truth.image_sizes[objects.image[rows]]).any(axis=1)
+        if (may_be_cut := (at_far_edge | (corners[:, 2] == 0)) & (column.forms[rows] < COUNTS)).any():
+            corners[may_be_cut] = _polygon_corners(column, np.arange(*rows.indices(len(truth)))[may_be_cut])
+        return corners
 
     def notes(self, protocol: Protocol, found: Detections) -> tuple[Note, ...]:
         return (_ULTRALYTICS_NOTE,) if protocol.name.startswith("ultralytics") and found.origin.kind != "arrays" else ()
