@@ -2,7 +2,9 @@
 
 import os
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -17,12 +19,15 @@ from detmap.data.shapes import Skeleton, Written
 from detmap.formats.files import read_bytes
 from detmap.formats.image_files import image_sizes
 from detmap.formats.layouts import TruthLayout, wanted_kind
+from detmap.formats.yolo.arrangement import boxed_polygons, lack_boxes, own_corners
 from detmap.formats.yolo.discovery import Dataset, Sample
 from detmap.formats.yolo.outlines import held_shapes, number_column, outline_columns, require_corners, require_polygons
 from detmap.formats.yolo.pose_rows import label_columns, label_skeleton
 from detmap.formats.yolo.rows import (
     TOLERANCE,
+    Mending,
     Reader,
+    RowOrigin,
     Rows,
     centred_boxes,
     class_numbers,
@@ -61,6 +66,20 @@ def _keypoint_values(rows: Rows, dataset: Dataset, name: str) -> int | None:
             where=name,
         )
     return dataset.description.keypoint_values or (0 if (rows.width > 6).any() else None)
+
+
+def _without_leading_boxes(rows: Rows, read: Callable[[Mending], tuple[Rows, RowOrigin]], kind: str) -> Rows:
+    """Some converters write each polygon's box before it. Where boxes are scored, that one counts."""
+    if (arrangement := boxed_polygons(rows.sample, is_scored=False)) is None or arrangement.box_layout is None:
+        return rows
+    polygons, origin = read(Mending(rearranged=arrangement.as_polygons))
+    corners = own_corners(rows, polygons, arrangement.box_layout)
+    origin.refuse(
+        lack_boxes(corners, polygons),
+        "other rows have a box before their polygon, but here the first four numbers do not fit the rest. Write every "
+        "row as a class and a polygon.",
+    )
+    return polygons._replace(extent=corners) if kind == "box" else polygons
 
 
 def _polygon_rows(rows: Rows, origin: Origin, keypoint_values: int | None) -> np.ndarray:
@@ -129,9 +148,8 @@ def ground_truth(
             where=name,
         )
     ids = _image_ids(entries, name)
-    rows, origin = read_rows(
-        name, list(labelled), read, box_format is not None, format_option=TRUTH_FORMAT, whole=kind != "box"
-    )
+    read_all = partial(read_rows, name, list(labelled), read, box_format is not None, None, TRUTH_FORMAT, kind != "box")
+    rows, origin = read_all()
     skeleton, keypoint_values = Skeleton(), dataset.description.keypoint_values
     if kind == "keypoints":
         skeleton = label_skeleton(rows, origin, dataset.description.read_skeleton(), keypoint_values is not None)
@@ -140,7 +158,9 @@ def ground_truth(
         keypoint_values = _keypoint_values(rows, dataset, name)
     elif keypoint_values:
         raise InputError("it holds no rotated boxes: it has kpt_shape.", Remedy("geometry", "keypoints"), where=name)
-    else:
+    if not keypoint_values:
+        rows = _without_leading_boxes(rows, read_all, kind)
+    if kind == "rotated":
         require_corners(rows, origin, box_format, is_scored=False)
     is_polygon = _polygon_rows(rows, origin, keypoint_values)
     if kind == "mask":

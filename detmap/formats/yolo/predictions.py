@@ -1,7 +1,5 @@
 """Folders that YOLO writes with `save_txt`."""
 
-from functools import partial
-
 import numpy as np
 
 from detmap.base.errors import InputError, counted
@@ -10,10 +8,10 @@ from detmap.data.box_formats import is_normalised
 from detmap.data.detections import NO_SCORES, DetectionColumns, Detections, RunFacts, detections_from
 from detmap.data.ground_truth import GroundTruth
 from detmap.data.ids import Catalog, Ids
-from detmap.data.origin import PREDICTION_FORMAT, Origin
+from detmap.data.origin import Origin
 from detmap.data.shapes import Written
-from detmap.formats.files import read_bytes
 from detmap.formats.layouts import RunLayout, wanted_kind
+from detmap.formats.yolo.arrangement import SCORE_AFTER_BOX
 from detmap.formats.yolo.outlines import (
     CORNERS_WIDTH,
     held_shapes,
@@ -29,9 +27,9 @@ from detmap.formats.yolo.rows import (
     centred_boxes,
     class_numbers,
     could_be_poses,
-    read_rows,
     refuse_pixels,
 )
+from detmap.formats.yolo.run_rows import read_run
 
 _SAVE_CONFIDENCES = "Save them with save_txt=True save_conf=True (YOLOv5: --save-txt --save-conf), and conf=0.001."
 _UNSCORED = f"the row has no confidence, so it cannot be ranked. {_SAVE_CONFIDENCES}"
@@ -39,17 +37,6 @@ _UNSCORED = f"the row has no confidence, so it cannot be ranked. {_SAVE_CONFIDEN
 
 def _are_track_ids(values: np.ndarray) -> bool:
     return len(values) > 0 and bool(values.max() > 1 and (values % 1 == 0).all() and values.min() >= 1)
-
-
-def _lack_scores(truth: GroundTruth, kind: str, rows: Rows) -> np.ndarray:
-    """Which rows end with their shape."""
-    further, points = rows.width - BOX_WIDTH, truth.skeleton.points
-    if truth.keypoint_values:
-        return np.isin(further, (0, truth.keypoint_values))
-    if kind == "keypoints":
-        return np.isin(further, (0, 2 * points, 3 * points)) if points else further % 3 == 0
-    is_tracked = (rows.width == 7) & (rows.last % 1 == 0) & (rows.last >= 1) & (kind == "box")
-    return (further >= 0) & (further % 2 == 0) & ~is_tracked
 
 
 def _shapes(
@@ -138,19 +125,10 @@ def detections(
 ) -> Detections:
     """`files` maps each path to the image that it names."""
     box_format, score_column = layout.box_format or "cxcywhn", layout.score_column
-    kind = wanted_kind(layout.geometry)
-    rows, origin = read_rows(
-        name,
-        list(files),
-        read_bytes,
-        bool(layout.box_format or score_column),
-        format_option=PREDICTION_FORMAT,
-        whole=kind != "box",
-        lacks_score=partial(_lack_scores, truth, kind) if layout.no_scores else None,
-    )
+    rows, origin, arrangement = read_run(name, list(files), layout, truth)
+    has_score_second = score_column == "first" and arrangement.score_place is None
     written, is_polygon, scores = _written(rows, origin, layout, truth)
-    if score_column == "first":
-        origin.refuse(rows.width != 6, "with the score first, a row has six values.")
+    if has_score_second:
         scores = rows.head[:, 1]
     elif (
         score_column is None
@@ -169,11 +147,15 @@ def detections(
             "the second column looks like the score, not the last.", Remedy("score_column", "first"), where=name
         )
     notes = []
-    if is_polygon.any() and written is None:
+    if arrangement.score_place == SCORE_AFTER_BOX:
+        notes.append("Each predicted row has its confidence straight after its box, and was read so.")
+    if arrangement.box_layout is not None:
+        notes.append("Each predicted row has a box before its polygon, and was read so.")
+    elif is_polygon.any() and written is None:
         notes.append(
             f"Scored {counted(int(is_polygon.sum()), 'predicted polygon')} by the enclosing box, not by the outline."
         )
-    boxes = centred_boxes(rows, is_polygon, 2 if score_column == "first" else 1)
+    boxes = centred_boxes(rows, is_polygon, 2 if has_score_second else 1)
     if layout.box_format is None and not is_polygon.any():
         refuse_pixels(boxes, origin)
     images, classes = Ids(rows.file, list(files.values())), Ids(class_numbers(rows, origin))

@@ -19,7 +19,7 @@ from detmap.kernels.scan import text_rows
 
 Reader = Callable[[str], bytes]
 TOLERANCE = 0.01  # of rounding outside 0..1, as in Ultralytics
-_BATCH_BYTES = 1 << 19
+_BATCH_BYTES, _SAMPLE_ROWS = 1 << 19, 64
 _OTHER_HEADER = re.compile(r"^[ \t\"]*\w+[\s,;\"]+(conf\w*|score|x_?min|x1|left)\b", re.IGNORECASE | re.MULTILINE)
 
 
@@ -51,6 +51,30 @@ class Rows(NamedTuple):
     digest: np.ndarray  # tells apart outlines with one extent; 0 for rows of up to six values
     flagged: np.ndarray  # whether every third value after the box is a keypoint's visibility
     values: np.ndarray = np.empty(0)  # all rows' numbers, end to end, where they were asked for
+    sample: Sequence[np.ndarray] = ()  # the numbers of some rows that hold more than a box
+
+
+class Mending(NamedTuple):
+    """What is done to the rows as they are read, in this order."""
+
+    ends_in_id: Callable[[Rows, np.ndarray], np.ndarray] | None = None  # given each last value but one; they lose it
+    lacks_score: Callable[[Rows], np.ndarray] | None = None  # these rows get a final 1
+    rearranged: Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]] | None = None  # values and widths
+
+
+_AS_WRITTEN = Mending()
+
+
+def without_values(
+    values: np.ndarray, widths: np.ndarray, chosen: np.ndarray, places: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The values and widths once the chosen rows have lost these places."""
+    starts = (widths.cumsum() - widths)[chosen, None]
+    return np.delete(values, (starts + places).ravel()), widths - places.shape[-1] * chosen.astype(widths.dtype)
+
+
+def _spread(count: int) -> slice:
+    return slice(None, None, count // _SAMPLE_ROWS + 1)
 
 
 def _wide_parts(
@@ -87,6 +111,26 @@ def _summarised(files: np.ndarray, values: np.ndarray, widths: np.ndarray) -> Ro
     )
 
 
+def _mended(files: np.ndarray, values: np.ndarray, widths: np.ndarray, mending: Mending, whole: bool) -> Rows:
+    rows, is_wide = _summarised(files, values, widths), widths.max(initial=0) > 7
+    if is_wide and mending.ends_in_id and (has_id := mending.ends_in_id(rows, values[widths.cumsum() - 2])).any():
+        values, widths = without_values(values, widths, has_id, widths[has_id, None] - 1)
+        rows = _summarised(files, values, widths)
+    if mending.lacks_score is not None:
+        lacking = mending.lacks_score(rows)
+        values, widths = np.insert(values, widths.cumsum()[lacking], 1.0), widths + lacking
+        rows = _summarised(files, values, widths)
+    if mending.rearranged is not None:
+        values, widths = mending.rearranged(values, widths)
+        rows = _summarised(files, values, widths)
+    if is_wide:
+        ends, wide = widths.cumsum(), np.flatnonzero(widths > 7)
+        rows = rows._replace(
+            sample=[values[ends[row] - widths[row] : ends[row]].copy() for row in wide[_spread(len(wide))]]
+        )
+    return rows._replace(values=values.copy()) if whole else rows
+
+
 def _plain_form(path: str, data: bytes, layout_stated: bool) -> tuple[list[float], list[int]]:
     """The numbers of a file that the scanner declined, and the width of each row."""
     text, values, widths = decoded(data), list[float](), []
@@ -112,7 +156,7 @@ def _read_batch(
     first: int,
     layout_stated: bool,
     whole: bool,
-    lacks_score: Callable[[Rows], np.ndarray] | None = None,
+    mending: Mending,
 ) -> Rows:
     text = padded(b"\n".join([*contents, b""]))
     room = len(text) // 2
@@ -134,12 +178,7 @@ def _read_batch(
         widths = np.insert(
             widths, row_places.repeat(per_file[declined]), [width for form in forms for width in form[1]]
         )
-    summary = _summarised(np.arange(first, first + len(contents)).repeat(per_file), values, widths)
-    if lacks_score is not None:
-        lacking = lacks_score(summary)
-        values = np.insert(values, widths.cumsum()[lacking], 1.0)
-        summary = _summarised(summary.file, values, widths + lacking)
-    return summary._replace(values=values.copy()) if whole else summary
+    return _mended(np.arange(first, first + len(contents)).repeat(per_file), values, widths, mending, whole)
 
 
 def read_rows(
@@ -150,24 +189,25 @@ def read_rows(
     most: int | None = None,
     format_option: Remedy | None = None,
     whole: bool = False,
-    lacks_score: Callable[[Rows], np.ndarray] | None = None,
+    mending: Mending = _AS_WRITTEN,
 ) -> tuple[Rows, RowOrigin]:
-    """`whole` keeps every number, for shapes other than boxes. The rows that `lacks_score` picks get a final 1."""
+    """`whole` keeps every number, for shapes other than boxes."""
     batches, contents, size, first, total = [], [], 0, 0, 0
     for done, path in enumerate(tracked(paths, f"Reading {name}"), 1):
         contents.append(read(path))
         size += len(contents[-1])
         if size > _BATCH_BYTES or done == len(paths):
-            batches.append(_read_batch(paths, contents, first, layout_stated, whole, lacks_score))
+            batches.append(_read_batch(paths, contents, first, layout_stated, whole, mending))
             contents, size, first, total = [], 0, done, total + len(batches[-1].file)
             check_count(name, total, most)
-    columns, batches = [], batches or [_read_batch(paths, [], 0, False, False)]
-    for parts in zip(*(batch[:-1] for batch in batches), strict=True):
+    columns, batches = [], batches or [_read_batch(paths, [], 0, False, False, _AS_WRITTEN)]
+    for parts in zip(*(batch[:-2] for batch in batches), strict=True):
         if len(parts[0]) and not any(part.strides[0] for part in parts):  # no outlines anywhere
             columns.append(np.broadcast_to(parts[0][0], (total, *parts[0].shape[1:])))
         else:
             columns.append(np.concatenate(parts, out=memory.empty((total, *parts[0].shape[1:]), parts[0].dtype)))
-    rows = Rows._make([*columns, np.concatenate([batch.values for batch in batches])])
+    sample = [row for batch in batches for row in batch.sample]
+    rows = Rows._make([*columns, np.concatenate([batch.values for batch in batches]), sample[_spread(len(sample))]])
     return rows, RowOrigin(name, "yolo", paths, rows.file, read, format_option=format_option)
 
 
