@@ -191,15 +191,26 @@ def test_cvat_skeletons_follow_the_order_of_their_labels(tmp_path):
 
 @pytest.mark.parametrize("from_file", [False, True])
 @pytest.mark.parametrize("degrees", [0.0, 0.05, -30])
-def test_boxes_from_a_turned_cvat_export_get_a_note(tmp_path, degrees, from_file):
+def test_boxes_from_a_turned_cvat_export_are_scored_only_if_asked_for(tmp_path, degrees, from_file):
     box = {"image_id": 1, "category_id": 1, "bbox": [80, 95, 40, 10]}
     objects = [box | {"attributes": {"occluded": False} | turn} for turn in ({}, {"rotation": degrees})]
     truth = {"images": [{"id": 1}], "categories": [{"id": 1}], "annotations": objects}
     (tmp_path / "truth.json").write_text(json.dumps(truth))
     source, found = tmp_path / "truth.json" if from_file else truth, [box | {"score": 1, "poly": TURNED}]
-    for geometry, is_due in ((None, bool(degrees)), ("box", bool(degrees)), ("rotated", False)):
-        notes = detmap.evaluate(source, found, geometry=geometry).notes
-        assert any("before that turn" in str(note) for note in notes) == is_due
+    as_boxes = detmap.evaluate(source, found, geometry="box").map
+    assert (
+        as_boxes
+        == pytest.approx(51 / 101)
+        == detmap.evaluate(detmap.load_ground_truth(source, geometry="box"), found).map
+    )
+    only_corners = [{key: value for key, value in found[0].items() if key != "bbox"}]
+    assert detmap.evaluate(source, only_corners).map == detmap.evaluate(source, found, geometry="rotated").map
+    for given in (source, detmap.load_ground_truth(source)):
+        if degrees:
+            with pytest.raises(detmap.InputError, match=r"before that turn.*geometry='rotated'.*geometry='box'"):
+                detmap.evaluate(given, found)
+        else:
+            assert detmap.evaluate(given, found).map == as_boxes
 
 
 def test_a_spreadsheet_error_is_no_comment(tmp_path):

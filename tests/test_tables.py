@@ -171,7 +171,7 @@ def test_one_missing_name_does_not_drop_the_others(form, tmp_path):
 def test_an_angle_column_is_not_passed_over(geometry):
     truth = pd.DataFrame([{"image_id": 1, "category_id": 1, "bbox": [0, 20, 60, 20], "obb": [30, 30, 60, 20, 0]}])
     found = pd.DataFrame([{"image_id": 1, "class": 1, "score": 1, "cx": 30, "cy": 30, "w": 20, "h": 60, "angle": 1.57}])
-    with pytest.raises(InputError, match="'angle', which is not read"):
+    with pytest.raises(InputError, match="'angle', but does not say how it turns"):
         detmap.evaluate(truth, found, geometry=geometry)
     assert detmap.evaluate(truth, found, geometry="box").map == 0
     listed = found.assign(obb=[[30, 30, 20, 60, 1.57]])
@@ -185,9 +185,9 @@ def test_labels_with_angles_are_not_scored_as_if_they_were_upright(column, tmp_p
     found = [{"image_id": 1, "category_id": 1, "bbox": [20, 0, 20, 60], "score": 1}]
     pd.DataFrame([label | {column: 90}]).to_csv(path := tmp_path / "labels.csv", index=False)
     for truth in (path, pd.read_csv(path)):
-        with pytest.raises(InputError, match="which is not read") as refusal:
+        with pytest.raises(InputError, match="does not say how it turns") as refusal:
             detmap.evaluate(truth, found)
-        assert refusal.value.remedies[0][:2] == ("geometry", "box")
+        assert refusal.value.remedies[-1][:2] == ("geometry", "box")
     loaded = detmap.load_ground_truth(path, geometry="box")
     assert [detmap.evaluate(loaded, found, iou=iou).map for iou in (0.19, 0.21)] == pytest.approx([1, 0])
     for harmless in (0, None, "from above"):

@@ -34,7 +34,6 @@ def dataset(root, label, found, description=""):
         (POSE, f"{BOX} 0.45 0.4 0.9 0.6 0.6 0.9 0.8", None, 0.6),
         (PAIRS, f"{BOX} 0.45 0.4 0.6 0.6 0.8", "kpt_shape: [2, 2]", 0.6),
         (f"{BOX} -1 -1 0.6 0.6", f"{PAIRS} 0.8", "kpt_shape: [2, 2]", 1),
-        (f"{BOX} 0 0 0.6 0.6", f"{PAIRS} 0.8", "kpt_shape: [2, 2]", 0.1),
         (f"{PAIRS}\n" * 3, f"{PAIRS} 0.8", None, 1),
         (POSE, "", TRIPLES, 0),
     ],

@@ -6,7 +6,8 @@ from detmap.api.options import Options
 from detmap.api.sources import Sides
 from detmap.base.errors import InputError
 from detmap.base.messages import Message, Note, Remedy
-from detmap.diagnosis.conventions import cut_outlines, suspicions
+from detmap.data.detections import Detections
+from detmap.diagnosis.conventions import Suspicion, suspicions
 from detmap.diagnosis.notes import unverified
 from detmap.geometry import geometry_named
 from detmap.joining.placement import Placement
@@ -57,8 +58,25 @@ def _ask_the_labels(sides: Sides, placement: Placement, options: Options, matche
     )
 
 
-def check(sides: Sides, placement: Placement, options: Options, matches: Matches) -> list[Note]:
-    """Refuse or warn of input that was misread. Returns notes on what looks wrong without being sure."""
+def _own_suspicions(
+    sides: Sides, as_read: Detections, placement: Placement, options: Options, matches: Matches
+) -> list[Suspicion]:
+    if sides.found.shapes is None:
+        uses_sizes = sides.found.normalised or options.choices.frame is not None
+        return list(filter(None, suspicions(sides.truth, sides.found, placement.image, uses_sizes)))
+    from detmap.diagnosis.shape_conventions import label_suspicions, predicted_fractions
+
+    doubts = *label_suspicions(sides.truth, matches.protocol), predicted_fractions(as_read, sides.found)
+    return list(filter(None, doubts))
+
+
+def check(sides: Sides, as_read: Detections, placement: Placement, options: Options, matches: Matches) -> list[Note]:
+    """Refuse or warn of input that was misread. Returns notes on what looks wrong without being sure.
+
+    `as_read` are the detections before their shapes were brought into pixels.
+    """
+    if sides.truth.box_doubt and sides.found.shapes is None and not options.rules.geometry:
+        raise InputError([sides.truth.box_doubt])
     if options.on_suspicion == "skip":
         return []
     if matches.protocol.federated and not sides.truth.has_verified_labels:
@@ -73,10 +91,7 @@ def check(sides: Sides, placement: Placement, options: Options, matches: Matches
             Remedy("as_given", True, "if each image is labelled only for the classes that have a box in it"),
             where=sides.truth.name,
         )
-    uses_sizes = sides.found.normalised or options.choices.frame is not None
-    are_boxes = sides.found.shapes is None
-    own = list(filter(None, suspicions(sides.truth, sides.found, placement.image, uses_sizes))) if are_boxes else []
-    own += filter(None, [cut_outlines(sides.truth, geometry_named(matches.protocol.geometry).uncut_corners)])
+    own = _own_suspicions(sides, as_read, placement, options, matches)
     sure = [suspicion.message for suspicion in own if suspicion.is_sure]
     if refusal := _ask_the_labels(sides, placement, options, matches) or next(iter(sure), None):
         if options.on_suspicion == "refuse":

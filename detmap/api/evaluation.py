@@ -24,6 +24,7 @@ from detmap.data.ground_truth import GroundTruth
 from detmap.formats.layouts import TruthLayout
 from detmap.formats.recognise import read_truth
 from detmap.formats.tables.column_roles import stated_columns
+from detmap.geometry.angles import checked_angles
 from detmap.protocols.rules import Protocol
 from detmap.results.display import Display
 from detmap.results.result import Result
@@ -38,6 +39,7 @@ def load_ground_truth(
     hierarchy: FilePath | None = None,
     truth_box_format: BoxFormat | None = None,
     truth_columns: ColumnNames | None = None,
+    truth_angles: Angles | None = None,
     geometry: GeometryName | None = None,
     threads: int | None = None,
 ) -> GroundTruth:
@@ -51,6 +53,7 @@ def load_ground_truth(
         hierarchy: Open Images' class hierarchy, as JSON.
         truth_box_format: how its boxes are written, if not as is usual for the format.
         truth_columns: which of a table's columns is what, as a dict or as text such as `class=kind`.
+        truth_angles: the unit and direction of its rotated boxes' angles.
         geometry: whose shapes are read now; boxes by default. From a path, others are read when they are first scored.
 
     Raises:
@@ -63,6 +66,7 @@ def load_ground_truth(
         hierarchy,
         truth_box_format,
         geometry or "box",
+        None if truth_angles is None else checked_angles(truth_angles),
         columns=columns,
         states_geometry=geometry is not None,
     )

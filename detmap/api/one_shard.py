@@ -1,7 +1,6 @@
 """Match one shard, here or on a worker, and keep only what the whole dataset's figures need."""
 
 import contextlib
-import copy
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -47,8 +46,7 @@ def _placed(sides: Sides, options: Options) -> Placement:
     """A predicted id that this shard does not list may be another shard's class, and is a false positive here."""
     truth, found, choices = sides.truth, sides.found, options.choices
     if choices.class_map is None and is_listed_as_written(truth, found) and not truth.has_verified_labels:
-        truth = copy.copy(truth)
-        truth.lists_classes = False
+        truth = truth.with_any_class_allowed()
     return place(truth, found, choices._replace(is_shard=True), options.threads)
 
 

@@ -39,7 +39,7 @@ def match(sides: Sides, options: Options) -> tuple[Matches, list[Note]]:
     if not protocol.ranked:
         scene = best_overlap_first(scene, protocol, threads)
     matches = match_scene(scene, protocol, threads)
-    doubts = check(sides._replace(truth=truth, found=found), placement, options, matches)
+    doubts = check(sides._replace(truth=truth, found=found), sides.found, placement, options, matches)
     unscored = [] if options.rules.geometry else unscored_shape_notes(truth, found)
     return matches, [*truth.notes, *found.facts.notes, *doubts, *placement.notes, *subset_notes, *unscored]
 

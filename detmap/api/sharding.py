@@ -19,6 +19,7 @@ from detmap.base.messages import Note, Remedy
 from detmap.data.ids import Catalog, in_order
 from detmap.joining.shard_catalogs import Agreement, check_all_found
 from detmap.matching.sharded import PlacedShard, ShardedOutcomes
+from detmap.protocols.rules import Protocol
 from detmap.results.confidences import checked_conf
 from detmap.results.sharded_result import ShardedDataset, ShardedResult
 
@@ -54,7 +55,8 @@ def _submitted(jobs: Iterable[Job], executor: Executor, in_flight: int) -> Itera
 def _check_same_rules(first: MatchedShard, shard: MatchedShard) -> None:
     names = first.ids.name, shard.ids.name
     for field, option in (("geometry", "geometry"), ("name", "protocol"), ("sigmas", "sigmas")):
-        if (ours := getattr(first.protocol, field)) != (theirs := getattr(shard.protocol, field)):
+        ours, theirs = getattr(first.protocol, field), getattr(shard.protocol, field)
+        if ours != theirs and None not in (ours, theirs):  # a shard without objects may show no skeleton
             raise InputError(
                 f"The shards differ in {option}: {shown(ours)} in {names[0]}, and {shown(theirs)} in {names[1]}.",
                 Remedy(option, None, "to score all alike"),
@@ -83,8 +85,10 @@ def _positions(catalog: Catalog, parts: Iterable[Sequence[Id]]) -> list[np.ndarr
     return [np.fromiter(map(places.__getitem__, ids), np.int32, len(ids)) for ids in parts]
 
 
-def _as_one(shards: Sequence[MatchedShard], agreement: Agreement, threads: int | None) -> ShardedDataset:
-    images, classes, protocol = agreement.images(), agreement.classes(), shards[0].protocol
+def _as_one(
+    shards: Sequence[MatchedShard], protocol: Protocol, agreement: Agreement, threads: int | None
+) -> ShardedDataset:
+    images, classes = agreement.images(), agreement.classes()
     if caps := [shard.cap for shard in shards if shard.cap is not None]:
         protocol = replace(protocol, caps=(max(caps),))
     image_places = _positions(images, (shard.ids.images for shard in shards))
@@ -129,17 +133,20 @@ def evaluate_shards(
     if in_flight < 1:
         raise InputError(f"in_flight is {shown(in_flight)}, but it must be 1 or more.")
     jobs, agreement, shards = _jobs(pairs, options), Agreement(), list[MatchedShard]()
+    leading = 0  # the first shard that has sigmas, if any has
     for name, job in jobs if executor is None else _submitted(jobs, executor, in_flight):
         try:
             shards.append(job())
         except Exception as error:
             error.add_note(f"This happened in {name}, so no score is given.")
             raise
-        _check_same_rules(shards[0], shards[-1])
+        _check_same_rules(shards[leading], shards[-1])
+        if shards[-1].protocol.sigmas and not shards[leading].protocol.sigmas:
+            leading = len(shards) - 1
         agreement.add(shards[-1].ids)
     if not shards:
         raise InputError("There are no shards. Check the paths or the pattern that lists them.")
     for field, noun in (("images", "image"), ("classes", "class")):
         found = Counter(value for shard in shards for value in {*(getattr(shard.chosen, field) or ())})
         check_all_found(getattr(options.choices, field) or (), found, noun)
-    return ShardedResult(_as_one(shards, agreement, options.threads), _notes(shards), conf)
+    return ShardedResult(_as_one(shards, shards[leading].protocol, agreement, options.threads), _notes(shards), conf)

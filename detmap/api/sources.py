@@ -77,7 +77,7 @@ class LoadedTruth(NamedTuple):
         if (
             (isinstance(self.source, Mapping) or is_frame(self.source))
             and found.written is not None
-            and truth.written is None
+            and (truth.written is None or truth.written.kind != found.written.kind)
         ):
             # Only the predictions showed the geometry. A dict may change, so it is not kept to be read later.
             truth = read_truth(self.source, layout._replace(geometry=found.written.kind), self.options.threads)

@@ -113,9 +113,12 @@ class Detections:
     def with_angles(self, angles: str | None) -> "Detections":
         if angles is None or self.written is None:
             return self
-        turned = copy.copy(self)
-        turned.written = self.written._replace(angles=angles)
-        return turned
+        return self.with_written(self.written._replace(angles=angles))
+
+    def with_written(self, written: Written | None) -> "Detections":
+        rewritten = copy.copy(self)
+        rewritten.written = written
+        return rewritten
 
     @property
     def geometry(self) -> str:

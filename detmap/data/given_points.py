@@ -19,7 +19,7 @@ def stated_format(boxes: Any) -> str | None:
     return getattr(getattr(boxes, "format", None), "name", None)
 
 
-def _column(rows: np.ndarray) -> WrittenColumn:
+def column_of_rows(rows: np.ndarray) -> WrittenColumn:
     count, length = len(rows), math.prod(rows.shape[1:])
     spans = length * (np.arange(count)[:, None] + [0, 1])
     return empty_column(count)._replace(forms=np.full(count, NUMBERS, np.uint8), spans=spans, numbers=rows.ravel())
@@ -59,8 +59,10 @@ def pose_columns(given: Any, where: str, is_truth: bool, counts: Any = None) -> 
         poses = np.dstack([poses, np.ones(poses.shape[:2])])
     stated = empty_column(len(poses))
     if counts is not None:
-        stated = _column(as_column(_finite_copy(counts, "num_keypoints", where), f"{where}: num_keypoints", len(poses)))
-    return {"keypoints": _column(poses), "num_keypoints": stated}
+        stated = column_of_rows(
+            as_column(_finite_copy(counts, "num_keypoints", where), f"{where}: num_keypoints", len(poses))
+        )
+    return {"keypoints": column_of_rows(poses), "num_keypoints": stated}
 
 
 def _turned(boxes: np.ndarray, unit: float, where: str) -> np.ndarray:
@@ -103,4 +105,4 @@ def corner_columns(
             f"its rotated boxes have shape {boxes.shape}, but four corners each are (n, 4, 2) or (n, 8).", where=where
         )
     _refuse_fractions(boxes, "corners", where)
-    return {"poly": _column(boxes)}
+    return {"poly": column_of_rows(boxes)}

@@ -10,7 +10,7 @@ import numpy as np
 
 from detmap.base.errors import InputError, counted, shown
 from detmap.base.hints import ArrayLike, BoxFormat, Id, IdColumn, ImageSizes, Listing, MaskList
-from detmap.base.messages import Note, Remedy
+from detmap.base.messages import Message, Note, Remedy
 from detmap.data.arrays import as_array, as_column, as_numbers, frozen, take
 from detmap.data.box_formats import box_rows, is_normalised, scaled, to_xywh
 from detmap.data.given_shapes import given_shapes
@@ -71,6 +71,7 @@ class DatasetFacts(NamedTuple):
     unscored_shapes: frozenset[str] = frozenset()  # the geometries that the source has beside its boxes
     notes: tuple[Note, ...] = ()
     other_splits: tuple[str, ...] = ()  # that the same source offers
+    box_doubt: Message | None = None  # why its boxes are scored only if the caller asks for boxes
 
 
 class GroundTruth:
@@ -130,7 +131,7 @@ class GroundTruth:
         self.protocol, self.keypoint_values, self.notes = facts.protocol, facts.keypoint_values, facts.notes
         self.box_format, self.lists_classes = facts.converted_from or columns.box_format, facts.classes is not None
         self.other_splits, self.skeleton = facts.other_splits, facts.skeleton
-        self.format_stated = facts.format_stated
+        self.format_stated, self.box_doubt = facts.format_stated, facts.box_doubt
         xywh = to_xywh(columns.boxes, columns.box_format, origin)
         count = len(xywh)
         image_ids = read_ids(columns.images, "image_ids", count, origin)
@@ -146,6 +147,7 @@ class GroundTruth:
             xywh = scaled(xywh, self.image_sizes, image)
         areas = checked_areas(_numbers(columns.areas, "areas", count, origin, np.nan), origin)
         self.lacks_area, self.written, self.unscored_shapes = np.isnan(areas), columns.written, facts.unscored_shapes
+        self.own_boxes = xywh  # as its source gives them, whatever shapes stand in for them later
         self.shaped_for: str | None = None  # the kind of `objects.shapes`
         self.shaped_from: Written | None = None  # what those were made of
         self.derived: dict[object, GroundTruth] = {}  # the same labels with other shapes, once they were needed
@@ -183,6 +185,16 @@ class GroundTruth:
         sourced = copy.copy(self)
         sourced.reread = reread
         return sourced
+
+    def with_skeleton(self, skeleton: Skeleton) -> "GroundTruth":
+        described = copy.copy(self)
+        described.skeleton = skeleton
+        return described
+
+    def with_any_class_allowed(self) -> "GroundTruth":
+        opened = copy.copy(self)
+        opened.lists_classes = False
+        return opened
 
     def with_labels_of(self, images: np.ndarray) -> "GroundTruth":
         """Built again with the labels of some images alone, by position. Every image stays listed."""

@@ -11,8 +11,9 @@ from detmap.base.messages import Message, Remedy
 from detmap.data.detections import Detections
 from detmap.data.ground_truth import GroundTruth
 from detmap.data.shapes import Shapes
+from detmap.diagnosis.conventions import AS_GIVEN
 from detmap.diagnosis.sample import FEWEST_OBJECTS, is_beyond_chance, overlaps_of
-from detmap.diagnosis.trial_set import AS_GIVEN, TrialSet
+from detmap.diagnosis.trial_set import TrialSet
 from detmap.geometry.angles import UNITS
 from detmap.geometry.five_numbers import Turnable, corners_at, row_overlaps
 from detmap.joining.placement import Choices, Placement

@@ -194,6 +194,16 @@ def prediction_opinions(trial: TrialSet, other_score_column: str | None) -> Iter
                 yield Opinion(tally, f"Read {', '.join(words)},", _together(remedies), where, advice)
 
 
+def axis_opinions(trial: TrialSet) -> Iterator[Opinion]:
+    """Shapes with y before x, on one side or the other. Boxes have a format for that."""
+    if trial.detections.shapes is None:
+        return
+    exchanged = trial.found._replace(boxes=trial.found.boxes[:, [1, 0, 3, 2]].copy())
+    if tally := trial.if_convincing(exchanged, trial.objects, trial.placing):
+        advice = f"Write x before y, in the detections and in {trial.truth.name}."
+        yield Opinion(tally, "With x and y exchanged,", (), trial.detections.origin.name, advice)
+
+
 def truth_opinions(trial: TrialSet) -> Iterator[Opinion]:
     truth, objects = trial.truth, trial.objects
     if truth.shaped_for is not None:

@@ -20,6 +20,7 @@ FEWEST_BOXES, _FEWEST_CORNERS = 20, 8
 _SOME, _MANY, MOST, _NEARLY_ALL = 0.03, 0.15, 0.5, 0.95
 _SLACK = 0.05  # of the image's size, for detectors that do not clip
 _SAMPLE = 256
+AS_GIVEN = Remedy("as_given", True, "to score it as read")
 
 
 class Rival(NamedTuple):

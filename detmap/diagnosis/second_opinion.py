@@ -12,7 +12,7 @@ from detmap.base.errors import InputError
 from detmap.base.messages import Message
 from detmap.data.detections import Detections
 from detmap.data.ground_truth import GroundTruth
-from detmap.diagnosis.box_readings import prediction_opinions, truth_opinions
+from detmap.diagnosis.box_readings import axis_opinions, prediction_opinions, truth_opinions
 from detmap.diagnosis.conventions import Rival
 from detmap.diagnosis.id_readings import class_opinions, image_opinions
 from detmap.diagnosis.sample import FEWEST_OBJECTS, is_beyond_chance
@@ -57,6 +57,7 @@ def second_opinion(
     opinions += class_opinions(trial)
     if not trial.given.is_good:
         opinions += [*prediction_opinions(trial, other_score_column), *truth_opinions(trial), *image_opinions(trial)]
+        opinions += axis_opinions(trial)
     if not opinions and trial.given.loose < trial.given.objects / 2:  # another split takes long to read
         opinions += _rival_opinions(trial, other_splits, are_likely=False)
     if not opinions:

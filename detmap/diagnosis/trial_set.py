@@ -8,12 +8,11 @@ from detmap.base.messages import Message, Remedy
 from detmap.data.detections import Detections
 from detmap.data.frames import Frame, placings
 from detmap.data.ground_truth import GroundTruth
+from detmap.diagnosis.conventions import AS_GIVEN
 from detmap.diagnosis.sample import MOST_IMAGES, Picked, Sampler, Tally, first_rows, overlaps_of, tally_of
 from detmap.geometry import geometry_named
 from detmap.joining.placement import Choices, Placement
 from detmap.kernels.overlap.trial import TrialRows
-
-AS_GIVEN = Remedy("as_given", True, "to score it as read")
 
 
 class Opinion(NamedTuple):

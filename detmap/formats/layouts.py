@@ -29,6 +29,11 @@ class TruthLayout(NamedTuple):
     columns: tuple[tuple[str, str], ...] | None = None  # a table's own name for each role
     states_geometry: bool = False  # the caller chose it
 
+    @property
+    def asked_geometry(self) -> str | None:
+        """None leaves it to the objects: boxes, or their one shape if they have no boxes."""
+        return self.geometry if self.states_geometry or self.geometry != "box" else None
+
 
 class RunLayout(NamedTuple):
     """Of the predictions. None leaves it to the format."""

@@ -36,7 +36,8 @@ def _path(source: Any, expected: str) -> str:
     return path
 
 
-def _read_again(path: str, layout: TruthLayout, threads: int | None, geometry: str) -> GroundTruth:
+def _read_again(typed: str, absolute: str, layout: TruthLayout, threads: int | None, geometry: str) -> GroundTruth:
+    path = typed if os.path.abspath(typed) == absolute else absolute  # the working folder may have changed
     return _read_truth(path, layout._replace(geometry=geometry), threads).with_angles(layout.angles)
 
 
@@ -45,7 +46,7 @@ def read_truth(source: Any, layout: TruthLayout, threads: int | None = None) -> 
     truth = _read_truth(source, layout, threads).with_angles(layout.angles)
     if not isinstance(source, str | os.PathLike) or not (os.path.isfile(source) or os.path.isdir(source)):
         return truth
-    return truth.with_source(partial(_read_again, os.path.abspath(source), layout, threads))
+    return truth.with_source(partial(_read_again, os.fsdecode(source), os.path.abspath(source), layout, threads))
 
 
 def _read_truth(source: Any, layout: TruthLayout, threads: int | None) -> GroundTruth:
@@ -77,13 +78,13 @@ def _read_truth(source: Any, layout: TruthLayout, threads: int | None) -> Ground
             refuse_option("box format", layout.box_format, f"it was already read as {source.box_format}", source.name)
         return source
     if not path:
-        return coco.ground_truth(source, name, layout.box_format, layout.geometry)
+        return coco.ground_truth(source, name, layout.box_format, layout.asked_geometry)
     if suffix in ("/", ".yaml", ".yml", ".xml", ".txt"):
         from detmap.formats import on_disk
 
         return on_disk.ground_truth(path, suffix, layout)
-    content = coco.parse(Document.read(path, threads), Wanted(True, layout.geometry), threads)
-    return coco.ground_truth(content, path, layout.box_format, layout.geometry)
+    content = coco.parse(Document.read(path, threads), Wanted(True, layout.asked_geometry), threads)
+    return coco.ground_truth(content, path, layout.box_format, layout.asked_geometry)
 
 
 def read_predictions(source: Any, truth: GroundTruth, layout: RunLayout, threads: int | None = None) -> Detections:

@@ -25,6 +25,12 @@ _NOMINAL_SIDE = 640.0  # Ultralytics' IoU has an epsilon that is meant for pixel
 class Boxes(Geometry):
     name, kind, iou_type = "box", "box", "bbox"
 
+    def truth_for(self, truth: GroundTruth, protocol: Protocol, threads: int | None) -> GroundTruth:
+        if (written := truth.written) is not None and not written.has_boxes and written.origin.kind == "coco":
+            is_boxless = ~truth.objects.boxes.any(axis=1)
+            written.origin.refuse(is_boxless, 'it has no "bbox", but another shape.', Remedy("geometry", written.kind))
+        return truth
+
     def detections_for(
         self,
         found: Detections,

@@ -11,7 +11,7 @@ from detmap.data.ground_truth import GroundTruth, Objects
 from detmap.data.scene import Found, Scene
 from detmap.data.shapes import Shapes, Skeleton, Written, WrittenColumn
 from detmap.geometry.interface import Candidates, PairRows
-from detmap.geometry.shaped import BOXES, Setting, ShapeGeometry
+from detmap.geometry.shaped import BOXES, Setting, ShapeGeometry, hold_fractions, sampled_rows
 from detmap.geometry.skeletons import may_be_cocos, point_names, sigmas_for
 from detmap.kernels.flags import CROWD, NOTHING, NUMBERS, PARTS, UNLABELLED
 from detmap.kernels.overlap.poses import (
@@ -31,16 +31,29 @@ _SHARE_OF_BOX = 0.53  # that a person fills, as xtcocotools and Ultralytics take
 _AT_ONCE = 1 << 20  # exponents
 
 
-def _point_count(column: WrittenColumn, skeleton: Skeleton) -> int:
-    """As the skeleton has it, or else as the first labelled row."""
+def _are_pairs(column: WrittenColumn, length: int) -> bool:
+    """Whether the third numbers of flat labels are coordinates too, in pixels or in fractions."""
+    rows = [numbers for numbers in sampled_rows(column) if len(numbers) == length]
+    triples = np.reshape(rows, (-1, 3))
+    thirds = triples[:, 2]
+    if (np.abs(triples) <= 3).all():
+        return bool((thirds % 1).any())
+    return len(set(thirds[thirds > 3].tolist())) > 1
+
+
+def _point_count(column: WrittenColumn, skeleton: Skeleton, is_truth: bool) -> int:
+    """As the skeleton has it, or else as the first labelled row. A prediction's third values may be anything."""
     rows = np.flatnonzero(column.forms != NOTHING)
     if skeleton.points or not len(rows):
         return skeleton.points
     first = column.numbers[slice(*column.spans[rows[0]])]
-    return int(np.isnan(first).sum()) if column.forms[rows[0]] == PARTS else max(len(first) // 3, 1)
+    if column.forms[rows[0]] == PARTS:
+        return int(np.isnan(first).sum())
+    are_pairs = len(first) % 2 == 0 and (len(first) % 3 or (is_truth and _are_pairs(column, len(first))))
+    return max(len(first) // (2 if are_pairs else 3), 1)
 
 
-def _layout(written: Written, points: int, may_be_pairs: bool) -> np.ndarray:
+def _layout(written: Written, points: int) -> np.ndarray:
     """Each row's `details`. Flat lists hold x, y and v, unless they can only be pairs."""
     column = written.columns["keypoints"]
     lengths, is_nested = np.diff(column.spans)[:, 0], column.forms == PARTS
@@ -50,11 +63,10 @@ def _layout(written: Written, points: int, may_be_pairs: bool) -> np.ndarray:
     for rows in (np.flatnonzero(is_sound & is_nested & (strides == stride)) for stride in (3, 4)):
         ends = column.spans[rows, :1] + strides[rows, None] * np.arange(1, points + 1) - 1
         is_sound[rows] = np.isnan(column.numbers[ends]).all(axis=1)
-    if not may_be_pairs:
-        is_sound &= values == 3
-    elif 2 * points % 3 == 0 and len(flat := np.flatnonzero(is_sound & (strides == 2))):
+    if 2 * points % 3 == 0 and len(flat := np.flatnonzero(is_sound & (strides == 2))):
         thirds = column.numbers[column.spans[flat, :1] + np.arange(2, 2 * points, 3)]
-        is_sound[flat] = written.normalised or thirds.max() > 2  # else they are fewer points, each with its v
+        # Else they are fewer points, each with its v.
+        is_sound[flat] = written.normalised or thirds.max() > 2 or hold_fractions(written)
 
     def cause(row: int) -> str:
         length = int((~np.isnan(column.numbers[slice(*column.spans[row])])).sum()) if column.forms[row] <= PARTS else 0
@@ -90,7 +102,19 @@ def points_of(shapes: Shapes, row: int) -> np.ndarray:
     )
 
 
-def _labelled_extents(objects: Shapes) -> np.ndarray:
+def unflagged_at_origin(truth: GroundTruth) -> int:
+    """How many objects have a point at (0, 0) or beyond that was written without a v."""
+    shapes, written = truth.objects.shapes, truth.shaped_from
+    if shapes is None or written is None or not len(truth):
+        return 0
+    column, points = written.columns["keypoints"], len(points_of(shapes, 0))
+    lengths = np.diff(column.spans)[:, 0] - points * (column.forms == PARTS)
+    rows = np.flatnonzero((lengths == 2 * points) | (truth.skeleton.values == 2))
+    triples = shapes.values[shapes.spans[rows, :1] + np.arange(3 * points)].reshape(len(rows), points, 3)
+    return int(((triples[..., :2] <= 0).all(axis=2) & (triples[..., 2] > 0)).any(axis=1).sum())
+
+
+def labelled_extents(objects: Shapes) -> np.ndarray:
     """As xywh. The size is negative for an object without a labelled point."""
     count = len(objects.areas)
     measured = objects._replace(boxes=np.empty((count, 4)), areas=np.empty(count), details=objects.details.copy())
@@ -169,8 +193,8 @@ class Keypoints(ShapeGeometry):
         if is_truth:
             is_missing &= (setting.truth.objects.flags & CROWD == 0) & (_stated_counts(written) != 0)
         origin.refuse(is_missing, 'its "keypoints" are missing or empty. Add them, or remove the record.')
-        points, count = _point_count(column, self.skeleton(setting.truth)) or 1, len(column.forms)
-        details = _layout(written, points, may_be_pairs=not is_truth or setting.truth.skeleton.values == 2)
+        points, count = _point_count(column, self.skeleton(setting.truth), is_truth) or 1, len(column.forms)
+        details = _layout(written, points)
         poses = Shapes(column.numbers, column.spans, np.empty((count, 4)), np.empty(count), details)
         if (to_pixels := setting.to_pixels(written)) is not None or (is_truth and (details[:, :2] != 3).any()):
             poses = _as_triples(poses, points, to_pixels)
@@ -207,7 +231,7 @@ class Keypoints(ShapeGeometry):
         """Around the labelled points, which fill only a part of an object's own box."""
         if objects.shapes is None or not len(rows):
             return objects.boxes[rows]
-        extents = _labelled_extents(objects.shapes.take(rows))
+        extents = labelled_extents(objects.shapes.take(rows))
         return np.where((extents[:, 2:] > 0).all(axis=1, keepdims=True), extents, objects.boxes[rows])
 
     def candidates(self, scene: Scene, protocol: Protocol) -> Candidates:
@@ -215,7 +239,7 @@ class Keypoints(ShapeGeometry):
         found, objects = scene.found.shapes, scene.objects.shapes
         assert found is not None and objects is not None
         tripled = np.hstack([objects.boxes[:, :2] - objects.boxes[:, 2:], 3 * objects.boxes[:, 2:]])
-        targets = np.where(objects.details[:, [MARKED]] > 0, _labelled_extents(objects), tripled)
+        targets = np.where(objects.details[:, [MARKED]] > 0, labelled_extents(objects), tripled)
         scales = _scales(objects, np.arange(len(targets)), protocol)
         reach = 1 + 2 * max(protocol.sigmas or [0]) * np.sqrt(2 * scales[:, None])
         boxes = found.boxes.copy()

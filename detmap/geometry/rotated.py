@@ -26,6 +26,16 @@ from detmap.protocols.rules import Protocol
 FIVE_NUMBERS = {"obb": "radians-cw", "rbox": "radians-cw", "bbox": "degrees-ccw"}
 ROTATION = "attributes.rotation"  # CVAT's: degrees clockwise, about the centre of an upright box
 _FARTHEST = 1e12
+# The places of four corners and of a fifth that may close them: flat, as one ring, and as pairs.
+_FLAT, _IN_PAIRS = np.arange(10), np.delete(np.arange(15), np.s_[2::3])
+_RINGS = (
+    (NUMBERS, 8, _FLAT[:8]),
+    (PARTS, 9, _FLAT[:8]),
+    (PARTS, 12, _IN_PAIRS[:8]),
+    (NUMBERS, 10, _FLAT),
+    (PARTS, 11, _FLAT),
+    (PARTS, 15, _IN_PAIRS),
+)
 
 
 def has_five_numbers(written: Written) -> bool:
@@ -47,6 +57,7 @@ class _Corners:
         self.written, self.setting, self.origin = written, setting, written.origin
         self.table, self.is_open = memory.empty((len(setting.image), 8)), np.ones(len(setting.image), bool)
         self.has_angles = False
+        self.units = setting.canvases() if written.normalised else None
 
     def _claim(self, is_own: np.ndarray) -> np.ndarray:
         rows = np.flatnonzero(is_own & self.is_open)
@@ -54,16 +65,20 @@ class _Corners:
         return rows
 
     def take_points(self, key: str, is_required: bool) -> None:
-        """Eight numbers: flat, as one ring, or as four pairs."""
+        """Four corners, perhaps with the first one again."""
         column = self.written.columns[key]
         if not (is_given := (column.forms != NOTHING) & self.is_open).any():
             return
         lengths = np.diff(column.spans)[:, 0]
-        layouts = (NUMBERS, 8, range(8)), (PARTS, 9, range(8)), (PARTS, 12, (0, 1, 3, 4, 6, 7, 9, 10))
-        for form, length, offsets in layouts:
+        for form, length, offsets in _RINGS:
             rows = self._claim((column.forms == form) & (lengths == length))
-            self.table[rows] = column.numbers[column.spans[rows, :1] + offsets]
-            self.is_open[rows[np.isnan(self.table[rows]).any(axis=1)]] = True
+            ring = column.numbers[column.spans[rows, :1] + offsets]
+            self.table[rows], is_unsound = ring[:, :8], np.isnan(ring).any(axis=1)
+            if len(offsets) > 8:
+                is_unsound |= (ring[:, 8:] != ring[:, :2]).any(axis=1)
+            self.is_open[rows[is_unsound]] = True
+            if not self.is_open.any():
+                break
         if is_required:
             self.origin.refuse(is_given & self.is_open, f'its "{key}" must be four corners: x1, y1, ..., x4, y4.')
 
@@ -76,6 +91,14 @@ class _Corners:
         threads, unit = thread_count(self.setting.threads, len(rows)), UNITS[angles]
         parts = even_slices(len(rows), threads)
         run_all(lambda part: turn_rectangles(numbers, starts[part], unit, rows[part], self.table), parts, threads)
+        if self.units is not None:
+            self.table[rows] /= np.tile(self.units[rows], 4)
+
+    def _turn_table(self, numbers: np.ndarray, rows: np.ndarray, angles: str, are_pixels: bool = False) -> None:
+        """An angle is one between pixels, so fractions are scaled before they are turned."""
+        if self.units is not None and not are_pixels:
+            numbers[:, :4] *= np.tile(self.units[rows], 2)
+        self._turn(numbers.ravel(), 5 * np.arange(len(rows)), rows, angles)
 
     def take_five_numbers(self, key: str) -> None:
         column, stated = self.written.columns[key], self.written.angles
@@ -90,14 +113,33 @@ class _Corners:
             doubt := unit_doubt(column.numbers[starts + 4], FIVE_NUMBERS[key], option, self.origin.name)
         ):
             raise InputError([doubt])
-        self._turn(column.numbers, starts, rows, stated or FIVE_NUMBERS[key])
+        if self.units is None:
+            self._turn(column.numbers, starts, rows, stated or FIVE_NUMBERS[key])
+        else:
+            self._turn_table(column.numbers[starts[:, None] + np.arange(5)], rows, stated or FIVE_NUMBERS[key])
 
     def take_boxes(self, is_own: np.ndarray, rotations: np.ndarray) -> None:
         assert self.setting.boxes is not None
         rows = self._claim(is_own & self.setting.boxes.any(axis=1))
         boxes = self.setting.boxes[rows]
         numbers = np.column_stack([boxes[:, :2] + boxes[:, 2:] / 2, boxes[:, 2:], np.nan_to_num(rotations[rows])])
-        self._turn(numbers.ravel(), 5 * np.arange(len(rows)), rows, "degrees-cw")
+        self._turn_table(numbers, rows, "degrees-cw", are_pixels=self.setting.is_truth)
+
+    def take_the_rest(self) -> None:
+        """A plain box is a level one, unless other records show that their boxes only enclose their shapes."""
+        assert self.setting.boxes is not None
+        boxes_enclose = self.setting.boxes[~self.is_open].any()
+        rotations = self.written.columns[ROTATION].first_numbers()
+        has_outline = self.written.columns["segmentation"].forms != NOTHING
+        self.take_boxes(np.abs(rotations) > 0, rotations)
+        self.take_points("segmentation", is_required=False)
+        self.take_boxes((rotations == 0) & ~has_outline, rotations)
+        if self.is_open.all():
+            others = "upright ones and outlines that are not four corners" if has_outline.any() else "upright ones"
+            raise InputError(f"it holds no rotated boxes, only {others}.", BOXES, where=self.origin.name)
+        if not boxes_enclose:
+            self.take_boxes(~has_outline, rotations)
+        self.origin.refuse(self.is_open, 'it has no rotated box. Give its four corners as "poly", or remove it.')
 
     def take_all(self) -> np.ndarray:
         self.take_points("poly", is_required=True)
@@ -109,13 +151,7 @@ class _Corners:
             )
             raise InputError(cause, where=self.origin.name)
         if self.is_open.any():
-            rotations = self.written.columns[ROTATION].first_numbers()
-            self.take_boxes(~np.isnan(rotations), rotations)
-            self.take_points("segmentation", is_required=False)
-            if self.is_open.all():
-                raise InputError("it holds no rotated boxes, only upright ones.", BOXES, where=self.origin.name)
-            self.take_boxes(self.written.columns["segmentation"].forms == NOTHING, rotations)
-            self.origin.refuse(self.is_open, 'it has no rotated box. Give its four corners as "poly", or remove it.')
+            self.take_the_rest()
         return self.table
 
 
@@ -123,6 +159,7 @@ class RotatedBoxes(ShapeGeometry):
     name: GeometryName = "rotated"
     kind, iou_type, noun = "rotated", "obb", "rotated boxes"
     record_keys = ("poly", *FIVE_NUMBERS, ROTATION, "segmentation")
+    label_keys = ("difficult",)
     cost, has_angles = 3, True
 
     def shapes(self, written: Written, setting: Setting, protocol: Protocol) -> Shapes:
@@ -147,12 +184,15 @@ class RotatedBoxes(ShapeGeometry):
         return Shapes(corners.ravel(), spans, boxes, areas, is_crossed[:, None])
 
     def objects_with(self, shapes: Shapes, truth: GroundTruth, written: Written, protocol: Protocol) -> Objects:
+        flags = truth.objects.flags.copy()
+        if (difficult := written.columns.get("difficult")) is not None:
+            flags[np.abs(difficult.first_numbers()) > 0] |= DIFFICULT  # DOTA has 2 for an object that a tile cuts
         is_flat = (shapes.areas <= 1e-9 * shapes.boxes[:, 2:].max(axis=1, initial=0)) & (shapes.details[:, 0] == 0)
         written.origin.refuse(
-            is_flat & (truth.objects.flags & (CROWD | DIFFICULT) == 0),
+            is_flat & (flags & (CROWD | DIFFICULT) == 0),
             "its rotated box has an area of 0, so no prediction could match. Correct or remove it.",
         )
-        return super().objects_with(shapes, truth, written, protocol)
+        return super().objects_with(shapes, truth, written, protocol)._replace(flags=flags)
 
     def candidates(self, scene: Scene, protocol: Protocol) -> Candidates:
         found, objects = scene.found.shapes, scene.objects.shapes

@@ -1,6 +1,7 @@
 """What the geometries share whose rows have a shape beside their box."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,10 +13,14 @@ from detmap.data.box_formats import scaled
 from detmap.data.detections import Detections
 from detmap.data.frames import Frame, restored
 from detmap.data.ground_truth import GroundTruth, Objects
-from detmap.data.shapes import Shapes, Written, written_column
+from detmap.data.shapes import Shapes, Written, WrittenColumn, written_column
+from detmap.geometry import geometry_named
 from detmap.geometry.interface import Geometry
+from detmap.kernels.flags import NUMBERS, PARTS
 from detmap.kernels.overlap.box_overlap import paired_overlaps
 from detmap.protocols.rules import Protocol
+
+_SAMPLED_ROWS = 64
 
 
 class Setting(NamedTuple):
@@ -31,6 +36,13 @@ class Setting(NamedTuple):
     def sizes(self) -> np.ndarray:
         """Each row's image's width and height, or NaN."""
         return np.vstack([self.truth.image_sizes, np.full((2, 2), np.nan)]).take(self.image, axis=0)
+
+    def canvases(self) -> np.ndarray:
+        """For each row, a width and height in the proportion of what its fractions are fractions of."""
+        sizes = np.nan_to_num(self.sizes(), nan=1.0)
+        if self.frame is None or self.frame.kind == "shorter":
+            return sizes
+        return np.full_like(sizes, (self.frame.width, self.frame.height))
 
     def in_image(self, row: int) -> str:
         image = self.image[row]
@@ -53,6 +65,43 @@ class Setting(NamedTuple):
             return np.hstack([sizes, np.zeros_like(sizes)])
         placing = self.frame.placing(sizes, written.normalised)
         return np.hstack([1 / placing[:, :2], -placing[:, 2:] / placing[:, :2]])
+
+
+def sampled_rows(column: WrittenColumn) -> Iterator[np.ndarray]:
+    """The numbers of a few rows that hold a list, evenly spread."""
+    step = len(column.forms) // _SAMPLED_ROWS + 1
+    forms = column.forms[::step]
+    for row in np.flatnonzero((forms == NUMBERS) | (forms == PARTS)).tolist():
+        numbers = column.numbers[slice(*column.spans[row * step])]
+        yield numbers[~np.isnan(numbers)]
+
+
+def _coordinates(numbers: np.ndarray) -> np.ndarray:
+    """Without what may be an angle or a point's confidence."""
+    if len(numbers) % 3 == 0:
+        return numbers.reshape(-1, 3)[:, :2].ravel()
+    return numbers[: len(numbers) // 2 * 2]
+
+
+def hold_fractions(written: Written) -> bool:
+    """Whether the shapes that are written as points all lie at the origin, as fractions of the image do.
+
+    The first row in pixels settles it. Beside shapes in pixels, a key that is not scored may hold anything.
+    """
+    rows = []
+    for key in geometry_named(written.kind).record_keys:
+        for coordinates in map(_coordinates, sampled_rows(written.columns[key])):
+            if np.abs(coordinates).max(initial=0) > 3:
+                return False
+            rows.append(coordinates)
+        if any((row % 1).any() for row in rows):
+            return bool(np.quantile(np.abs(np.concatenate(rows)), 0.9) <= 1.5)
+    return False
+
+
+def _in_stated_unit(written: Written, is_normalised: bool) -> Written:
+    """A normalised box format holds for the other shapes too, unless those are plainly in pixels."""
+    return written._replace(normalised=True) if is_normalised and hold_fractions(written) else written
 
 
 class ShapeGeometry(Geometry):
@@ -102,7 +151,7 @@ class ShapeGeometry(Geometry):
         if (key := (self.kind, protocol.pose_scale, protocol.rotated_overlap)) not in truth.derived:
             source, written = self._written_truth(truth)
             setting = Setting(source, source.objects.image, None, threads, source.objects.boxes, is_truth=True)
-            shapes = self.shapes(written, setting, protocol)
+            shapes = self.shapes(_in_stated_unit(written, source.from_fractions), setting, protocol)
             truth.derived[key] = source.with_shapes(self.kind, self.objects_with(shapes, source, written, protocol))
         return truth.derived[key]
 
@@ -122,6 +171,7 @@ class ShapeGeometry(Geometry):
                 raise InputError(f"it holds no {self.noun}, only boxes.", BOXES, where=found.origin.name)
             nothing = {key: written_column([], key, found.origin) for key in self.record_keys}
             written = Written(self.kind, nothing, found.origin)
+        written = _in_stated_unit(written, found.normalised)
         setting = Setting(truth, image, frame, threads, found.boxes)
         shapes, notes = self.shapes(written, setting, protocol), self.notes(protocol, found)
         if not written.has_boxes or protocol.size_by != "box":

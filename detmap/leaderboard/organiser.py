@@ -18,14 +18,17 @@ from detmap.data.detections import Detections
 from detmap.data.file_names import stem
 from detmap.data.ground_truth import GroundTruth
 from detmap.data.ids import Ids, in_order, loosely
-from detmap.diagnosis.conventions import look_like_pixels
+from detmap.diagnosis.conventions import AS_GIVEN, look_like_pixels
 from detmap.diagnosis.notes import unverified
+from detmap.diagnosis.shape_conventions import label_suspicions
 from detmap.formats.coco import dataset as coco
 from detmap.formats.coco.records import Wanted
 from detmap.formats.fields import as_number
 from detmap.formats.json_document import Document
+from detmap.formats.layouts import TruthLayout
 from detmap.formats.lists import listed_ids, read_lines
 from detmap.formats.recognise import read_truth
+from detmap.geometry import geometry_named
 from detmap.joining.class_maps import AS_WRITTEN, BY_NAME, ClassReading, is_numbered, stated_reading
 from detmap.joining.class_names import NameIndex
 from detmap.joining.classes import locate_classes
@@ -34,6 +37,7 @@ from detmap.joining.placement import Placement
 from detmap.leaderboard.competition import BY_STEM, Competition
 from detmap.metrics.crowding import crowding_notes
 from detmap.metrics.groups import image_groups
+from detmap.protocols.rules import Protocol
 from detmap.results.result import Result
 
 _BY_ID = Remedy("image_key", "id")
@@ -196,9 +200,23 @@ def score_split(competition: Competition, split: Split, found: Detections, place
     return Result(matches if len(split.images) == len(split.truth.images) else matches.of_images(split.images))
 
 
+def scorable_truth(truth: GroundTruth, protocol: Protocol, layout: TruthLayout) -> GroundTruth:
+    """With its shapes. No submission is checked against it, so what it shows by itself is refused here."""
+    truth = geometry_named(protocol.geometry).truth_for(truth, protocol, None)
+    if truth.shaped_for is None:
+        if truth.box_doubt and not layout.states_geometry:
+            raise InputError([truth.box_doubt])
+        return truth
+    for message, is_sure in filter(None, label_suspicions(truth, protocol)):
+        if is_sure:
+            remedies = (remedy for remedy in message.remedies if remedy != AS_GIVEN)
+            raise InputError(message.cause, *remedies, where=message.where)
+    return truth
+
+
 def labels_from(competition: Competition, truth: GroundTruth) -> Labels:
     _check_images(competition, truth)
-    truth = competition.geometry.truth_for(truth, competition.protocol, None)
+    truth = scorable_truth(truth, competition.protocol, competition.truth_layout)
     competition.geometry.settled(competition.protocol, truth)
     return Labels(truth, _splits(competition, truth))
 
@@ -245,9 +263,8 @@ def _check_public_lists(competition: Competition, truth: GroundTruth) -> None:
 
 def _with_point_count(known: GroundTruth, competition: Competition) -> GroundTruth:
     """The sigmas tell it where the list has no skeleton."""
-    if not known.skeleton.points:
-        known.skeleton = known.skeleton._replace(points=len(competition.protocol.sigmas or ()))
-    return known
+    points = known.skeleton.points or len(competition.protocol.sigmas or ())
+    return known.with_skeleton(known.skeleton._replace(points=points))
 
 
 def public_lists(competition: Competition) -> tuple[GroundTruth | None, ClassReading | None]:

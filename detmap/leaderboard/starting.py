@@ -21,6 +21,7 @@ from detmap.geometry import geometry_named
 from detmap.leaderboard.bundles import Draft, Files, codabench_files, evalai_files, kaggle_files, toml_text
 from detmap.leaderboard.competition import parse_competition
 from detmap.leaderboard.label_export import exported_labels, public_listing
+from detmap.leaderboard.organiser import scorable_truth
 from detmap.leaderboard.scoring import validate
 from detmap.protocols.catalogue import named
 
@@ -115,7 +116,7 @@ def init_competition(
     )
     labels = read_truth(truth, options.truth)
     rules = options.rules.applied(labels.protocol, held=named(labels.protocol).geometry)
-    labels = geometry_named(rules.geometry).truth_for(labels, rules, None)
+    labels = scorable_truth(labels, rules, options.truth)
     rules = geometry_named(rules.geometry).settled(rules, labels)
     metric = metric or next(iter(rules.listed_figures()))
     seed = secrets.randbits(96) if seed is None else seed

@@ -16,6 +16,7 @@ from detmap.data.file_names import base_name
 from detmap.data.ground_truth import GroundTruth
 from detmap.data.ids import Catalog, Ids
 from detmap.diagnosis.conventions import FEWEST_BOXES, own_suspicion
+from detmap.diagnosis.shape_conventions import like_fractions
 from detmap.formats import dota
 from detmap.formats.coco import dataset as coco
 from detmap.formats.coco.records import Columns, Wanted
@@ -26,6 +27,7 @@ from detmap.formats.folders import row_files, with_suffix
 from detmap.formats.json_document import Document
 from detmap.formats.yolo.rows import class_numbers, read_rows
 from detmap.geometry.rotated import has_five_numbers
+from detmap.geometry.shaped import hold_fractions
 from detmap.joining.class_maps import ClassReading
 from detmap.joining.classes import classes_for_pooling, locate_classes
 from detmap.joining.images import FileIndex
@@ -189,6 +191,8 @@ def _shaped(found: Detections, competition: Competition, known: GroundTruth | No
     geometry, name, limit = competition.geometry, found.origin.name, competition.limits.outline_pixels
     if competition.protocol.size_by == "box" and found.written is not None and not found.written.has_boxes:
         raise InputError('this competition sizes detections by their boxes. Give every record a "bbox".', where=name)
+    if found.written is not None and hold_fractions(found.written):
+        raise InputError(f"{like_fractions(found.written)} This competition takes them in pixels.", where=name)
     if not can_check_shapes(known, competition):
         return found
     if geometry.outline_pixels(found, known.image_sizes.max(initial=0)) > limit:
@@ -199,8 +203,7 @@ def _shaped(found: Detections, competition: Competition, known: GroundTruth | No
     if competition.angles and found.written is not None and has_five_numbers(found.written):
         found = found.with_angles(competition.angles)
     shaped = geometry.detections_for(found, known, image, None, competition.protocol, None)
-    shaped.written = None  # so that they are not drawn again
-    return shaped
+    return shaped.with_written(None)  # so that they are not drawn again
 
 
 def checked(

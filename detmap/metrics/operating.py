@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Generic, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -21,6 +21,10 @@ from detmap.metrics.counts import Counts
 from detmap.metrics.curves import Curve
 
 _NEGATED_CONFIDENCES = -np.linspace(0, 1, 1000)
+# One for all classes, several to be tried, or one for each class.
+Confidences: TypeAlias = float | np.ndarray | dict[Id, float]
+Chosen = TypeVar("Chosen", bound=Confidences, covariant=True)
+Given = TypeVar("Given", bound=Confidences)
 
 
 class KeptRows(NamedTuple):
@@ -31,14 +35,14 @@ class KeptRows(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class OperatingPoint(Counts):
+class OperatingPoint(Counts, Generic[Chosen]):
     """Counts and scores with the detections of score `confidence` or more, per class in `class_ids`' order.
 
     `confidence` is a dict by class id if each class has its own. `tuned` says that it was chosen on these images.
     With several confidences, every array gains a first axis. Macro averages are over the classes that have objects.
     """
 
-    confidence: Any
+    confidence: Chosen
     iou: float
     class_ids: list[Id]
     sweep: "Sweep" = field(repr=False)
@@ -46,9 +50,9 @@ class OperatingPoint(Counts):
 
     @cached_property
     def rows(self) -> KeptRows:
-        if np.ndim(self.confidence):
+        least: Confidences = self.confidence
+        if isinstance(least, np.ndarray):
             raise InputError("This is for one confidence, not several.")
-        least = self.confidence
         if isinstance(least, dict):
             least = np.repeat(list(least.values()), np.diff(self.sweep.starts))
         kept, hit = self.sweep.negated_scores <= -least, self.sweep.hit
@@ -114,8 +118,9 @@ class Sweep:
     def classes(self) -> Iterator[slice]:
         return (slice(*pair) for pair in pairwise(self.starts.tolist()))
 
-    def at(self, confidence: Any) -> OperatingPoint:
-        kept = np.zeros((*np.shape(confidence), len(self.objects)), np.int64)
+    def at(self, confidence: Given) -> OperatingPoint[Given]:
+        shape = confidence.shape if isinstance(confidence, np.ndarray) else ()
+        kept = np.zeros((*shape, len(self.objects)), np.int64)
         for label, rows in enumerate(self.classes()):
             least = -(confidence[self.class_ids[label]] if isinstance(confidence, dict) else np.asarray(confidence))
             kept[..., label] = self.negated_scores[rows].searchsorted(least, "right")

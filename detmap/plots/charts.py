@@ -130,12 +130,12 @@ def f1_curve(result: Result, iou: float | None = None, ax: Axes | None = None, l
     dashes = _next_dashes(ax)
     for name, colour, width in (("precision", GREEN, 1.1), ("recall", ORANGE, 1.1), ("F1", BLUE, 2.2)):
         values = getattr(points, f"macro_{name.lower()}")
-        ax.plot(points.confidence, values, dashes, color=colour, linewidth=width, label=_named(name, label))
+        ax.plot(np.asarray(points.confidence), values, dashes, color=colour, linewidth=width, label=_named(name, label))
     if np.isfinite(best.confidence):
         name = f"best F1 {best.macro_f1:.3f} at {best.confidence:.3g}"
         ax.plot(best.confidence, best.macro_f1, "o", color=BLUE, label=_named(name, label))
     _legend(ax)
-    ax.set(xlim=(points.confidence[0], points.confidence[-1]), ylim=(0, 1.02))
+    ax.set(xlim=tuple(np.asarray(points.confidence)[[0, -1]]), ylim=(0, 1.02))
     return ax
 
 

@@ -15,7 +15,7 @@ from detmap.data.ids import Catalog, required_id
 from detmap.joining.class_names import chosen_classes, class_positions
 from detmap.matching.matches import Matches
 from detmap.metrics.curves import Curve
-from detmap.metrics.operating import OperatingPoint, Sweep
+from detmap.metrics.operating import Confidences, Given, OperatingPoint, Sweep
 from detmap.metrics.summary import point_threshold
 from detmap.protocols.adjustments import iou_thresholds
 from detmap.results.confidences import OTHER_CLASSES, checked_confidences, one_number, share
@@ -43,7 +43,9 @@ class Thresholds(ABC):
     def _new_sweep(self, iou: float) -> Sweep:
         return Sweep(self.matches, iou)
 
-    def at(self, confidence: ArrayLike | ClassConfidences = 0.25, iou: float | None = None) -> OperatingPoint:
+    def at(
+        self, confidence: ArrayLike | ClassConfidences = 0.25, iou: float | None = None
+    ) -> OperatingPoint[Confidences]:
         """TP, FP, FN, precision, recall and F1 with the detections of score `confidence` or more.
 
         `confidence` may be an array, or a mapping from each class to its own, in which `*` stands for the rest.
@@ -69,7 +71,7 @@ class Thresholds(ABC):
         rest = one_number(given.get(OTHER_CLASSES, math.inf), "The confidence of *")
         return {scene.classes.ids[label]: named.get(label, rest) for label in labels}
 
-    def _tuned(self, confidence: float | dict[Id, float], iou: float | None) -> OperatingPoint:
+    def _tuned(self, confidence: Given, iou: float | None) -> OperatingPoint[Given]:
         return replace(self._sweep(iou).at(confidence), tuned=True)
 
     def curve(self, class_id: Id | None = None, iou: float | None = None) -> Curve:
@@ -85,7 +87,7 @@ class Thresholds(ABC):
 
     def best_f1(
         self, class_id: Id | None = None, iou: float | None = None, average: Average = "macro"
-    ) -> OperatingPoint:
+    ) -> OperatingPoint[float]:
         """The point of highest F1, for one class or on average. Of equal ones, the most confident."""
         if average not in ("macro", "micro"):
             raise InputError(f"average is {shown(average)}, but it must be macro or micro.")
@@ -93,11 +95,11 @@ class Thresholds(ABC):
             return self._tuned(self._sweep(iou).best_macro_f1_confidence(), iou)
         return self._tuned(self.curve(class_id, iou).best_f1_confidence(), iou)
 
-    def break_even(self, class_id: Id | None = None, iou: float | None = None) -> OperatingPoint:
+    def break_even(self, class_id: Id | None = None, iou: float | None = None) -> OperatingPoint[float]:
         """The point where precision comes closest to recall, for one class or all pooled."""
         return self._tuned(self.curve(class_id, iou).break_even_confidence(), iou)
 
-    def best_f1_per_class(self, iou: float | None = None) -> OperatingPoint:
+    def best_f1_per_class(self, iou: float | None = None) -> OperatingPoint[dict[Id, float]]:
         """Each class at its own best F1, which flatters it. Pass the point's `confidence` to `at` on other images.
 
         A class with no right detection takes the confidence of `best_f1`.
@@ -109,16 +111,18 @@ class Thresholds(ABC):
             {key: best if best < math.inf else shared for key, best in zip(sweep.class_ids, own, strict=True)}, iou
         )
 
-    def at_precision(self, precision: float, class_id: Id | None = None, iou: float | None = None) -> OperatingPoint:
+    def at_precision(
+        self, precision: float, class_id: Id | None = None, iou: float | None = None
+    ) -> OperatingPoint[float]:
         """The point of highest recall with at least this precision, for one class or all pooled."""
         return self._tuned(self.curve(class_id, iou).confidence_for_precision(share(precision, "precision")), iou)
 
-    def at_recall(self, recall: float, class_id: Id | None = None, iou: float | None = None) -> OperatingPoint:
+    def at_recall(self, recall: float, class_id: Id | None = None, iou: float | None = None) -> OperatingPoint[float]:
         """The point of highest precision with at least this recall, for one class or all pooled."""
         return self._tuned(self.curve(class_id, iou).confidence_for_recall(share(recall, "recall")), iou)
 
     @cached_property
-    def point(self) -> OperatingPoint:
+    def point(self) -> OperatingPoint[float | dict[Id, float]]:
         """The operating point that is printed: by `conf`, `at_precision` or `at_recall`, else at the best macro F1."""
         display = self._display
         if display.at_precision is not None:
@@ -127,7 +131,9 @@ class Thresholds(ABC):
             return self.at_recall(display.at_recall)
         if isinstance(display.conf, str):
             return self.best_f1_per_class()
-        return self.best_f1() if display.conf is None else self.at(display.conf)
+        if isinstance(display.conf, Mapping):
+            return self._sweep(None).at(self._by_class(display.conf))
+        return self.best_f1() if display.conf is None else self._sweep(None).at(one_number(display.conf, "conf"))
 
     def _point_at(self, confidence: float | ClassConfidences | None, iou: float | None) -> OperatingPoint:
         chosen = self.point.confidence if confidence is None else confidence
@@ -135,7 +141,8 @@ class Thresholds(ABC):
 
     def _point_record(self) -> dict[str, Any]:
         point = self.point
-        record = {"confidence": point.confidence, "iou": point.iou, **self._display.choice(), "tuned": point.tuned}
+        record: dict[str, Any] = {"confidence": point.confidence, "iou": point.iou}
+        record |= {**self._display.choice(), "tuned": point.tuned}
         if isinstance(point.confidence, dict):
             record |= {"confidence": None, "class_confidences": list(point.confidence.values())}
         return record | point.averages() | {"classes_without_detections": point.classes_without_detections}

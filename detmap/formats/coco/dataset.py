@@ -34,8 +34,11 @@ _BACKGROUND = re.compile(
     r"[\W_]*(back[ _-]?ground([ _-]?class)?|bg|no[ _-]?object|none|n/a|unlabell?ed|void)[\W_]*", re.IGNORECASE
 )
 _UNTURNED = Message(
-    'Some objects have a "rotation", and their "bbox" is the box before that turn. It was scored as it stands.',
-    (Remedy("geometry", "rotated", "to score them as they were drawn"),),
+    'some objects have a "rotation", and their "bbox" is the box before that turn.',
+    (
+        Remedy("geometry", "rotated", "to score them as they were drawn"),
+        Remedy("geometry", "box", "to ignore the turn"),
+    ),
 )
 
 
@@ -164,7 +167,7 @@ def _skeleton(categories: Sequence[Mapping[str, Any]]) -> Skeleton:
     return Skeleton()
 
 
-def ground_truth(dataset: Any, name: str, box_format: str | None = None, geometry: str = "box") -> GroundTruth:
+def ground_truth(dataset: Any, name: str, box_format: str | None = None, geometry: str | None = "box") -> GroundTruth:
     if not isinstance(dataset, Mapping):
         raise InputError(
             f"{name} is not COCO ground truth, an object with images, annotations and categories. "
@@ -183,7 +186,7 @@ def ground_truth(dataset: Any, name: str, box_format: str | None = None, geometr
         format_stated=box_format is not None,
         placeholder=_placeholder(categories),
         skeleton=_skeleton(categories),
-        notes=(_UNTURNED,) if columns.is_turned else (),
+        box_doubt=_UNTURNED._replace(where=name) if columns.is_turned and geometry is None else None,
         crowd_indexes=_crowd_indexes(images),
         unscored_shapes=columns.held_shapes,
     )

@@ -77,7 +77,8 @@ class Wanted(NamedTuple):
 
     @property
     def keys(self) -> tuple[str, ...]:
-        return geometry_named(self.geometry or "box").record_keys + self.further_keys
+        geometry = geometry_named(self.geometry or "box")
+        return geometry.record_keys + (geometry.label_keys if self.annotations else ()) + self.further_keys
 
     def written(self, columns: Mapping[str, WrittenColumn], boxes: np.ndarray, origin: Origin) -> Written:
         """Rows without a box get an empty one, in place."""

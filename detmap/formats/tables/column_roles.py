@@ -35,6 +35,7 @@ _USUAL = {
     "iscrowd": ["iscrowd crowd"],
     "difficult": ["difficult"],
     "ignore": ["ignore"],
+    "angle": [],  # `Roles.unread_angles` knows its names
     "attributes": ["attributesrotation", "attributes"],  # CVAT's rotation, or the dicts that hold it
 } | {shape: [column_key(shape)] for shape in SHAPES}
 _BOXES = {
@@ -46,7 +47,10 @@ _BOXES = {
 }
 _BOX_ROLES = {role for roles in _BOXES for role in roles}
 _NAMED_FORMATS = {"bbox": "xywh", "xyxy": "xyxy", "xyxyn": "xyxyn"}
+CORNERS = tuple(f"corner {axis}{number}" for number in range(1, 5) for axis in "xy")
+_POINT = re.compile(r"[xy]\d{1,3}")
 _ANGLE = re.compile(r"(b?box)?(angle|theta|rotation|rot)s?\(?(deg|degrees|rad|radians)?\)?")
+_ANGLE_OF_CENTRED = re.compile(r"(b?box)?(r|phi|yaw|heading|orientation)\(?(deg|degrees|rad|radians)?\)?")
 _PURPOSES = {
     "xywh": "for left, top, width, height",
     "xyxy": "for two corners",
@@ -64,10 +68,15 @@ class Side(NamedTuple):
     stated: Stated | None
     box_format: str | None
     states_geometry: bool
+    states_angles: bool
 
     @property
     def format_option(self) -> Remedy:
         return TRUTH_FORMAT if self.is_truth else PREDICTION_FORMAT
+
+    @property
+    def angles_option(self) -> str:
+        return "truth_angles" if self.is_truth else "angles"
 
     def naming(self, value: str, purpose: str = "") -> Remedy:
         """With what was stated already, so that the remedy can be followed as it stands."""
@@ -101,6 +110,8 @@ class Roles:
             if column not in columns:
                 raise InputError(f"{name} has no column {shown(column)}. Its columns: {some(columns, 20)}.")
         self.columns = dict(self.stated)
+        self.points = self._points()
+        self.columns |= self._corners()
         self.box = self._box()
         unread = {"score"} if side.is_truth else {"area", "iscrowd", "difficult", "ignore", *OF_IMAGE[2:]}
         unread |= set() if geometry == "rotated" else {"attributes"}
@@ -112,16 +123,42 @@ class Roles:
         if not self.columns.keys() & {"class", "class_name"}:
             raise self.lacking("class", "class=NAME")
 
+    def _points(self) -> dict[str, str]:
+        """The columns x1, y1, x2 and so on, if they are more than the two corners of a box."""
+        points = {_key(name): name for name in self.names if _POINT.fullmatch(_key(name))}
+        return points if len(points) >= 6 and not {*points.values()} & {*self.stated.values()} else {}
+
+    def _corners(self) -> dict[str, str]:
+        for first in (0, 1):
+            keys = [f"{axis}{number}" for number in range(first, first + 4) for axis in "xy"]
+            if self.points.keys() == {*keys}:
+                return dict(zip(CORNERS, map(self.points.__getitem__, keys), strict=True))
+        return {}
+
+    @property
+    def has_corners(self) -> bool:
+        return CORNERS[0] in self.columns
+
+    @property
+    def may_be_centred(self) -> bool:
+        stated = (self.side.box_format or "cxcywh").removesuffix("n")
+        is_coco = self.box == ("box",) and _key(self.columns["box"]) in _NAMED_FORMATS and not self.side.box_format
+        return stated == "cxcywh" and "cxcywh" in _BOXES.get(self.box, ()) and not is_coco
+
     def unread_angles(self) -> list[str]:
         """The columns that may turn the boxes, where no shape says how they lie."""
-        if self.columns.keys() & {*SHAPES, "attributes"}:
+        if "angle" in self.stated:
+            return [self.stated["angle"]]
+        if self.columns.keys() & {*SHAPES, *CORNERS, "attributes"}:
             return []
-        unread = (name for name in self.names if name not in self.columns.values())
-        return [name for name in unread if _ANGLE.fullmatch(column_key(name.rpartition(".")[2]))]
+        patterns = (_ANGLE, _ANGLE_OF_CENTRED) if self.may_be_centred else (_ANGLE,)
+        unread = {name: column_key(name.rpartition(".")[2]) for name in self.names if name not in self.columns.values()}
+        return [name for pattern in patterns for name, key in unread.items() if pattern.fullmatch(key)]
 
     def _assign(self, role: str, taken: dict[str, str]) -> bool:
         for group in () if role in taken else _USUAL[role]:
-            found = [name for name in self.names if _key(name) in group.split() and name not in taken.values()]
+            used = {*taken.values(), *self.points.values()}
+            found = [name for name in self.names if _key(name) in group.split() and name not in used]
             if len(set(found)) > 1:
                 raise InputError(
                     f"{self.name} has several columns that may be the {role.replace('_', ' ')}: {some(found)}.",

@@ -9,14 +9,15 @@ from detmap.base import memory
 from detmap.base.errors import InputError, shown
 from detmap.base.messages import Remedy
 from detmap.data.box_formats import is_normalised
+from detmap.data.given_points import column_of_rows
 from detmap.data.ids import Ids
 from detmap.data.origin import Origin
-from detmap.data.shapes import Written, value_under, written_column
+from detmap.data.shapes import Written, WrittenColumn, empty_column, value_under, written_column
 from detmap.formats.coco.records import Wanted
-from detmap.formats.fields import as_number
 from detmap.formats.named_boxes import NOT_UNICODE
-from detmap.formats.tables.cells import PlainCells, Sheet
-from detmap.formats.tables.column_roles import OF_IMAGE, SHAPES, Roles, Side
+from detmap.formats.tables.angle_columns import angle_column
+from detmap.formats.tables.cells import PlainCells, Sheet, TableColumn
+from detmap.formats.tables.column_roles import CORNERS, OF_IMAGE, SHAPES, Roles, Side
 from detmap.geometry import shapes_in
 from detmap.geometry.rotated import ROTATION
 
@@ -41,27 +42,14 @@ class _InFours(Origin):
         return self.of.where(row // 4)
 
 
-def _refuse_angles(sheet: Sheet, names: list[str]) -> None:
-    """Without its angle, a turned box is neither the shape that was drawn nor the box around that."""
-    for name in names:
-        (cells,), _ = sheet.load([name])
-        angles = (cells if cells.lengths() is None else cells.flat()).values()
-        if any(abs(as_number(text) or 0) > 0 for text in set(map(str, angles))):
-            raise InputError(
-                f"{sheet.name} has the column {shown(name)}, which is not read. For rotated boxes, give the centre, "
-                "size and angle as one list in a column 'obb'.",
-                Remedy("geometry", "box", "if the boxes are upright"),
-            )
-
-
 class ObjectRows:
     """The columns of images keep the table's own rows, which `origin.owners` points into."""
 
     def __init__(self, sheet: Sheet, side: Side, geometry: str | None) -> None:
         self.roles = Roles(sheet.name, sheet.columns, side, geometry)
-        self.names = self.roles.columns
-        if geometry == "rotated" or not side.states_geometry:
-            _refuse_angles(sheet, self.roles.unread_angles())
+        self.names = {role: name for role, name in self.roles.columns.items() if role != "angle"}
+        if (geometry == "rotated" or not side.states_geometry) and (angle := angle_column(sheet, self.roles, geometry)):
+            self.names["angle"] = angle
         columns, lines = sheet.load(list(self.names.values()))
         self.cells = dict(zip(self.names, columns, strict=True))
         self.image_role = "image" if "image" in self.cells else "file"
@@ -77,6 +65,10 @@ class ObjectRows:
         first = {key: value for key, cells in self.shapes.items() for value in cells.rows(head).values()}
         if len(self.roles.box) == 4:
             first["bbox"] = [0] * 4
+        if self.roles.has_corners:
+            first["poly"] = [0] * 8
+        if "angle" in self.cells:
+            first |= {"bbox": None, "obb": [0] * 5}
         self.held, self.wanted = shapes_in(first), Wanted(side.is_truth, geometry).settled(first)
 
     def _spread(self) -> np.ndarray | None:
@@ -94,7 +86,7 @@ class ObjectRows:
             return np.arange(len(counts)).repeat(counts)
         if not (is_empty := self.cells[self.class_role].missing()).any():
             return None
-        for role in {*self.roles.box, *SHAPES, "score"} & {*own}:
+        for role in {*self.roles.box, *SHAPES, *CORNERS, "score"} & {*own}:
             self.table_origin.refuse(is_empty & ~self.cells[role].missing(), "the class is missing.")
         owners = np.flatnonzero(~is_empty)
         self.cells |= {role: self.cells[role].rows(owners) for role in own}
@@ -154,6 +146,9 @@ class ObjectRows:
             self._listed_boxes(boxes)
         elif self.roles.box:
             np.stack([self.numbers(role) for role in self.roles.box], axis=1, out=boxes)
+        elif self.roles.has_corners and (self.roles.side.is_truth or not keys):
+            points = self._table(CORNERS).reshape(-1, 4, 2)
+            boxes[:] = np.hstack([points.min(axis=1), np.ptp(points, axis=1)])
         elif keys:
             boxes[:] = np.nan
         elif self.held:
@@ -161,20 +156,38 @@ class ObjectRows:
             raise InputError(f"{self.origin.name} has no boxes, but another shape.", *remedies)
         else:
             raise self.roles.lacking("box", "box=NAME", "xmin=NAME,ymin=NAME,xmax=NAME,ymax=NAME")
-        box_format = self.roles.box_format() if self.roles.box else "xywh"
+        unit = "n" if is_normalised(self.roles.side.box_format or "") else ""
+        box_format = self.roles.box_format() if self.roles.box else f"xywh{unit}"
         if self.roles.side.box_format is None and not is_normalised(box_format) and _are_fractions(boxes):
             raise InputError(
                 f"The boxes of {self.origin.name} look like fractions of the image.",
                 *self.origin.stating(box_format + "n"),
                 *self.origin.stating(box_format, "if they are pixels"),
             )
-        columns = {key: written_column(self._values(key), key, self.origin) for key in keys}
+        columns = {key: self._column(key) for key in keys}
+        if "angle" in self.cells and "obb" in keys:
+            columns["obb"] = column_of_rows(
+                self._finite(np.column_stack([boxes, np.nan_to_num(self.numbers("angle"))]))
+            )
+            boxes[:] = np.nan  # without its angle, it is no box of the object
         return boxes, box_format, self.wanted.written(columns, boxes, self.origin) if keys else None
 
-    def _values(self, key: str) -> list[object]:
+    def _finite(self, table: np.ndarray) -> np.ndarray:
+        self.origin.refuse(~np.isfinite(table).all(axis=1), "a number of its rotated box is missing or not finite.")
+        return table
+
+    def _table(self, roles: Sequence[str]) -> np.ndarray:
+        return self._finite(np.column_stack([self.numbers(role) for role in roles]).astype(np.float64))
+
+    def _column(self, key: str) -> WrittenColumn:
         cells = self.cells.get("attributes") if key == ROTATION else self.shapes.get(key)
-        if cells is None:
-            return [None] * self.count
+        if cells is not None:
+            return written_column(self._values(key, cells), key, self.origin)
+        if key == "poly" and self.roles.has_corners:
+            return column_of_rows(self._table(CORNERS))
+        return empty_column(self.count)
+
+    def _values(self, key: str, cells: TableColumn) -> list[object]:
         values = [None if is_empty else value for value, is_empty in zip(cells.values(), cells.missing(), strict=True)]
         if key == ROTATION:
             return [value.get("rotation") if isinstance(value, Mapping) else value for value in values]

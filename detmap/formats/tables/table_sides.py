@@ -81,8 +81,8 @@ def _image_sizes(rows: ObjectRows, images: Ids) -> np.ndarray | None:
 
 
 def ground_truth(sheet: Sheet, layout: TruthLayout) -> GroundTruth:
-    side = Side(True, layout.columns, layout.box_format, layout.states_geometry)
-    rows = ObjectRows(sheet, side, layout.geometry)
+    side = Side(True, layout.columns, layout.box_format, layout.states_geometry, layout.angles is not None)
+    rows = ObjectRows(sheet, side, layout.asked_geometry)
     boxes, box_format, written = rows.boxes()
     images, (classes, class_list) = rows.ids(rows.image_role), _classes(sheet, rows)
     notes: tuple[str, ...] = ()
@@ -118,7 +118,7 @@ def ground_truth(sheet: Sheet, layout: TruthLayout) -> GroundTruth:
 
 
 def detections(sheet: Sheet, layout: RunLayout) -> Detections:
-    side = Side(False, layout.columns, layout.box_format, layout.geometry is not None)
+    side = Side(False, layout.columns, layout.box_format, layout.geometry is not None, layout.angles is not None)
     rows = ObjectRows(sheet, side, layout.geometry)
     boxes, box_format, written = rows.boxes()
     if "score" not in rows.cells and not layout.no_scores:
