@@ -119,3 +119,10 @@ def test_labels_of_which_only_some_have_a_box_are_refused(tmp_path):
     put(tmp_path / "labels/3.txt", "0 0.6 0.6 0.7 0.6 0.8 0.7 0.7 0.8 0.6 0.8")
     with pytest.raises(InputError, match=r"3\.txt, line 1.*a class and a polygon"):
         detmap.evaluate(truth, run, geometry="mask")
+
+
+def test_one_row_is_enough_to_show_a_loose_box_before_its_polygon(tmp_path):
+    truth, square = labels(tmp_path, "polygon", "points"), "0.4 0.4 0.6 0.4 0.6 0.6 0.4 0.6"
+    put(tmp_path / "labels/0.txt", f"0 {square}")
+    run = put(tmp_path / "run/0.txt", f"0 0.5 0.5 0.23 0.23 {square} 0.9").parent
+    assert detmap.evaluate(truth, run, geometry="mask", images=["0"]).map == pytest.approx(1)

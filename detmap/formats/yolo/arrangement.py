@@ -78,7 +78,7 @@ def boxed_polygons(sample: Sequence[np.ndarray], is_scored: bool) -> Arrangement
         is_close = fit > 0.6
         if layout == "xywh":  # two neighbouring points pass for a corner and a size that are about equal
             is_close &= np.abs(table[:, :2] - table[:, 2:4]).max(axis=1) > 0.1 * table[:, :4].max(axis=1)
-        fits_loosely = len(fit) >= _FEW and is_close.mean() > 0.5
+        fits_loosely = (layout == "cxcywh" or len(fit) >= _FEW) and is_close.mean() > 0.5
         # Labels are checked row by row afterwards, so a few exact boxes among them are reason enough.
         if fits_loosely or (fit > 0.95).sum() >= max(min(_FEW, len(fit)), len(fit) / (2 if is_scored else 10)):
             return Arrangement(None if place == -1 else place, layout)
