@@ -76,9 +76,10 @@ def boxed_polygons(sample: Sequence[np.ndarray], is_scored: bool) -> Arrangement
         fits = {layout: _box_fit(table, layout) for layout in ("cxcywh", "xyxy", "xywh")}
         layout, fit = max(fits.items(), key=lambda item: item[1].sum())
         is_close = fit > 0.6
-        if layout == "xywh":  # two neighbouring points pass for a corner and a size that are about equal
-            is_close &= np.abs(table[:, :2] - table[:, 2:4]).max(axis=1) > 0.1 * table[:, :4].max(axis=1)
-        fits_loosely = (layout == "cxcywh" or len(fit) >= _FEW) and is_close.mean() > 0.5
+        is_few = len(fit) < _FEW
+        if layout == "xywh" or is_few:  # two neighbouring points can pass for a place and a size that are about equal
+            is_close &= np.abs(table[:, :2] - table[:, 2:4]).max(axis=1) > 0.25 * table[:, :4].max(axis=1)
+        fits_loosely = is_close.mean() > 0.5 and (not is_few or (is_scored and layout == "cxcywh"))
         # Labels are checked row by row afterwards, so a few exact boxes among them are reason enough.
         if fits_loosely or (fit > 0.95).sum() >= max(min(_FEW, len(fit)), len(fit) / (2 if is_scored else 10)):
             return Arrangement(None if place == -1 else place, layout)
