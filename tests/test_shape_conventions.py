@@ -166,6 +166,28 @@ def test_an_area_that_cannot_be_a_poses_is_refused_where_it_counts(area):
     assert stats == clean("keypoints", protocol="ultralytics")
 
 
+def test_corner_boxes_do_harm_only_through_the_area():
+    truth, found = scene(pose)
+
+    def with_area(row):
+        return {"area": 0.53 * row["bbox"][2] * row["bbox"][3]}
+
+    def with_corners(row):
+        return {"bbox": LAYOUTS["xyxy"](*row["bbox"])}
+
+    harmless = edited(edited(truth, with_area), with_corners)
+    assert detmap.evaluate(harmless, found, **OPTIONS["keypoints"]).stats == clean("keypoints")
+    harmful = edited(edited(truth, with_corners), with_area)
+    refusal("as xyxy they do", harmful, found, **OPTIONS["keypoints"])
+    refusal("area that cannot be theirs", harmful, found, **OPTIONS["keypoints"], truth_box_format="xyxy")
+
+
+def test_a_pose_without_points_is_not_called_difficult():
+    truth, found = scene(pose)
+    truth["annotations"][0]["keypoints"] = [0] * 18
+    assert "difficult" not in str(detmap.evaluate(truth, found, **OPTIONS["keypoints"]).notes)
+
+
 def as_cvat(five):
     return {"bbox": [*(five[:2] - five[2:4] / 2), *five[2:4]], "attributes": {"rotation": math.degrees(five[4])}}
 
@@ -272,6 +294,7 @@ def test_a_table_of_five_numbers(name, factor):
     unit = "radians" if factor == 1 else "degrees"
     loaded = detmap.load_ground_truth(labels, truth_angles=f"{unit}-cw")
     assert mended("mean IoU", scene(poly)[0], frame, angles=f"{unit}-ccw") == clean("rotated")
+    refusal("turn about", loaded, frame.rename(columns={"cx": "left", "cy": "top"}))
     renamed = frame.rename(columns={name: "tilt"})
     assert detmap.evaluate(loaded, renamed, columns="angle=tilt", angles=f"{unit}-cw").stats == clean("rotated")
 

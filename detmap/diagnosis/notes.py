@@ -110,7 +110,7 @@ def protocol_notes(matches: Matches) -> list[Note]:
             f"{counted(matches.crowded_images, 'image')}, so some cannot be found."
         )
         notes.append(Message(cause, (Remedy("max_dets", None, "to raise it"),)))
-    difficult_in = scene.objects.image[scene.objects.flags >= DIFFICULT]
+    difficult_in = scene.objects.image[scene.objects.flags & DIFFICULT != 0]
     if difficult := len(difficult_in) and np.count_nonzero(np.isin(difficult_in, scene.scored_images)):
         notes.append(f"Marked difficult, and so not counted as missed: {counted(difficult, 'object')}.")
     if scene.truth.normalised and len(protocol.sizes) > 1:

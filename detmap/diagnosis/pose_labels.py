@@ -15,6 +15,7 @@ from detmap.kernels.flags import CROWD, UNLABELLED
 from detmap.protocols.rules import Protocol
 
 _SAMPLE, _FEWEST = 256, 8
+_SOME = 0.2  # of the objects
 _SLACK = 0.1  # of a box's size, by which its points may lie outside it
 _LEAST_FILL, _MOST_FILL = 0.005, 1.5  # an area, as a share of its box
 
@@ -30,7 +31,9 @@ def _hold_their_points(boxes: np.ndarray, extents: np.ndarray) -> bool:
     return bool((outside <= _SLACK * np.tile(boxes[:, 2:], 2)).all(axis=1).mean() >= 0.8)
 
 
-def _other_layout(truth: GroundTruth, rows: np.ndarray, extents: np.ndarray, origin: Origin) -> Suspicion | None:
+def _other_layout(
+    truth: GroundTruth, rows: np.ndarray, extents: np.ndarray, origin: Origin, uses_boxes: bool
+) -> Suspicion | None:
     """One in which the boxes hold their points, and are far better centred on them."""
     has_box = truth.objects.boxes[rows].any(axis=1)
     rows, extents = rows[has_box], extents[has_box]
@@ -38,12 +41,16 @@ def _other_layout(truth: GroundTruth, rows: np.ndarray, extents: np.ndarray, ori
         return None
     scale = np.tile(truth.image_sizes[truth.objects.image[rows]], 2) if truth.from_fractions else 1
     numbers = as_written(boxes / scale, truth.box_format)
-    fits = {
-        layout + ("n" if truth.from_fractions else ""): _off_centre(other * scale, extents)
+    readings = {
+        layout + ("n" if truth.from_fractions else ""): other * scale
         for layout in LAYOUTS
         if (other := read_if_sound(numbers, layout)) is not None and _hold_their_points(other * scale, extents)
     }
+    fits = {name: _off_centre(other, extents) for name, other in readings.items()}
     if not fits or fits[best := min(fits, key=fits.__getitem__)] > given / 2:
+        return None
+    is_area_of_misread_box = truth.objects.areas[rows] > _MOST_FILL * readings[best][:, 2:].prod(axis=1)
+    if not uses_boxes and is_area_of_misread_box.mean() <= _SOME:
         return None
     cause = (
         f"read as {truth.box_format}, its boxes do not fit their keypoints, but as {best} they do. OKS measures "
@@ -58,7 +65,7 @@ def _misfit_areas(truth: GroundTruth, rows: np.ndarray, extents: np.ndarray) -> 
     spread = np.maximum(box_areas, extents[:, 2:].prod(axis=1))
     is_small = (areas < _LEAST_FILL * spread) | ((areas <= 1) & (spread > 10))
     is_wrong = is_small | ((areas > _MOST_FILL * spread) & (box_areas > 10))
-    if is_wrong.sum() <= len(rows) / 5:
+    if is_wrong.sum() <= _SOME * len(rows):
         return None
     first = int(is_wrong.argmax())
     cause = (
@@ -93,4 +100,4 @@ def pose_suspicions(truth: GroundTruth, protocol: Protocol, origin: Origin) -> I
     rows = rows[:: len(rows) // _SAMPLE + 1]
     extents = labelled_extents(objects.shapes.take(rows))
     rows, extents = rows[has_points := extents[:, 2] >= 0], extents[has_points]
-    yield (_other_layout(truth, rows, extents, origin) if uses_boxes else None) or _misfit_areas(truth, rows, extents)
+    yield _other_layout(truth, rows, extents, origin, uses_boxes) or _misfit_areas(truth, rows, extents)

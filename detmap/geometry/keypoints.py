@@ -108,8 +108,9 @@ def unflagged_at_origin(truth: GroundTruth) -> int:
     if shapes is None or written is None or not len(truth):
         return 0
     column, points = written.columns["keypoints"], len(points_of(shapes, 0))
-    lengths = np.diff(column.spans)[:, 0] - points * (column.forms == PARTS)
-    rows = np.flatnonzero((lengths == 2 * points) | (truth.skeleton.values == 2))
+    lengths = column.spans[:, 1] - column.spans[:, 0] - points * (column.forms == PARTS)
+    if not len(rows := np.flatnonzero((lengths == 2 * points) | (truth.skeleton.values == 2))):
+        return 0
     triples = shapes.values[shapes.spans[rows, :1] + np.arange(3 * points)].reshape(len(rows), points, 3)
     return int(((triples[..., :2] <= 0).all(axis=2) & (triples[..., 2] > 0)).any(axis=1).sum())
 

@@ -50,7 +50,7 @@ _NAMED_FORMATS = {"bbox": "xywh", "xyxy": "xyxy", "xyxyn": "xyxyn"}
 CORNERS = tuple(f"corner {axis}{number}" for number in range(1, 5) for axis in "xy")
 _POINT = re.compile(r"[xy]\d{1,3}")
 _ANGLE = re.compile(r"(b?box)?(angle|theta|rotation|rot)s?\(?(deg|degrees|rad|radians)?\)?")
-_ANGLE_OF_CENTRED = re.compile(r"(b?box)?(r|phi|yaw|heading|orientation)\(?(deg|degrees|rad|radians)?\)?")
+_ANGLE_BESIDE_SIZE = re.compile(r"(b?box)?(r|phi|yaw|heading|orientation)\(?(deg|degrees|rad|radians)?\)?")
 _PURPOSES = {
     "xywh": "for left, top, width, height",
     "xyxy": "for two corners",
@@ -151,7 +151,7 @@ class Roles:
             return [self.stated["angle"]]
         if self.columns.keys() & {*SHAPES, *CORNERS, "attributes"}:
             return []
-        patterns = (_ANGLE, _ANGLE_OF_CENTRED) if self.may_be_centred else (_ANGLE,)
+        patterns = (_ANGLE, _ANGLE_BESIDE_SIZE) if "w" in self.box or self.may_be_centred else (_ANGLE,)
         unread = {name: column_key(name.rpartition(".")[2]) for name in self.names if name not in self.columns.values()}
         return [name for pattern in patterns for name, key in unread.items() if pattern.fullmatch(key)]
 
