@@ -57,7 +57,7 @@ def empty_records(room: int, keys: int, empty: Callable[..., np.ndarray] = memor
 
 
 def empty_layout() -> np.ndarray:
-    return np.empty(scanner.LAYOUT_SHAPE, np.int64)
+    return np.empty(scanner.LAYOUT_LENGTH, np.int64)
 
 
 def _scan(

@@ -127,6 +127,23 @@ _implement(
 )
 
 
+@type_callable(machine.prefetch)
+def _type_prefetch(context: Any) -> Any:
+    return lambda values, row: types.none
+
+
+@lower_builtin(machine.prefetch, ForwardArray, types.Integer)
+def _prefetch(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array_type, number = signature.args[0], ir.IntType(32)
+    array = context.make_array(array_type)(context, builder, arguments[0])
+    indexes = [context.cast(builder, arguments[1], signature.args[1], types.intp)] + [WORD(0)] * (array_type.ndim - 1)
+    address = builder.bitcast(cgutils.get_item_pointer(context, builder, array_type, array, indexes), BYTE.as_pointer())
+    function_type = ir.FunctionType(ir.VoidType(), [address.type, number, number, number])
+    function = cgutils.get_or_insert_function(builder.module, function_type, "llvm.prefetch")
+    builder.call(function, [address, number(0), number(3), number(1)])  # to read, into every cache, as data
+    return context.get_dummy_value()
+
+
 @intrinsic
 def release_gil(typing_context: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

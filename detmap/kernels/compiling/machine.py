@@ -5,6 +5,8 @@ The bodies here define the results; `lowering` gives each its instructions.
 
 import struct
 
+import numpy as np
+
 from detmap.kernels.compiling.runtime import Bytes, Doubles
 
 BLOCK = 16  # bytes that `bytes_between` looks at
@@ -45,6 +47,10 @@ def leading_digits(text: Bytes, at: int, point: int, count: int) -> int:
 def doubles_at_most(values: Doubles, at: int, limit: float) -> int:
     """One bit for each of the next four values: whether it is at most `limit`."""
     return sum(1 << offset for offset in range(DOUBLES) if values[at + offset] <= limit)
+
+
+def prefetch(values: np.ndarray, row: int) -> None:
+    """Have the CPU fetch a row that is needed soon."""
 
 
 def trailing_zeros(word: int) -> int:

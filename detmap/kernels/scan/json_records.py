@@ -51,9 +51,8 @@ from detmap.kernels.scan.tokens import LENGTH_BITS
 # The marks of a record, beside CROWD and IGNORE.
 UNUSUAL, HAS_FILE, IMAGE_TOKEN, CLASS_TOKEN, HAS_NAME = 4, 8, 16, 32, 64
 # Its fields.
-_OTHER, _IMAGE, _CLASS, _BOX, _MEASURE, _CROWD, _IGNORE, _FILE, _NAME, _ESCAPED, _BOX_NUMBER = range(
-    11
-)  # and the box's other three
+_OTHER, _IMAGE, _CLASS, _BOX, _CROWD, _IGNORE, _FILE, _NAME, _ESCAPED, _MEASURE = range(10)
+_BOX_NUMBER = 10  # and the next three
 _IMAGE_ID, _CATEGORY, _ID_END, _BBOX = map(spelling, (b"image_id", b"category", b'_id"', b'bbox"'))
 _SCORE, _AREA, _ISCROWD, _IGNORE_KEY = map(spelling, (b'score"', b'area"', b'iscrowd"', b'ignore"'))
 _FILE_NAM, _E_END, _NULL, _TRUE, _FALSE = map(spelling, (b"file_nam", b'e"', b"null", b"true", b"false"))
@@ -62,9 +61,9 @@ SHORTEST_RECORD = len('{"image_id":1,"category_id":1,"bbox":[0,0,0,0]}')
 SHORTEST_WITHOUT_BOX = len('{"image_id":1,"category_id":1}')
 
 
-# A layout has a row for each value of a record, and one for its end: the text before it, and what it is.
-_GAP, _LENGTH, _FIELD, _SHAPE = range(4)
-LAYOUT_SHAPE = (64, 4)
+# A layout has a cell for each value of a record, and one for its end: the text before it, and what it is.
+_GAP, _LENGTH, _FIELD, _SHAPE, _CELL = range(5)
+LAYOUT_LENGTH = 64 * _CELL
 
 
 class Records(NamedTuple):
@@ -95,9 +94,14 @@ def _shape_place(text: Bytes, key: int, keys: IntegerTable) -> int:
 
 
 @inlined
-def _lay_out(layout: IntegerTable, cell: int, gap: int, at: int, field: int, shape: int) -> None:
-    cell = min(cell, len(layout) - 1)
-    layout[cell, _GAP], layout[cell, _LENGTH], layout[cell, _FIELD], layout[cell, _SHAPE] = gap, at - gap, field, shape
+def _lay_out(layout: Integers, cell: int, gap: int, at: int, field: int, shape: int) -> None:
+    cell = min(cell, len(layout) - _CELL)
+    layout[cell + _GAP], layout[cell + _LENGTH], layout[cell + _FIELD], layout[cell + _SHAPE] = (
+        gap,
+        at - gap,
+        field,
+        shape,
+    )
 
 
 @inlined
@@ -146,14 +150,14 @@ def _read_id(text: Bytes, at: int) -> tuple[int, int, bool]:
 
 
 @inlined
-def _read_box(text: Bytes, gap: int, start: int, box: Doubles, layout: IntegerTable, cell: int) -> tuple[int, int]:
+def _read_box(text: Bytes, gap: int, start: int, box: Doubles, layout: Integers, cell: int) -> tuple[int, int]:
     """The end of an array of four numbers, or `start`; and the end of the last number."""
     if byte_at(text, start) != OPEN_ARRAY:
         return start, gap
     at = start
     for column in range(4):
         first = skip_space(text, at + 1)
-        _lay_out(layout, cell + column, gap, first, _BOX_NUMBER + column, -1)
+        _lay_out(layout, cell + column * _CELL, gap, first, _BOX_NUMBER + column, -1)
         gap, box[column] = read_double(text, first)
         at = skip_space(text, gap)
         if gap == first or byte_at(text, at) != (COMMA if column < 3 else CLOSE_ARRAY):
@@ -175,7 +179,7 @@ def _read_flag(text: Bytes, at: int) -> tuple[int, bool]:
 @inlined
 def _read_field(text: Bytes, at: int, field: int, records: Records, row: int) -> tuple[int, int]:
     """The end of a value (`at` if it is unusual or unwanted), and the marks that it adds."""
-    if field >= _BOX_NUMBER or field == _MEASURE:
+    if field >= _MEASURE:
         end, number = read_double(text, at)
         if field == _MEASURE:
             records.measure[row] = number
@@ -219,9 +223,9 @@ def _clear(records: Records, row: int) -> None:
 
 @inlined
 def _read_record(
-    text: Bytes, start: int, schema: Schema, records: Records, row: int, layout: IntegerTable
+    text: Bytes, start: int, schema: Schema, records: Records, row: int, layout: Integers
 ) -> tuple[int, int, int]:
-    """The end of the object at `start` or a fault; its marks; and the count of values in its layout, or 0."""
+    """The end of the object at `start` or a fault; its marks; and where the last cell of its layout starts, or 0."""
     annotations, keys = schema
     required = 1 << _IMAGE | 1 << _CLASS | (0 if len(keys) else 1 << _BOX) | (0 if annotations else 1 << _MEASURE)
     seen, marks, gap, cells = 0, 0, start, 0
@@ -240,13 +244,13 @@ def _read_record(
         shape, added = _shape_place(text, key, keys) if field == _OTHER or field == _BOX else -1, 0
         if field == _BOX:
             end, gap = _read_box(text, gap, at, records.boxes[row], layout, cells)
-            cells += 4
+            cells += 4 * _CELL
             if end == at:
                 records.boxes[row, 0], cells = np.nan, len(layout)  # a shape under this key has no layout
         else:
             _lay_out(layout, cells, gap, at, field, shape)
             end, added = _read_field(text, at, field, records, row)
-            cells += 1
+            cells += _CELL
         is_passed_over = end == at and (field == _OTHER or shape >= 0)
         if not is_passed_over and (end == at or seen >> field & 1):
             added = UNUSUAL
@@ -267,31 +271,35 @@ def _read_record(
 
 
 @inlined
-def _has_gap(text: Bytes, at: int, layout: IntegerTable, cell: int) -> bool:
-    gap, rest = layout[cell, _GAP], layout[cell, _LENGTH]
-    while rest > BLOCK and equal_bytes(text, at, gap) == (1 << BLOCK) - 1:
+def _has_gap(text: Bytes, at: int, layout: Integers, cell: int) -> bool:
+    gap, rest = layout[cell + _GAP], layout[cell + _LENGTH]
+    while True:
+        same = trailing_zeros(~equal_bytes(text, at, gap))
+        if same >= rest or same < BLOCK:
+            return same >= rest
         at, gap, rest = at + BLOCK, gap + BLOCK, rest - BLOCK
-    return trailing_zeros(~equal_bytes(text, at, gap)) >= rest
 
 
 @inlined
 def _read_as_laid_out(
-    text: Bytes, at: int, records: Records, row: int, layout: IntegerTable, cells: int
+    text: Bytes, at: int, records: Records, row: int, layout: Integers, cells: int
 ) -> tuple[int, int]:
     """The end of a record and its marks. The end is -1 unless it has this layout, and is usual and sound."""
     marks = 0
     _clear(records, row)
-    for cell in range(cells):
+    cell = 0
+    while cell < cells:
         if not _has_gap(text, at, layout, cell):
             return -1, 0
-        start, field = at + layout[cell, _LENGTH], layout[cell, _FIELD]
+        start, field = at + layout[cell + _LENGTH], layout[cell + _FIELD]
         at, added = _read_field(text, start, field, records, row)
         marks |= added
         if at == start:
-            at = _pass_over(text, start, layout[cell, _SHAPE], records, row) if field == _OTHER else -1
+            at = _pass_over(text, start, layout[cell + _SHAPE], records, row) if field == _OTHER else -1
             if at < 0:
                 return -1, 0
-    return at + layout[cells, _LENGTH] if _has_gap(text, at, layout, cells) else -1, marks
+        cell += _CELL
+    return at + layout[cells + _LENGTH] if _has_gap(text, at, layout, cells) else -1, marks
 
 
 # Why a scan stopped.
@@ -300,7 +308,7 @@ PAUSED, CLOSED, STUCK, BROKEN = range(4)
 
 @kernel
 def scan_records(
-    text: Bytes, at: int, stop: int, schema: Schema, records: Records, layout: IntegerTable
+    text: Bytes, at: int, stop: int, schema: Schema, records: Records, layout: Integers
 ) -> tuple[int, int, int, int]:
     """Read the items that start in at..stop, while `records` has room.
 

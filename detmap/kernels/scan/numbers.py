@@ -211,16 +211,16 @@ def read_double(text: Bytes, start: int) -> tuple[int, float]:
     """The end and value of a number. The end is the start for no number, or a rare one that is left to `float()`."""
     word = word_at(text, start) ^ _ZEROS
     stops = _non_digits(word)
-    point, length = trailing_zeros(stops) >> 3, trailing_zeros(stops & wrapping_add(stops, -1)) >> 3
-    after = byte_at(text, start + length)
+    later_stops = stops & wrapping_add(stops, -1)
+    if later_stops == 0:
+        return read_long_decimal(text, start)
+    point, length = trailing_zeros(stops) >> 3, trailing_zeros(later_stops) >> 3
     # Most are like 123.456 and fit one word.
     if (
-        (byte_at(text, start + point) == POINT)
-        & (point > 0)
-        & (point + 1 < length)
-        & ((word & 0xFF != 0) | (point == 1))
-        & ~is_digit(after)
-        & (after | LOWER_CASE != LOWER_E)
+        byte_at(text, start + point) == POINT
+        and unsigned_less(point - 1, max(length - 2, 0))
+        and word & 0xFF >= int(point > 1)
+        and byte_at(text, start + length) | LOWER_CASE != LOWER_E
     ):
         whole = (1 << 8 * point) - 1
         digits = _combine((word & whole) | (shift_right(word, 8) & ~whole), length - 1)

@@ -1,6 +1,6 @@
 """Lay one image out for matching: its objects by class, and its detections by score."""
 
-from detmap.kernels.compiling.machine import DOUBLES, doubles_at_most
+from detmap.kernels.compiling.machine import DOUBLES, doubles_at_most, prefetch
 from detmap.kernels.compiling.runtime import Doubles, Indexes, IndexTable, inlined
 from detmap.kernels.flags import NOT_EXHAUSTIVE, VERIFIED
 from detmap.kernels.overlap.box_overlap import box_at, measure_slabs, store_box
@@ -110,9 +110,13 @@ def admit(inputs: Inputs, image: int, rules: Rules, fates: Fates, scratch: Scrat
     """
     rows, classes = inputs.found.order[span(inputs.found, image)], scratch.classes
     sort_image(rows, inputs.scores, scratch.rough_scores, scratch.hopeful, scratch.spare)
+    order, ahead = inputs.found.order, inputs.found.starts[image + 1]  # the next image's rows may lie anywhere
     hopeful, capped, by_image = 0, False, rules.image_cap < rules.class_cap
     for position in range(len(rows)):
-        row = rows[position]
+        row, later = rows[position], order[min(ahead + position, len(order) - 1)]
+        prefetch(inputs.boxes, later)
+        prefetch(inputs.scores, later)
+        prefetch(inputs.found.label, later)
         label = inputs.found.label[row]
         rank, verdict = classes[label, SEEN], classes[label, VERDICT]
         area = inputs.areas[row] if len(inputs.areas) else inputs.boxes[row, 2] * inputs.boxes[row, 3]
