@@ -21,7 +21,8 @@ from detmap.data.ids import Catalog, Ids, in_order, loosely
 from detmap.data.origin import Origin
 from detmap.data.shapes import Written
 from detmap.formats.coco import dataset as reader
-from detmap.formats.coco.records import Wanted, columns_from_dicts, has_box
+from detmap.formats.coco.dict_lists import columns_from_dicts
+from detmap.formats.coco.records import Wanted, has_box
 from detmap.formats.json_document import Document
 from detmap.geometry import geometry_named
 from detmap.geometry.interface import Geometry
@@ -114,10 +115,6 @@ class Annotations:
         table = self._of_images(images, written._replace(kind=geometry.kind, columns=columns))
         assert table.written is not None
         return None if (table.written.columns[keys[0]].forms == NOTHING).any() else table
-
-    def images_with_rows(self) -> list[Id]:
-        codes, ids = self.images.coded()
-        return [ids[code] for code in np.flatnonzero(np.bincount(codes)).tolist()]
 
     def with_images(self, renamed: dict[Id, Id]) -> "Annotations":
         codes, ids = self.images.coded()

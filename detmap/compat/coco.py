@@ -211,7 +211,7 @@ class COCO:
         results._source, results._table, results._parent = source, table_of_results(found), self
         table = None if "imgs" in vars(self) else vars(self).get("_table")
         known = table.sizes if table and table.listed else self.imgs
-        if strangers := [image for image in results._table.images_with_rows() if image not in known]:
+        if strangers := [image for image in results._table.images.distinct() if image not in known]:
             loose = Catalog(list(known))
             if missing := [image for image in strangers if loose.position(image) < 0]:
                 raise InputError(

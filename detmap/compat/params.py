@@ -54,6 +54,8 @@ def protocol_of(params: Any) -> Protocol:
 
 
 def sorted_ids(given: Any) -> list[Any]:
+    if type(given) is list and set(map(type, given)) == {int}:
+        return given.copy()
     return [
         int(value) if type(value) in (int, np.int64) else required_id(value, "An id in params")
         for value in listed(given)

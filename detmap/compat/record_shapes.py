@@ -12,7 +12,8 @@ from detmap.data.ground_truth import DatasetFacts, GroundTruth, ObjectColumns, O
 from detmap.data.origin import Origin
 from detmap.data.scene import Found
 from detmap.data.shapes import Shapes, Skeleton, Written, WrittenColumn, written_column
-from detmap.formats.coco.records import RecordOrigin, Wanted, columns_from_dicts, has_box
+from detmap.formats.coco.dict_lists import columns_from_dicts
+from detmap.formats.coco.records import RecordOrigin, Wanted, has_box
 from detmap.geometry import geometry_named
 from detmap.geometry.interface import Geometry
 from detmap.geometry.keypoints import points_of

@@ -251,13 +251,16 @@ def listed_catalog(listed: Any, noun: str, name: str) -> tuple[Catalog, list[Id]
             list(listed) if isinstance(listed, list | tuple | set | range) else as_array(listed, noun).ravel().tolist()
         )
         names = [None] * len(values)
-    given = read_ids(values, "id", len(values), Origin(f"{name}: the {noun} list")).to_array().tolist()
-    by_id = dict(zip(given, names, strict=True))
-    if len(by_id) < len(given):
+    column = read_ids(values, "id", len(values), Origin(f"{name}: the {noun} list"))
+    given = column.to_array().tolist()
+    if len(set(given)) < len(given):
         repeated = Counter(given).most_common(1)[0][0]
         raise InputError(f"the {noun} id {shown(repeated)} is listed more than once. Give each its own id.", where=name)
-    ids = in_order(by_id)
-    return Catalog(ids, list(map(by_id.get, ids))), given
+    if column.vocabulary is None:
+        order = column.values.argsort().tolist()
+    else:
+        order = list(map({value: place for place, value in enumerate(given)}.__getitem__, in_order(given)))
+    return Catalog([given[place] for place in order], [names[place] for place in order]), given
 
 
 def _catalog(column: Ids, listed: Any, noun: str, origin: Origin) -> tuple[Catalog, np.ndarray, list[Id] | None]:

@@ -79,6 +79,12 @@ def positions_by_key(pairs: Iterable[tuple[Key, int]]) -> dict[Key, int]:
     return positions
 
 
+def _run_starts(values: np.ndarray) -> np.ndarray:
+    starts = np.ones(len(values), bool)
+    np.not_equal(values[1:], values[:-1], out=starts[1:])
+    return starts
+
+
 class Ids(NamedTuple):
     """A column of ids: the integers themselves, or places in `vocabulary`."""
 
@@ -96,9 +102,14 @@ class Ids(NamedTuple):
         if len(self.values) and self.values.min() >= 0 and self.values.max() < 4 * len(self.values) + 4096:
             occurs = np.bincount(self.values) > 0
             return (occurs.cumsum() - 1).take(self.values), np.flatnonzero(occurs).tolist()
-        run_heads = np.append(self.values[:1], self.values[1:][self.values[1:] != self.values[:-1]])
-        distinct = np.unique(run_heads).tolist()
+        distinct = self.distinct()
         return Catalog(distinct).locate(self), distinct
+
+    def distinct(self) -> list[Id]:
+        """The ids that some row has."""
+        run_heads = np.sort(self.values[_run_starts(self.values)])
+        values = run_heads[_run_starts(run_heads)].tolist()
+        return values if self.vocabulary is None else [self.vocabulary[value] for value in values]
 
     def to_array(self) -> np.ndarray:
         return self.values if self.vocabulary is None else frozen(np.array(self.vocabulary, object)[self.values])
@@ -175,7 +186,7 @@ class Catalog:
 
     def locate(self, ids: Ids, threads: int | None = None) -> np.ndarray:
         """Each row's position, negative where its id is not here."""
-        if ids.vocabulary is self.ids or not len(ids.values):
+        if ids.vocabulary is self.ids or ids.vocabulary == self.ids or not len(ids.values):
             return ids.values.astype(np.int32)
         if ids.vocabulary is not None:
             return np.array([self.position(value) for value in ids.vocabulary], np.int32).take(ids.values)

@@ -11,6 +11,7 @@ from detmap.base.errors import InputError, shown
 from detmap.formats.files import decoded, padded, read_padded
 from detmap.kernels.scan import json_syntax as syntax
 from detmap.kernels.scan.numbers import PADDING
+from detmap.kernels.scan.tokens import LENGTH_BITS, list_tokens
 
 MOST_SECTIONS = 1000
 
@@ -67,6 +68,11 @@ class Document:
         """The value that starts here, and its end."""
         end = self.skip(at)
         return self.parse(self.text[at:end].tobytes()), end
+
+    def values_of(self, tokens: np.ndarray) -> list[Any]:
+        listed = np.empty(int((tokens % (1 << LENGTH_BITS)).sum()) + len(tokens), np.uint8)
+        list_tokens(self.text, tokens, listed)
+        return self.parse(b"[" + listed[:-1].tobytes() + b"]")
 
     def glance(self, at: int) -> Any:
         """The value that starts here, or None if it is broken or too large to parse at no cost."""

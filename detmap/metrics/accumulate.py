@@ -132,7 +132,9 @@ def full_arrays(
     shape = len(caps), len(objects), len(protocol.thresholds)
     precision = memory.empty((*shape, points, len(scored)))
     scores = memory.empty((*shape, points if with_scores else 0, len(scored)))
-    precision[:] = scores[:] = undefined
+    for size, counts in enumerate(objects):
+        unfilled = np.flatnonzero(counts[scored] == 0)
+        precision[:, size, :, :, unfilled] = scores[:, size, :, :, unfilled] = undefined
     column = np.zeros(objects.shape, np.int64)
     column[:, scored] = np.arange(len(objects))[:, None] * precision[0, 0].size + np.arange(len(scored))
     stride, recall = np.full(len(objects), len(scored)), np.empty((*shape, len(scored)))

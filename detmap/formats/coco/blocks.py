@@ -4,6 +4,7 @@ Each block is scanned while it is still in the CPU's cache. Whatever needs the t
 names, unusual records, faults) is left to `scanning`, which reads the whole file.
 """
 
+import contextlib
 import os
 from concurrent.futures import Future
 from typing import NamedTuple
@@ -21,6 +22,7 @@ from detmap.formats.files import BYTES_PER_ROW, LARGEST_FILE, padded
 from detmap.formats.json_document import Document
 from detmap.geometry import shapes_in
 from detmap.kernels.flags import COUNTS, ESCAPED_STRING, OTHER_FORM, STRING
+from detmap.kernels.scan import json_fields as fields
 from detmap.kernels.scan import json_records as scanner
 from detmap.kernels.scan.json_shapes import ScannedValues, gather_strings, scan_values
 from detmap.kernels.scan.json_syntax import OPEN_ARRAY, end_of_space
@@ -39,7 +41,7 @@ class _Space(NamedTuple):
     """One thread's."""
 
     text: np.ndarray
-    records: scanner.Records
+    records: fields.Records
     values: ScannedValues  # the rows of one key after those of the other
 
 
@@ -55,7 +57,7 @@ class _Progress(NamedTuple):
 class _BlockReader:
     def __init__(self, path: str, size: int, first: int, wanted: Wanted) -> None:
         self.path, self.size, self.first, self.wanted = path, size, first, wanted
-        self.schema = scanner.Schema(False, key_table(wanted.keys))
+        self.schema = scanner.Schema(fields.RESULTS, key_table(wanted.keys))
         self.parts = even_slices(size, size // BLOCK_BYTES)
         self.progress: list[Future[_Progress]] = [Future() for _ in range(len(self.parts) + 1)]
         self.progress[0].set_result(_Progress(first, 0, 0, 0))
@@ -68,6 +70,8 @@ class _BlockReader:
         self.strings = np.empty(size if wanted.keys else 0, np.uint8)
 
     def _space(self) -> _Space:
+        with contextlib.suppress(IndexError):
+            return self.idle.pop()
         length, keys = 2 * (BLOCK_BYTES + MARGIN), len(self.wanted.keys)
         room = length // shortest_record(self.wanted) + 1
         values = np.empty(keys * room, np.uint8), np.empty((keys * room, 2), np.int64), np.empty((keys * room, 2))
@@ -115,10 +119,7 @@ class _BlockReader:
 
     def read(self, block: int) -> None:
         try:
-            space = self.idle.pop()
-        except IndexError:
             space = self._space()
-        try:
             start, end, count = self._scan(self.parts[block], space)
             places, used = self._scan_shapes(count, space)
             before = self.progress[block].result()

@@ -3,6 +3,7 @@
 import dataclasses
 import re
 from collections.abc import Hashable, Mapping, Sequence
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -22,7 +23,9 @@ from detmap.data.ground_truth import (
 from detmap.data.ids import Catalog, Ids, as_id, read_ids
 from detmap.data.origin import PREDICTION_FORMAT, TRUTH_FORMAT, Origin
 from detmap.data.shapes import Skeleton
-from detmap.formats.coco.records import Columns, RecordOrigin, Wanted, columns_from_dicts
+from detmap.formats.coco.dict_lists import columns_from_dicts
+from detmap.formats.coco.image_list import ImageList, read_images
+from detmap.formats.coco.records import Columns, RecordOrigin, Wanted
 from detmap.formats.coco.scanning import read_records
 from detmap.formats.json_document import Document
 from detmap.formats.known import PREDICTION_FORMATS, TRUTH_FORMATS
@@ -54,7 +57,8 @@ def parse(
         return read_records(document, at, wanted, threads, most)
 
     if document.text[document.start] == OPEN_OBJECT:
-        others = {"images": document.value, "categories": document.value} if lists else {}
+        images = partial(read_images, document) if wanted.annotations else document.value
+        others = {"images": images, "categories": document.value} if lists else {}
         return document.sections({"annotations": records, **others})
     content, end = records(document.start)
     document.finish(end)
@@ -173,16 +177,20 @@ def ground_truth(dataset: Any, name: str, box_format: str | None = None, geometr
             f"{name} is not COCO ground truth, an object with images, annotations and categories. "
             f"If it holds predictions, swap the two: the ground truth comes first. {TRUTH_FORMATS}"
         )
-    images, categories = (_entries(dataset, section, name) for section in ("images", "categories"))
+    listed = dataset.get("images")
+    images = () if isinstance(listed, ImageList) else _entries(dataset, "images", name)
+    categories = _entries(dataset, "categories", name)
     if dataset.get("annotations") is None:
         raise InputError(f'{name} has no "annotations" list. A test set\'s image list cannot be scored against.')
     columns = _whole(_columns(dataset["annotations"], Wanted(True, geometry), name))
     if len(columns.boxes) and not categories:
         raise InputError(f'{name} has annotations, but its "categories" list is empty. List each class there.')
+    if not isinstance(listed, ImageList):
+        listed = ImageList(_catalog(images, "file_name"), _image_sizes(images, name))
     facts = DatasetFacts(
-        images=_catalog(images, "file_name"),
+        images=listed.catalog,
         classes=_catalog(categories, "name"),
-        image_sizes=_image_sizes(images, name),
+        image_sizes=listed.sizes,
         format_stated=box_format is not None,
         placeholder=_placeholder(categories),
         skeleton=_skeleton(categories),

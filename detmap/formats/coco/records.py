@@ -1,28 +1,22 @@
-"""The rules for one COCO result or annotation, and lists of them as Python dicts."""
+"""The rules for one COCO result or annotation."""
 
 import math
-import struct
 from collections.abc import Mapping, Sequence, Sized
 from dataclasses import dataclass, field
-from itertools import chain, repeat
-from operator import contains
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from detmap.base import memory
 from detmap.base.errors import InputError, shown, some
 from detmap.base.hints import Id
 from detmap.base.messages import Fault, Remedy
 from detmap.data.box_formats import box_fault
 from detmap.data.detections import NO_SCORES, unrankable
-from detmap.data.ids import Ids, read_ids, required_id
+from detmap.data.ids import Ids, required_id
 from detmap.data.origin import Origin
-from detmap.data.shapes import Written, WrittenColumn, value_under, written_column
+from detmap.data.shapes import Written, WrittenColumn
 from detmap.geometry import geometry_named, shapes_in
 from detmap.kernels.flags import CROWD, IGNORE
-
-_BATCH = 512  # dicts that stay in the CPU's cache while each field is fetched
 
 
 class Record(NamedTuple):
@@ -143,11 +137,13 @@ def _require(record: Mapping[str, Any], key: str) -> Any:
     if record.get(key) is None:
         remedy = "Detections are ranked by it: save each one's confidence" if key == "score" else "Add it"
         cause = "is null" if key in record else f"is missing from its keys ({some(record, 8)})"
-        raise InputError(f'"{key}" {cause}. {remedy} under exactly that name.', *[NO_SCORES] * (key == "score"))
+        raise InputError(
+            f'"{key}" {cause}. {remedy} under exactly that name.', *([NO_SCORES] if key == "score" else [])
+        )
     return record[key]
 
 
-def _text(record: Mapping[str, Any], key: str) -> str:
+def text_under(record: Mapping[str, Any], key: str) -> str:
     return str(value) if isinstance(value := record.get(key), str) else ""
 
 
@@ -156,7 +152,7 @@ def read_record(record: Any, wanted: Wanted, origin: Origin, row: int) -> Record
         if not isinstance(record, Mapping):
             raise InputError(f"expected an object with image_id, category_id and bbox, but found {shown(record)}.")
         image = required_id(_require(record, "image_id"), '"image_id"')
-        is_named = record.get("category_id") is None and _text(record, "category_name") and not wanted.annotations
+        is_named = record.get("category_id") is None and text_under(record, "category_name") and not wanted.annotations
         if is_named and not wanted.no_scores:
             _require(record, "score")  # its remedy mends both
         key = "category_name" if is_named and wanted.no_scores else "category_id"
@@ -169,111 +165,6 @@ def read_record(record: Any, wanted: Wanted, origin: Origin, row: int) -> Record
         score = 1.0 if wanted.no_scores else _number(_require(record, "score"), '"score"')
         if not math.isfinite(score):
             raise InputError(unrankable(score))
-        return Record(image, label, box, score, 0, _text(record, "file_name"), _text(record, "category_name"))
+        return Record(image, label, box, score, 0, text_under(record, "file_name"), text_under(record, "category_name"))
     except InputError as fault:  # the place is added only now, since it is costly to describe
         raise InputError(fault.cause, *fault.remedies, where=origin.where(row)) from None
-
-
-class _Batch(NamedTuple):
-    images: np.ndarray | Sequence[Any]
-    labels: np.ndarray | Sequence[Any]
-    boxes: Any
-    measures: Any
-    flags: Any
-    files: Sequence[str]  # empty if no record has one
-    class_names: Sequence[str]
-
-
-def _packed(code: str, values: list[Any]) -> np.ndarray:
-    """Several times quicker than `np.array`, and it takes no text for a number."""
-    return np.frombuffer(struct.pack(f"{len(values)}{code}", *values), code)
-
-
-def _plain_ids(values: list[Any]) -> np.ndarray | list[Any]:
-    return _packed("q", values) if set(map(type, values)) == {int} else values
-
-
-def _texts(records: Sequence[Any], key: str) -> list[str]:
-    return [_text(record, key) for record in records] if any(map(contains, records, repeat(key))) else []
-
-
-def _plain_batch(records: Sequence[Any], wanted: Wanted) -> _Batch:
-    """Fetch each field for many records at once. This raises on anything but the plainest of them."""
-    annotations, no_box = wanted.annotations, (math.nan,) * 4
-    if wanted.keys and not any(map(contains, records, repeat("bbox"))):
-        boxes = [no_box] * len(records)
-    else:
-        boxes = [record["bbox"] for record in records]
-    if set(map(len, boxes)) != {4} or not set(map(type, boxes)) <= {list, tuple, np.ndarray}:
-        raise TypeError
-    values: list[Any] = []
-    for box in boxes:
-        values.extend(box)
-    flags: Any = 0
-    if annotations:
-        measures = [record.get("area", math.nan) for record in records]
-        crowds, ignores = ([record.get(key, 0) for record in records] for key in ("iscrowd", "ignore"))
-        if not {*crowds, *ignores} <= {0, 1}:
-            raise TypeError
-        flags = _packed("B", crowds) * CROWD | _packed("B", ignores) * IGNORE
-    else:
-        measures = [1.0] * len(records) if wanted.no_scores else [record["score"] for record in records]
-    may_have_names = not annotations and (wanted.no_scores or sum(map(len, records)) > 4 * len(records))
-    return _Batch(
-        _plain_ids([record["image_id"] for record in records]),
-        _plain_ids([record["category_id"] for record in records]),
-        _packed("d", values).reshape(-1, 4),
-        _packed("d", measures),
-        flags,
-        _texts(records, "file_name") if may_have_names else [],
-        _texts(records, "category_name") if may_have_names else [],
-    )
-
-
-def _id_column(parts: list[Any], name: str, origin: Origin, length: int) -> Ids:
-    if all(isinstance(part, np.ndarray) for part in parts):
-        return Ids(np.concatenate([np.empty(0, np.int64), *parts], out=memory.empty(length, np.int64)))
-    values = chain.from_iterable(part.tolist() if isinstance(part, np.ndarray) else part for part in parts)
-    return read_ids(list(values), name, length, origin)
-
-
-def _name_column(parts: list[Sequence[str]], origin: Origin, length: int) -> Ids | None:
-    if not any(map(any, parts)):
-        return None
-    texts = list(chain.from_iterable(part or [""] * _BATCH for part in parts))
-    return read_ids(texts[:length], "name", length, origin)
-
-
-def columns_from_dicts(records: Sequence[Any], wanted: Wanted, name: str) -> Columns:
-    first_record = records[0] if records else None
-    wanted = wanted.settled(first_record)
-    origin, count = RecordOrigin(name, "coco", records), len(records)
-    images, labels, files, class_names = [], [], [], []
-    boxes, measures, flags = memory.empty((count, 4)), memory.empty(count), np.empty(count, np.uint8)
-    for first in range(0, count, _BATCH):
-        rows = slice(first, first + _BATCH)
-        try:
-            batch = _plain_batch(records[rows], wanted)
-        except (KeyError, IndexError, TypeError, ValueError, AttributeError, OverflowError, struct.error):
-            read = (read_record(record, wanted, origin, row) for row, record in enumerate(records[rows], first))
-            batch = _Batch(*zip(*read, strict=True))
-        images.append(batch.images)
-        labels.append(batch.labels)
-        files.append(batch.files)
-        class_names.append(batch.class_names)
-        boxes[rows], measures[rows], flags[rows] = batch.boxes, batch.measures, batch.flags
-    shapes = {key: written_column([value_under(record, key) for record in records], key, origin) for key in wanted.keys}
-    return Columns(
-        origin,
-        _id_column(images, '"image_id"', origin, count),
-        _id_column(labels, '"category_id"', origin, count),
-        boxes,
-        measures,
-        flags,
-        _name_column(files, origin, count),
-        class_names=_name_column(class_names, origin, count),
-        written=wanted.written(shapes, boxes, origin) if shapes else None,
-        held_shapes=shapes_in(first_record),
-        is_turned=wanted.may_be_turned(first_record)
-        and any(value_under(record, "attributes.rotation") for record in records),
-    )

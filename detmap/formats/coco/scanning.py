@@ -25,9 +25,10 @@ from detmap.formats.files import BYTES_PER_ROW, check_count
 from detmap.formats.json_document import Document
 from detmap.geometry import shapes_in
 from detmap.kernels.flags import CROWD, IGNORE
+from detmap.kernels.scan import json_fields as fields
 from detmap.kernels.scan import json_records as scanner
 from detmap.kernels.scan.json_syntax import CLOSE_ARRAY, OPEN_ARRAY, OPEN_OBJECT
-from detmap.kernels.scan.tokens import LENGTH_BITS, number_tokens
+from detmap.kernels.scan.tokens import number_tokens
 
 _TURN = re.compile(rb'"rotation"\s*:\s*-?[0.]*[1-9]')
 
@@ -42,18 +43,18 @@ class _RecordsAt:
         return self.document.value(int(self.starts[row]))[0]
 
 
-def _rows(records: scanner.Records, rows: slice) -> scanner.Records:
-    return scanner.Records(*(column[rows] for column in records))
+def _rows(records: fields.Records, rows: slice) -> fields.Records:
+    return fields.Records(*(column[rows] for column in records))
 
 
 def shortest_record(wanted: Wanted) -> int:
     return scanner.SHORTEST_WITHOUT_BOX if wanted.keys else scanner.SHORTEST_RECORD
 
 
-def empty_records(room: int, keys: int, empty: Callable[..., np.ndarray] = memory.empty) -> scanner.Records:
+def empty_records(room: int, keys: int, empty: Callable[..., np.ndarray] = memory.empty) -> fields.Records:
     image, label, file, class_name, start = (empty(room, np.int64) for _ in range(5))
     boxes, measure, marks, noted = empty((room, 4)), empty(room), empty(room, np.uint8), empty((room, keys), np.int64)
-    return scanner.Records(image, label, boxes, measure, marks, file, class_name, start, noted)
+    return fields.Records(image, label, boxes, measure, marks, file, class_name, start, noted)
 
 
 def empty_layout() -> np.ndarray:
@@ -62,9 +63,10 @@ def empty_layout() -> np.ndarray:
 
 def _scan(
     document: Document, first: int, wanted: Wanted, threads: int, most: int | None
-) -> tuple[scanner.Records, int, int, int]:
+) -> tuple[fields.Records, int, int, int]:
     """The records up to the array's end or its first fault; that position; why it stopped; and all marks."""
-    text, stop, schema = document.text, document.size + 1, scanner.Schema(wanted.annotations, key_table(wanted.keys))
+    text, stop = document.text, document.size + 1
+    schema = scanner.Schema(fields.ANNOTATIONS if wanted.annotations else fields.RESULTS, key_table(wanted.keys))
     parts = even_slices(stop - first, 1 if threads == 1 else 4 * threads)
     guesses = [scanner.guess_record_start(text, first + part.start, first + part.stop) for part in parts[1:]]
     pieces = list(pairwise([first, *guesses, stop]))
@@ -98,11 +100,7 @@ def _decode_tokens(document: Document, tokens: np.ndarray) -> list[Any]:
     """Replace each token by its place in the list returned."""
     table, distinct = np.zeros(2 * len(tokens) + 1, np.int32), np.empty(len(tokens), np.int64)
     seed = int.from_bytes(os.urandom(8), signed=True) | 1
-    distinct = distinct[: number_tokens(document.text, tokens, seed, table, distinct)]
-    starts, lengths = np.divmod(distinct, 1 << LENGTH_BITS)
-    text = document.text.data
-    spans = (text[start:end] for start, end in zip(starts.tolist(), (starts + lengths).tolist(), strict=True))
-    return document.parse(b"[" + b",".join(spans) + b"]")
+    return document.values_of(distinct[: number_tokens(document.text, tokens, seed, table, distinct)])
 
 
 def _id_column(
@@ -139,11 +137,11 @@ def _id_column(
 
 
 def _read_unusual(
-    document: Document, records: scanner.Records, wanted: Wanted, origin: Origin
+    document: Document, records: fields.Records, wanted: Wanted, origin: Origin
 ) -> tuple[dict[int, Record], list[Fault]]:
     """Fill in what the scanner left, until there are enough faults for a message. A faulty row holds zeros."""
     parsed, unusual, faults = _RecordsAt(document, records.start), {}, list[Fault]()
-    for row in map(int, np.flatnonzero(records.marks == scanner.UNUSUAL)):
+    for row in map(int, np.flatnonzero(records.marks == fields.UNUSUAL)):
         try:
             record = read_record(parsed[row], wanted, origin, row)
         except InputError as error:
@@ -168,7 +166,7 @@ def read_records(
     records, end, reason, all_marks = _scan(document, first, wanted, threads, most)
     origin = RecordOrigin(document.name, "coco", _RecordsAt(document, records.start) if wanted.annotations else None)
 
-    unusual, faults = _read_unusual(document, records, wanted, origin) if all_marks & scanner.UNUSUAL else ({}, [])
+    unusual, faults = _read_unusual(document, records, wanted, origin) if all_marks & fields.UNUSUAL else ({}, [])
     if reason == scanner.STUCK and not faults:
         row, item = len(records.marks), document.value(end)[0]
         read_record(item, wanted, RecordOrigin(document.name, "coco", {row: item}), row)
@@ -193,14 +191,14 @@ def read_records(
     shapes = NotedColumns(document, records.noted, record_starts, () if faults else wanted.keys, origin, threads)
     return Columns(
         origin,
-        column("image", scanner.IMAGE_TOKEN, '"image_id"'),
-        column("label", scanner.CLASS_TOKEN, '"category_id"'),
+        column("image", fields.IMAGE_TOKEN, '"image_id"'),
+        column("label", fields.CLASS_TOKEN, '"category_id"'),
         records.boxes,
         records.measure,
         records.marks & (CROWD | IGNORE),
-        names("file", scanner.HAS_FILE, '"file_name"'),
+        names("file", fields.HAS_FILE, '"file_name"'),
         faults,
-        names("class_name", scanner.HAS_NAME, '"category_name"'),
+        names("class_name", fields.HAS_NAME, '"category_name"'),
         wanted.written(shapes if wanted.deferred else dict(shapes), records.boxes, origin) if wanted.keys else None,
         shapes_in(first_record),
         wanted.may_be_turned(first_record) and _TURN.search(document.text.data, first, end) is not None,

@@ -58,12 +58,16 @@ def just_in_time(kernel: runtime.kernel[..., Any]) -> Callable[[tuple[Any, ...]]
     function.__qualname__ += f"_{runtime.source_hash():08x}{checked}"
     with global_compiler_lock:
         _register_helpers()
-        dispatcher: Any = numba.njit(nogil=True, **OPTIONS)(function)
+        dispatcher: Any = numba.njit(nogil=not kernel.keeps_gil, **OPTIONS)(function)
         with contextlib.suppress(RuntimeError):  # no writable folder: compile in every process
             dispatcher.enable_caching()
         entry = dispatcher.compile(_signature(kernel))
     _DISPATCHERS.append(dispatcher)
     return lambda arguments: entry(*arguments)
+
+
+def _with_gil(function: Any) -> Callable[[tuple[Any, ...]], Any]:
+    return lambda arguments: function(*arguments)
 
 
 def _without_gil(function: Any) -> Callable[[tuple[Any, ...]], Any]:
@@ -89,7 +93,8 @@ def ahead_of_time(folder: str) -> None:
     for name, kernel in runtime.KERNELS.items():
         signature = _signature(kernel)
         function = register_jitable(**OPTIONS)(kernel.function)
-        extension.export(name, signature.return_type(types.Tuple(signature.args)))(_without_gil(function))
+        export = _with_gil if kernel.keeps_gil else _without_gil
+        extension.export(name, signature.return_type(types.Tuple(signature.args)))(export(function))
     checksum = runtime.source_hash()
     extension.export("source_hash", types.int64())(lambda: checksum)
     extension.compile()

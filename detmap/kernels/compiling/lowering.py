@@ -1,4 +1,4 @@
-"""The LLVM instructions behind `machine`, array indexing, and the release of the GIL."""
+"""The LLVM instructions behind `machine` and `cpython`, array indexing, and the release of the GIL."""
 
 import operator
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from numba.core.boxing import unbox_array
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable, unbox
 from numba.np import arrayobj
 
-from detmap.kernels.compiling import machine, vectors
+from detmap.kernels.compiling import cpython, machine, vectors
 from detmap.kernels.compiling.vectors import BYTE, WORD
 
 DOUBLE_WORD = ir.IntType(128)
@@ -80,7 +80,7 @@ def _implement(function: Callable[..., Any], signature: Any, emit: Callable[...,
         return returned
 
     def lower(context: Any, builder: Any, called: Any, arguments: Any) -> Any:
-        if isinstance(signature.args[0], ForwardArray):
+        if arguments and isinstance(signature.args[0], ForwardArray):
             return emit(builder, _loader(context, builder, signature.args[0], arguments[0]), *arguments[1:])
         return emit(builder, *arguments)
 
@@ -125,6 +125,31 @@ _implement(machine.bits_of_double, INTEGER(types.float64), lambda builder, value
 _implement(
     machine.double_from_bits, types.float64(INTEGER), lambda builder, word: builder.bitcast(word, ir.DoubleType())
 )
+
+
+def _implement_call(function: Callable[..., Any], name: str) -> None:
+    address, size = BYTE.as_pointer(), ir.IntType(types.intp.bitwidth)
+    in_c = {cpython.Object: address, cpython.Size: size, int: WORD, float: ir.DoubleType(), None: ir.VoidType()}
+    *parameters, returned = (in_c[hint] for hint in function.__annotations__.values())
+
+    def emit(builder: Any, *words: Any) -> Any:
+        pairs = zip(words, parameters, strict=True)
+        arguments = [(builder.inttoptr if kind == address else builder.trunc)(word, kind) for word, kind in pairs]
+        declared = cgutils.get_or_insert_function(builder.module, ir.FunctionType(returned, parameters), name)
+        result = builder.call(declared, arguments)
+        if returned == address:
+            return builder.ptrtoint(result, WORD)
+        if returned == size:
+            return builder.sext(result, WORD)
+        return WORD(0) if returned == ir.VoidType() else result
+
+    _implement(
+        function, (types.float64 if returned == ir.DoubleType() else INTEGER)(*[INTEGER] * len(parameters)), emit
+    )
+
+
+for _function, _name in cpython.NAMES_IN_C.items():
+    _implement_call(_function, _name)
 
 
 @type_callable(machine.prefetch)

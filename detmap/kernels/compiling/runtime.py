@@ -57,6 +57,8 @@ def helper(function: Function) -> Function:
 class kernel(Generic[Arguments, Returned]):
     """Mark a function that Python calls. It runs without the GIL."""
 
+    keeps_gil = False
+
     def __init__(self, function: Callable[Arguments, Returned]) -> None:
         self.function = function
         self.parameters = {name: hint for name, hint in function.__annotations__.items() if name != "return"}
@@ -74,6 +76,12 @@ class kernel(Generic[Arguments, Returned]):
         if compiled := _compiled_ahead():
             return getattr(compiled, self.function.__name__)
         return importlib.import_module("detmap.kernels.compiling.compiler").just_in_time(self)
+
+
+class brief_kernel(kernel[Arguments, Returned]):
+    """Mark a kernel that keeps the GIL: it reads Python's objects, or takes less time than getting the GIL back."""
+
+    keeps_gil = True
 
 
 def _checker(name: str, hints: dict[str, Any]) -> Callable[[Any], None]:

@@ -1,4 +1,4 @@
-"""Scan an array of COCO results or annotations straight into columns.
+"""Scan an array of COCO results, annotations or images straight into columns.
 
 Only the usual spelling of each field is read here. Any other record that is valid JSON is marked
 `UNUSUAL`, and the caller reads or refuses it by the rules that it applies to Python dicts.
@@ -20,16 +20,30 @@ from detmap.kernels.compiling.machine import (
 from detmap.kernels.compiling.runtime import (
     Bytes,
     Doubles,
-    DoubleTable,
     Integers,
     IntegerTable,
+    brief_kernel,
     inlined,
     kernel,
 )
-from detmap.kernels.flags import CROWD, IGNORE
+from detmap.kernels.scan.json_fields import (
+    ANNOTATIONS,
+    BOX_FIELD,
+    BOX_NUMBER,
+    CLASS_FIELD,
+    FILE_FIELD,
+    IMAGE_FIELD,
+    IMAGES,
+    MEASURE_FIELD,
+    OTHER_FIELD,
+    RESULTS,
+    UNUSUAL,
+    Records,
+    read_field,
+    read_key,
+)
 from detmap.kernels.scan.json_shapes import past_plain_shape
 from detmap.kernels.scan.json_syntax import (
-    BACKSLASH,
     CLOSE_ARRAY,
     CLOSE_OBJECT,
     COMMA,
@@ -40,23 +54,11 @@ from detmap.kernels.scan.json_syntax import (
     is_space,
     skip_colon,
     skip_space,
-    skip_string,
     skip_value,
-    spelling,
     spells,
 )
-from detmap.kernels.scan.numbers import MOST_DIGITS, ZERO, read_double, read_short_integer, scan_number
-from detmap.kernels.scan.tokens import LENGTH_BITS
+from detmap.kernels.scan.numbers import read_double
 
-# The marks of a record, beside CROWD and IGNORE.
-UNUSUAL, HAS_FILE, IMAGE_TOKEN, CLASS_TOKEN, HAS_NAME = 4, 8, 16, 32, 64
-# Its fields.
-_OTHER, _IMAGE, _CLASS, _BOX, _CROWD, _IGNORE, _FILE, _NAME, _ESCAPED, _MEASURE = range(10)
-_BOX_NUMBER = 10  # and the next three
-_IMAGE_ID, _CATEGORY, _ID_END, _BBOX = map(spelling, (b"image_id", b"category", b'_id"', b'bbox"'))
-_SCORE, _AREA, _ISCROWD, _IGNORE_KEY = map(spelling, (b'score"', b'area"', b'iscrowd"', b'ignore"'))
-_FILE_NAM, _E_END, _NULL, _TRUE, _FALSE = map(spelling, (b"file_nam", b'e"', b"null", b"true", b"false"))
-_NAME_END = spelling(b'_name"')
 SHORTEST_RECORD = len('{"image_id":1,"category_id":1,"bbox":[0,0,0,0]}')
 SHORTEST_WITHOUT_BOX = len('{"image_id":1,"category_id":1}')
 
@@ -66,20 +68,8 @@ _GAP, _LENGTH, _FIELD, _SHAPE, _CELL = range(5)
 LAYOUT_LENGTH = 64 * _CELL
 
 
-class Records(NamedTuple):
-    image: Integers  # an integer, or a token where IMAGE_TOKEN is marked
-    label: Integers  # likewise with CLASS_TOKEN
-    boxes: DoubleTable
-    measure: Doubles  # a result's score; an annotation's area, NaN if it has none
-    marks: Bytes
-    file: Integers  # a token where HAS_FILE is marked
-    class_name: Integers  # a token where HAS_NAME is marked
-    start: Integers  # set for annotations, shapes and unusual records
-    noted: IntegerTable  # where the value of each of the schema's keys starts, or 0
-
-
 class Schema(NamedTuple):
-    annotations: bool
+    listing: int
     keys: IntegerTable  # of shapes, each as two `spelling`s. With any, a record need not have a box
 
 
@@ -105,51 +95,6 @@ def _lay_out(layout: Integers, cell: int, gap: int, at: int, field: int, shape: 
 
 
 @inlined
-def _read_key(text: Bytes, at: int, annotations: bool) -> tuple[int, int]:
-    """The end of the string at `at`, and the field that it names."""
-    name = at + 1
-    if spells(text, name, _IMAGE_ID) and byte_at(text, name + 8) == QUOTE:
-        return name + 9, _IMAGE
-    if spells(text, name, _CATEGORY) and spells(text, name + 8, _ID_END):
-        return name + 12, _CLASS
-    if spells(text, name, _BBOX):
-        return name + 5, _BOX
-    if annotations:
-        if spells(text, name, _AREA):
-            return name + 5, _MEASURE
-        if spells(text, name, _ISCROWD):
-            return name + 8, _CROWD
-        if spells(text, name, _IGNORE_KEY):
-            return name + 7, _IGNORE
-    elif spells(text, name, _SCORE):
-        return name + 6, _MEASURE
-    elif spells(text, name, _FILE_NAM) and spells(text, name + 8, _E_END):
-        return name + 10, _FILE
-    elif spells(text, name, _CATEGORY) and spells(text, name + 8, _NAME_END):
-        return name + 14, _NAME
-    end = skip_string(text, at)
-    for inside in range(name, end):
-        if byte_at(text, inside) == BACKSLASH:
-            return end, _ESCAPED
-    return end, _OTHER
-
-
-@inlined
-def _read_id(text: Bytes, at: int) -> tuple[int, int, bool]:
-    """The end of an id (`at` if unusual), its value or token, and whether that is a token."""
-    end, value = read_short_integer(text, at)
-    if end > at:
-        return end, value, False
-    number = scan_number(text, at)
-    if number.integer and number.digit_count <= MOST_DIGITS:
-        return number.end, -number.digits if number.negative else number.digits, False
-    end = skip_string(text, at) if byte_at(text, at) == QUOTE else number.end
-    if end < 0 or (end - at) >> LENGTH_BITS:
-        return at, 0, False
-    return end, at << LENGTH_BITS | (end - at), True
-
-
-@inlined
 def _read_box(text: Bytes, gap: int, start: int, box: Doubles, layout: Integers, cell: int) -> tuple[int, int]:
     """The end of an array of four numbers, or `start`; and the end of the last number."""
     if byte_at(text, start) != OPEN_ARRAY:
@@ -157,52 +102,12 @@ def _read_box(text: Bytes, gap: int, start: int, box: Doubles, layout: Integers,
     at = start
     for column in range(4):
         first = skip_space(text, at + 1)
-        _lay_out(layout, cell + column * _CELL, gap, first, _BOX_NUMBER + column, -1)
+        _lay_out(layout, cell + column * _CELL, gap, first, BOX_NUMBER + column, -1)
         gap, box[column] = read_double(text, first)
         at = skip_space(text, gap)
         if gap == first or byte_at(text, at) != (COMMA if column < 3 else CLOSE_ARRAY):
             return start, gap
     return at + 1, gap
-
-
-@inlined
-def _read_flag(text: Bytes, at: int) -> tuple[int, bool]:
-    number = scan_number(text, at)
-    if number.integer and number.digit_count == 1 and number.digits <= 1 and not number.negative:
-        return number.end, byte_at(text, at) != ZERO
-    if spells(text, at, _FALSE):
-        return at + 5, False
-    is_true = spells(text, at, _TRUE)
-    return at + 4 if is_true or spells(text, at, _NULL) else at, is_true
-
-
-@inlined
-def _read_field(text: Bytes, at: int, field: int, records: Records, row: int) -> tuple[int, int]:
-    """The end of a value (`at` if it is unusual or unwanted), and the marks that it adds."""
-    if field >= _MEASURE:
-        end, number = read_double(text, at)
-        if field == _MEASURE:
-            records.measure[row] = number
-        else:
-            records.boxes[row, field - _BOX_NUMBER] = number
-        return end, 0
-    if field == _CROWD or field == _IGNORE:
-        end, is_set = _read_flag(text, at)
-        return end, is_set * (CROWD if field == _CROWD else IGNORE)
-    if field == _OTHER or field == _ESCAPED:
-        return at, 0
-    end, value, is_token = _read_id(text, at)
-    if field == _IMAGE:
-        records.image[row] = value
-        return end, is_token * IMAGE_TOKEN
-    if field == _CLASS:
-        records.label[row] = value
-        return end, is_token * CLASS_TOKEN
-    if field == _FILE:
-        records.file[row] = value
-    else:
-        records.class_name[row] = value
-    return end if byte_at(text, at) == QUOTE else at, HAS_FILE if field == _FILE else HAS_NAME
 
 
 @inlined
@@ -226,8 +131,15 @@ def _read_record(
     text: Bytes, start: int, schema: Schema, records: Records, row: int, layout: Integers
 ) -> tuple[int, int, int]:
     """The end of the object at `start` or a fault; its marks; and where the last cell of its layout starts, or 0."""
-    annotations, keys = schema
-    required = 1 << _IMAGE | 1 << _CLASS | (0 if len(keys) else 1 << _BOX) | (0 if annotations else 1 << _MEASURE)
+    listing, keys = schema
+    required = (
+        1 << IMAGE_FIELD
+        | 1 << CLASS_FIELD
+        | (0 if len(keys) else 1 << BOX_FIELD)
+        | (1 << MEASURE_FIELD if listing == RESULTS else 0)
+    )
+    if listing == IMAGES:
+        required = 1 << IMAGE_FIELD | 1 << FILE_FIELD | 3 << BOX_NUMBER
     seen, marks, gap, cells = 0, 0, start, 0
     _clear(records, row)
     at = skip_space(text, start + 1)
@@ -237,21 +149,21 @@ def _read_record(
         if byte_at(text, at) != QUOTE:
             return fault_at(at, False), marks, 0
         key = at + 1
-        at, field = _read_key(text, at, annotations)
+        at, field = read_key(text, at, listing)
         at = skip_colon(text, at) if at >= 0 else at
         if at < 0:
             return at, marks, 0
-        shape, added = _shape_place(text, key, keys) if field == _OTHER or field == _BOX else -1, 0
-        if field == _BOX:
+        shape, added = _shape_place(text, key, keys) if field == OTHER_FIELD or field == BOX_FIELD else -1, 0
+        if field == BOX_FIELD:
             end, gap = _read_box(text, gap, at, records.boxes[row], layout, cells)
             cells += 4 * _CELL
             if end == at:
                 records.boxes[row, 0], cells = np.nan, len(layout)  # a shape under this key has no layout
         else:
             _lay_out(layout, cells, gap, at, field, shape)
-            end, added = _read_field(text, at, field, records, row)
+            end, added = read_field(text, at, field, records, row)
             cells += _CELL
-        is_passed_over = end == at and (field == _OTHER or shape >= 0)
+        is_passed_over = end == at and (field == OTHER_FIELD or shape >= 0)
         if not is_passed_over and (end == at or seen >> field & 1):
             added = UNUSUAL
         seen, marks = seen | 1 << field, marks | added
@@ -259,9 +171,9 @@ def _read_record(
             end = _pass_over(text, at, shape, records, row)
         if end < 0:
             return end, marks, 0
-        gap, at = gap if field == _BOX else end, skip_space(text, end)
+        gap, at = gap if field == BOX_FIELD else end, skip_space(text, end)
         if byte_at(text, at) == CLOSE_OBJECT:
-            _lay_out(layout, cells, gap, at + 1, _OTHER, -1)
+            _lay_out(layout, cells, gap, at + 1, OTHER_FIELD, -1)
             if seen & required != required or marks & UNUSUAL:
                 return at + 1, UNUSUAL, 0
             return at + 1, marks, cells if cells < len(layout) else 0
@@ -292,10 +204,10 @@ def _read_as_laid_out(
         if not _has_gap(text, at, layout, cell):
             return -1, 0
         start, field = at + layout[cell + _LENGTH], layout[cell + _FIELD]
-        at, added = _read_field(text, start, field, records, row)
+        at, added = read_field(text, start, field, records, row)
         marks |= added
         if at == start:
-            at = _pass_over(text, start, layout[cell + _SHAPE], records, row) if field == _OTHER else -1
+            at = _pass_over(text, start, layout[cell + _SHAPE], records, row) if field == OTHER_FIELD else -1
             if at < 0:
                 return -1, 0
         cell += _CELL
@@ -324,7 +236,7 @@ def scan_records(
             end, marks, cells = _read_record(text, at, schema, records, row, layout)
         if end < 0:
             return end, BROKEN, row, all_marks
-        if schema.annotations or len(schema.keys) or marks == UNUSUAL:
+        if schema.listing == ANNOTATIONS or len(schema.keys) or marks == UNUSUAL:
             records.start[row] = at
         records.marks[row] = marks
         row, all_marks = row + 1, all_marks | marks
@@ -359,7 +271,7 @@ def _last_before_space(text: Bytes, at: int) -> int:
     return max(at, 0)
 
 
-@kernel
+@brief_kernel
 def guess_record_start(text: Bytes, at: int, stop: int) -> int:
     """The first `{` in at..stop that follows `},`, or `stop`. It may be inside a string or a record."""
     for brace in range(at, stop):

@@ -14,7 +14,7 @@ from detmap.kernels.compiling.machine import (
     word_at,
     wrapping_add,
 )
-from detmap.kernels.compiling.runtime import Bytes, helper, inlined, kernel
+from detmap.kernels.compiling.runtime import Bytes, brief_kernel, helper, inlined, kernel
 from detmap.kernels.scan.numbers import LOWER_CASE, MINUS, NINE, POINT, ZERO, is_digit, scan_number
 
 DEEPEST = 60  # open brackets inside one value: each takes a bit of a word
@@ -222,6 +222,6 @@ def end_of_value(text: Bytes, at: int) -> int:
     return skip_value(text, at)
 
 
-@kernel
+@brief_kernel
 def end_of_space(text: Bytes, at: int) -> int:
     return skip_space(text, at)

@@ -2,6 +2,7 @@
 
 from detmap.kernels.compiling.machine import multiply_high, multiply_low, word_at
 from detmap.kernels.compiling.runtime import Bytes, Indexes, Integers, inlined, kernel
+from detmap.kernels.scan.json_syntax import COMMA
 
 LENGTH_BITS = 16
 
@@ -48,3 +49,15 @@ def number_tokens(text: Bytes, tokens: Integers, seed: int, table: Indexes, dist
             code = table[slot] - 1
         tokens[row] = code
     return count
+
+
+@kernel
+def list_tokens(text: Bytes, tokens: Integers, listed: Bytes) -> None:
+    """Copy the texts end to end, with a comma after each."""
+    used = 0
+    for token in tokens:
+        for offset in range(token & ((1 << LENGTH_BITS) - 1)):
+            listed[used] = text[(token >> LENGTH_BITS) + offset]
+            used += 1
+        listed[used] = COMMA
+        used += 1

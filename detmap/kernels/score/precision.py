@@ -7,7 +7,7 @@ same at every threshold and are counted once; the others are the events.
 
 from typing import NamedTuple
 
-from detmap.kernels.compiling.machine import trailing_zeros
+from detmap.kernels.compiling.machine import prefetch, trailing_zeros
 from detmap.kernels.compiling.runtime import (
     Bytes,
     DoubleCube,
@@ -96,6 +96,7 @@ def _gather(rows: Indexes, cap: int, ranking: RankedLanes, matched: Matched) -> 
             count, bits = count + 1, bits & (bits - 1)
     for index in range(count):
         row = rows[matched.place[index]]
+        prefetch(ranking.rank, row)  # for the counts under caps
         matched.lanes[index, HIT], matched.lanes[index, ABSORBED] = (
             ranking.lanes[row, HIT],
             ranking.lanes[row, ABSORBED],
@@ -211,9 +212,9 @@ def _count_under_caps(
     for event in range(count):
         rank, hit = ranking.rank[events.row[event]], events.hit[event]
         for cap in range(len(caps)):
-            under = hit if rank < caps[cap] else 0
-            for threshold in range(ranking.thresholds):
-                curves.hits[0, cap, ranking.first_threshold + threshold, label] += under >> threshold & 1
+            if rank < caps[cap]:
+                for threshold in range(ranking.thresholds):
+                    curves.hits[0, cap, ranking.first_threshold + threshold, label] += hit >> threshold & 1
 
 
 class Share(NamedTuple):
