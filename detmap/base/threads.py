@@ -141,6 +141,14 @@ def even_slices(length: int, count: int) -> list[slice]:
     return [slice(length * part // count, length * (part + 1) // count) for part in range(count)]
 
 
+def run_on_rows(work: Callable[[slice], object], rows: int, requested: int | None, rows_per_unit: int) -> None:
+    """Share out light work on a column, of which `rows_per_unit` rows take as long as matching one detection."""
+    if (threads := thread_count(requested, rows // rows_per_unit)) == 1:
+        work(slice(0, rows))
+    else:
+        run_all(work, even_slices(rows, threads), threads)
+
+
 def balanced_slices(starts: np.ndarray, threads: int) -> list[slice]:
     """A run of groups for each thread, of about equal work. `starts` is the work before each group."""
     groups = len(starts) - 1

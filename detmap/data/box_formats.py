@@ -8,7 +8,7 @@ from detmap.base import memory
 from detmap.base.errors import MOST_FAULTS, InputError, shown
 from detmap.base.hints import BoxFormat
 from detmap.base.messages import Remedy
-from detmap.base.threads import even_slices, run_all, thread_count
+from detmap.base.threads import run_on_rows
 from detmap.data.arrays import as_numbers, native
 from detmap.data.origin import Origin
 from detmap.kernels import columns
@@ -77,8 +77,7 @@ def to_xywh(
             remedies = _other_formats(rows[bad:], box_format, origin)
             raise InputError(box_fault(rows[bad], box_format), *remedies, where=origin.where(part.start + bad))
 
-    threads = thread_count(threads, len(source) // 2)
-    run_all(convert, even_slices(len(source), threads), threads)
+    run_on_rows(convert, len(source), threads, 2)
     return converted
 
 

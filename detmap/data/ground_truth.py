@@ -306,9 +306,9 @@ def _not_a_flag(field: str, values: np.ndarray, row: int) -> str:
 def checked_flags(crowd: np.ndarray, difficult: np.ndarray, origin: Origin) -> np.ndarray:
     flags = np.zeros(len(crowd), np.uint8)
     for field, values, flag in (("iscrowd", crowd, CROWD), ("difficult", difficult, DIFFICULT)):
-        if values.any():
-            is_set = values == 1
-            origin.refuse(values != is_set, partial(_not_a_flag, field, values))
+        if marked := np.count_nonzero(values):
+            if np.count_nonzero(is_set := values == 1) < marked:
+                origin.refuse(values != is_set, partial(_not_a_flag, field, values))
             flags[is_set] |= flag
     return flags
 

@@ -12,7 +12,7 @@ import numpy as np
 from detmap.base import memory
 from detmap.base.errors import InputError, shown
 from detmap.base.hints import Id
-from detmap.base.threads import even_slices, run_all, thread_count
+from detmap.base.threads import run_on_rows
 from detmap.data.arrays import as_array, as_column, frozen, native
 from detmap.data.origin import Origin
 from detmap.kernels.columns import fill_table, look_up
@@ -192,8 +192,5 @@ class Catalog:
             return np.array([self.position(value) for value in ids.vocabulary], np.int32).take(ids.values)
         wanted, (keys, table) = native(ids.values, np.int64), self._table
         positions = memory.empty(len(wanted), np.int32)
-        threads = thread_count(threads, len(wanted) // 10)
-        run_all(
-            lambda part: look_up(wanted[part], keys, table, positions[part]), even_slices(len(wanted), threads), threads
-        )
+        run_on_rows(lambda part: look_up(wanted[part], keys, table, positions[part]), len(wanted), threads, 10)
         return positions

@@ -36,7 +36,7 @@ class Origin:
         return [(row, Message(cause(row) if callable(cause) else cause, remedies, self.where(row))) for row in rows]
 
     def refuse(self, wrong: np.ndarray | np.bool_, cause: Cause, *remedies: Remedy) -> None:
-        if wrong.any():
+        if np.count_nonzero(wrong):  # on a batch, this is several times quicker than `any`
             raise InputError.listing(self.faults(wrong, cause, *remedies))
 
 

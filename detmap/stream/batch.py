@@ -3,6 +3,8 @@
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import repeat
+from operator import contains
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +27,7 @@ from detmap.stream.text_labels import are_texts, text_code
 Image = Mapping[str, Any]
 _SIZE_KEYS = frozenset(["width", "orig_size", "size"])
 _SHAPE_KEYS = frozenset(reader.key for reader in READERS.values())
+_NONE_VERIFIED = np.empty(0, np.int64), np.empty(0, np.uint8)
 FORMAT_OPTIONS = {"predictions": Remedy("box_format"), "targets": Remedy("target_box_format")}
 
 
@@ -206,7 +209,8 @@ class BatchSide(Origin):
         if (value := self.images[index].get(key)) is None:
             keys = [name for name, held in self.images[index].items() if held is not None]
             remedies = [Remedy("geometry", kind) for kind in sorted(self.kinds()) if key == "boxes"]
-            remedies += [NO_SCORES] * (key == "scores")
+            if key == "scores":
+                remedies.append(NO_SCORES)
             raise InputError(f"{self.image(index)} has no {key}. Its keys are {shown(keys)}.", *remedies)
         return value
 
@@ -230,11 +234,19 @@ def _joined(parts: list[Any]) -> np.ndarray | None:
     return joined if joined.dtype.kind in "fiub" else None
 
 
+def _are_plain_dicts(items: Sequence[Any]) -> bool:
+    """torchvision's boxes are not, since they carry their format."""
+    if set(map(type, items)) != {dict} or not all(map(contains, items, repeat("labels"))):
+        return False
+    boxes = list(map(dict.get, items, repeat("boxes")))
+    return set(map(type, boxes)) == {np.ndarray} or not any(map(hasattr, boxes, repeat("format")))
+
+
 def _side(items: Any, name: str, box_format: str) -> tuple[BatchSide, str]:
     items = list(items) if isinstance(items, Iterator) else items
     if not isinstance(items, list | tuple):
         raise InputError(f"{name} must be a list with one entry for each image, not {shown(items)}.")
-    if all(type(item) is dict and "labels" in item and not hasattr(item.get("boxes"), "format") for item in items):
+    if _are_plain_dicts(items):
         return BatchSide(name, images=items, format_option=FORMAT_OPTIONS[name]), box_format
     adapted = [as_image_dict(item, f"{name}[{index}]") for index, item in enumerate(items)]
     if len(formats := {fixed or box_format for _, fixed in adapted} - {ANY_FORMAT}) > 1:
@@ -291,7 +303,7 @@ def _file_names(truth: BatchSide, found: BatchSide) -> list[str | None]:
 def _verified(targets: BatchSide) -> ImageRows:
     counts, labels, verdicts = [0] * len(targets.images), list[int](), list[int]()
     if targets.keys.isdisjoint(LVIS_LISTS):
-        return ImageRows(counts, (np.empty(0, np.int64), np.empty(0, np.uint8)))
+        return ImageRows(counts, _NONE_VERIFIED)
     for index, image in enumerate(targets.images):
         for key, verdict in LVIS_LISTS.items():
             listed = as_numbers(image.get(key, ()), f"{targets.image(index)}: {key}").ravel().tolist()
@@ -322,9 +334,8 @@ def read_batch(
     is_mixed = normalised[0] != normalised[1] if kind == "box" else kind == "keypoints" and normalised[1]
     if is_mixed and UNKNOWN_SIZES in sizes:
         raise InputError(
-            "one side is normalised and the other in pixels, so the image's "
-            "size is "
-            "needed. Give the target a width and a height, or orig_size as (height, width).",
+            "one side is normalised and the other in pixels, so the image's size is needed. "
+            "Give the target a width and a height, or orig_size as (height, width).",
             where=truth.image(sizes.index(UNKNOWN_SIZES)),
         )
     if kind == "box":

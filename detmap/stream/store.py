@@ -14,6 +14,7 @@ from detmap.data.box_formats import is_normalised
 from detmap.formats.shape_readers import ImageShapes
 from detmap.stream.batch import Batch, ImageRows
 
+_SOON_ROWS = 1 << 20
 _NEW_PREDICTIONS = "the new predictions would not be scored by themselves. Call reset() between epochs."
 
 
@@ -29,7 +30,8 @@ class _Rows:
     def append(self, part: ImageRows) -> None:
         start, stop = self.starts[-1], self.starts[-1] + len(part.columns[0])
         if stop > len(self.columns[0]):
-            grown = [memory.empty((max(stop, 4 * start), *column.shape[1:]), column.dtype) for column in self.columns]
+            room = max(stop, min(32 * start, _SOON_ROWS), 2 * start)  # only the pages that are written to take memory
+            grown = [memory.empty((room, *column.shape[1:]), column.dtype) for column in self.columns]
             for new, old in zip(grown, self.columns, strict=True):
                 new[:start] = old[:start]
             self.columns = grown
@@ -99,21 +101,24 @@ class Store:
             return
         if self.sizes and (batch.ids is None) != (not self.places):
             raise InputError("Some images have an image_id and some have none. Give one for every image, or for none.")
-        if self.sizes and [*map(is_normalised, batch.formats)] != [*map(is_normalised, self.formats)]:
+        has_other_format = bool(self.sizes) and batch.formats != self.formats
+        if has_other_format and [*map(is_normalised, batch.formats)] != [*map(is_normalised, self.formats)]:
             raise InputError("These boxes are normalised where earlier ones were in pixels, or the other way round.")
         had_rows = self.found.starts[-1] or self.objects.starts[-1]
         has_rows = any(batch.found.counts) or any(batch.objects.counts)
         if had_rows and has_rows and batch.kind != self.kind:
             remedy = Remedy("geometry", batch.kind if self.kind == "box" else self.kind, "to Evaluator")
             raise InputError("Some batches come with boxes and some with other shapes alone.", remedy)
-        ids, sizes, parts, changed = batch.ids or [], batch.sizes, batch[2:5], 0
+        ids, sizes, parts = batch.ids or [], batch.sizes, batch[2:5]
         crowd_indexes, file_names = batch.crowd_indexes, batch.file_names
         if len(set(ids)) < len(ids) or not self.places.keys().isdisjoint(ids):
             is_new, changed = self._first_arrivals(ids, batch)
             ids, sizes = list(compress(ids, is_new)), list(compress(sizes, is_new))
             crowd_indexes, file_names = list(compress(crowd_indexes, is_new)), list(compress(file_names, is_new))
             parts = _only(parts[0], is_new), _only(parts[1], is_new), _only(parts[2], is_new)
-        self.repeats = self.repeats.plus(Repeats(len(batch.sizes) - len(sizes), changed)).plus(repeats or Repeats())
+            self.repeats = self.repeats.plus(Repeats(len(batch.sizes) - len(sizes), changed))
+        if repeats is not None:
+            self.repeats = self.repeats.plus(repeats)
         self.places.update(zip(ids, range(len(self.sizes), len(self.sizes) + len(ids)), strict=True))
         self.sizes += sizes
         self.crowd_indexes += crowd_indexes
