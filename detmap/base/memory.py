@@ -1,24 +1,29 @@
 """Allocate large arrays so that they are quick to touch for the first time."""
 
+import contextlib
 import math
+import mmap
 from typing import Any
 
 import numpy as np
 
 _HUGE_PAGE = 2 << 20
+_HAS_HUGE_PAGES = hasattr(mmap, "MADV_HUGEPAGE")
 
 
 def empty(shape: int | tuple[int, ...], dtype: Any = np.float64) -> np.ndarray:
-    """As `np.empty`, but on whole huge pages if large.
+    """As `np.empty`, but on huge pages if large, which go back to the system as soon as the array is dropped.
 
-    Faults on small pages would take a third of an evaluation. numpy asks for huge pages from 4 MiB
-    up, and the system can grant them only on aligned stretches.
+    Faults on small pages would take a third of an evaluation. The system grants huge ones only on aligned stretches.
     """
     count = math.prod(shape) if isinstance(shape, tuple) else int(shape)
-    if count < _HUGE_PAGE // 32 or (size := count * np.dtype(dtype).itemsize) < _HUGE_PAGE // 4:
+    if count < _HUGE_PAGE // 32 or (size := count * np.dtype(dtype).itemsize) < _HUGE_PAGE // 2 or not _HAS_HUGE_PAGES:
         return np.empty(shape, dtype)
-    block = np.empty(size + (-size) % _HUGE_PAGE + _HUGE_PAGE, np.uint8)
+    mapped = mmap.mmap(-1, size + 2 * _HUGE_PAGE, access=mmap.ACCESS_COPY)
+    block = np.frombuffer(mapped, np.uint8)
     start = -block.__array_interface__["data"][0] % _HUGE_PAGE
+    with contextlib.suppress(OSError):  # a kernel that was built without them
+        mapped.madvise(mmap.MADV_HUGEPAGE, start, round(size / _HUGE_PAGE) * _HUGE_PAGE)
     return block[start : start + size].view(dtype).reshape(shape)
 
 

@@ -87,7 +87,7 @@ class _Run(Generic[Task, Answer]):
     """Tasks that several threads take in order."""
 
     def __init__(self, work: Callable[[Task], Answer], tasks: Sequence[Task]) -> None:
-        self.work, self.waiting = work, deque(enumerate(tasks))
+        self.waiting = deque((place, functools.partial(work, task)) for place, task in enumerate(tasks))
         self.answers: dict[int, Answer] = {}
         self.failures: dict[int, BaseException] = {}
 
@@ -99,7 +99,7 @@ class _Run(Generic[Task, Answer]):
             except IndexError:
                 return
             try:
-                self.answers[place] = self.work(task)
+                self.answers[place] = task()
             except BaseException as error:
                 self.failures[place] = error
                 self.waiting.clear()
@@ -134,7 +134,7 @@ def run_all(work: Callable[[Task], Answer], tasks: Sequence[Task], threads: int)
                 pass
     if run.failures:
         raise run.failures[min(run.failures)]  # the same one, however the threads ran
-    return [run.answers[place] for place in range(len(tasks))]
+    return [run.answers.pop(place) for place in range(len(tasks))]  # a late helper keeps `run` alive
 
 
 def even_slices(length: int, count: int) -> list[slice]:

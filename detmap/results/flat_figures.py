@@ -1,6 +1,5 @@
 """Figures under keys that experiment trackers accept."""
 
-import hashlib
 import math
 import re
 from collections import Counter
@@ -20,6 +19,8 @@ def _class_keys(rows: Mapping[Id, ClassResult]) -> list[str]:
     """A name that is lost or shared once it is plain gets a mark from its id and text, the same in every epoch."""
     names = [_plain(row.name) for row in rows.values()]
     uses = Counter(name.lower() for name in names)
+    import hashlib  # it loads OpenSSL, which no command needs
+
     marks = (hashlib.sha256(ascii((key, row.name)).encode()).hexdigest()[:8] for key, row in rows.items())
     return [
         name if name and uses[name.lower()] == 1 else f"{name or 'class'}.{mark}"

@@ -6,11 +6,12 @@ names, unusual records, faults) is left to `scanning`, which reads the whole fil
 
 import contextlib
 import os
-from concurrent.futures import Future
-from typing import NamedTuple
+from queue import SimpleQueue
+from typing import NamedTuple, cast
 
 import numpy as np
 
+from detmap.base import memory
 from detmap.base.errors import reading
 from detmap.base.threads import even_slices, run_all, thread_count
 from detmap.data.ids import Ids
@@ -58,9 +59,10 @@ class _BlockReader:
     def __init__(self, path: str, size: int, first: int, wanted: Wanted) -> None:
         self.path, self.size, self.first, self.wanted = path, size, first, wanted
         self.schema = scanner.Schema(fields.RESULTS, key_table(wanted.keys))
-        self.parts = even_slices(size, size // BLOCK_BYTES)
-        self.progress: list[Future[_Progress]] = [Future() for _ in range(len(self.parts) + 1)]
-        self.progress[0].set_result(_Progress(first, 0, 0, 0))
+        self.parts = even_slices(size, -(-size // BLOCK_BYTES))
+        # Each block hands its progress on to the next, or None if it failed.
+        self.progress: list[SimpleQueue[_Progress | None]] = [SimpleQueue() for _ in range(len(self.parts) + 1)]
+        self.progress[0].put(_Progress(first, 0, 0, 0))
         self.idle: list[_Space] = []
         # Only the pages that are written to take memory.
         room = size // shortest_record(wanted) + 1
@@ -72,11 +74,11 @@ class _BlockReader:
     def _space(self) -> _Space:
         with contextlib.suppress(IndexError):
             return self.idle.pop()
-        length, keys = 2 * (BLOCK_BYTES + MARGIN), len(self.wanted.keys)
+        length, keys = BLOCK_BYTES + 2 * MARGIN, len(self.wanted.keys)
         room = length // shortest_record(self.wanted) + 1
         values = np.empty(keys * room, np.uint8), np.empty((keys * room, 2), np.int64), np.empty((keys * room, 2))
         return _Space(
-            np.empty(length + PADDING, np.uint8),
+            memory.empty(length + PADDING, np.uint8),
             empty_records(room, keys, np.empty),  # huge pages would be mostly unused
             ScannedValues(*values, np.empty(length // 2 if keys else 0)),
         )
@@ -122,15 +124,15 @@ class _BlockReader:
             space = self._space()
             start, end, count = self._scan(self.parts[block], space)
             places, used = self._scan_shapes(count, space)
-            before = self.progress[block].result()
-            if before.end != start:  # the guess was inside a record
+            before = self.progress[block].get()
+            if before is None or before.end != start:  # or the guess was inside a record
                 raise _NotPlain
-        except BaseException as error:
-            self.progress[block + 1].set_exception(error)
+            lengths = (np.diff(own.spans)[:, 0].sum(where=own.forms == ESCAPED_STRING) for own in places.values())
+            after = _Progress(end, before.rows + count, before.numbers + used, before.characters + int(sum(lengths)))
+        except BaseException:
+            self.progress[block + 1].put(None)
             raise
-        lengths = (np.diff(own.spans)[:, 0].sum(where=own.forms == ESCAPED_STRING) for own in places.values())
-        after = _Progress(end, before.rows + count, before.numbers + used, before.characters + int(sum(lengths)))
-        self.progress[block + 1].set_result(after)
+        self.progress[block + 1].put(after)
         rows = slice(before.rows, before.rows + count)
         for whole, column in zip(self.records[:4], space.records, strict=False):
             whole[rows] = column[:count]
@@ -145,7 +147,7 @@ class _BlockReader:
         self.idle.append(space)
 
     def columns(self, held_shapes: frozenset[str]) -> Columns:
-        _, count, used, characters = self.progress[-1].result()
+        _, count, used, characters = cast(_Progress, self.progress[-1].get())
         image, label, boxes, scores = (column[:count] for column in self.records[:4])
         origin, shapes = RecordOrigin(self.path, "coco"), dict[str, WrittenColumn]()
         for place, key in enumerate(self.wanted.keys):
