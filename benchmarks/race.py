@@ -25,6 +25,7 @@ import os
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 from timing import best_time
@@ -81,6 +82,10 @@ def batches(data):
     return [(found[i : i + 16], truth[i : i + 16]) for i in range(0, len(ids), 16)]
 
 
+def sigmas_of(folder):
+    return json.loads(path.read_bytes()) if (path := folder / "sigmas.json").exists() else None
+
+
 def summarize(evaluation):
     evaluation.accumulate()
     evaluation.summarize()
@@ -97,13 +102,15 @@ def coco_api(name, mode, folder, geometry):
 
     def score(truth, found):
         evaluation = COCOeval(truth, truth.loadRes(found), GEOMETRIES[geometry][0])
+        if sigmas:
+            evaluation.params.kpt_oks_sigmas = sigmas
         evaluation.evaluate()
         stats = summarize(evaluation)
         if mode == "dropin":
             evaluation.eval["precision"].sum()
         return stats
 
-    gt, pred = str(folder / "gt.json"), str(folder / "pred.json")
+    gt, pred, sigmas = str(folder / "gt.json"), str(folder / "pred.json"), sigmas_of(folder)
     if mode in ("files", "dropin", "process"):
         return lambda: score(COCO(gt), pred)
     if mode == "stream":
@@ -141,7 +148,8 @@ def hotcoco_stream(hotcoco, folder):
 def vernier(mode, folder, geometry):
     from vernier.instance import Bbox, Boundary, CocoDataset, Evaluator, Keypoints, Segm
 
-    iou = {"box": Bbox, "mask": Segm, "boundary": Boundary, "keypoints": Keypoints}[geometry]()
+    kind = {"box": Bbox, "mask": Segm, "boundary": Boundary, "keypoints": Keypoints}[geometry]
+    iou = kind({1: tuple(sigmas)}) if (sigmas := sigmas_of(folder)) else kind()
 
     def score(truth, found):
         return Evaluator(iou=iou, parity_mode="strict").evaluate(truth, found, num_threads=THREADS).stats
@@ -161,14 +169,18 @@ def vernier(mode, folder, geometry):
     return lambda: score(truth, found)
 
 
-def ours(mode, folder, geometry):
+def ours(mode, folder, geometry, threads=None):
     import detmap
 
-    gt, pred = folder / "gt.json", folder / "pred.json"
+    gt, pred, options = (
+        folder / "gt.json",
+        folder / "pred.json",
+        {"geometry": geometry, "sigmas": sigmas_of(folder), "threads": threads},
+    )
     if mode == "dropin":
         return coco_api("detmap.compat", mode, folder, geometry)
     if mode == "files":
-        return lambda: detmap.evaluate(gt, pred, geometry=geometry).stats.values()
+        return lambda: detmap.evaluate(gt, pred, **options).stats.values()
     if mode == "stream":
         feed = batches(arrays(folder))
 
@@ -179,10 +191,10 @@ def ours(mode, folder, geometry):
             return evaluator.compute().stats.values()
 
         return run
-    truth = detmap.load_ground_truth(gt)
+    truth = detmap.load_ground_truth(gt, geometry=geometry)
     if mode == "dicts":
         found = json.loads(pred.read_bytes())
-        return lambda: detmap.evaluate(truth, found).stats.values()
+        return lambda: detmap.evaluate(truth, found, **options).stats.values()
     data = arrays(folder)
     return lambda: detmap.evaluate(truth, detections(data)).stats.values()
 
@@ -190,7 +202,9 @@ def ours(mode, folder, geometry):
 def work(name, mode, folder, geometry):
     """In a child process: print the 12 numbers and the best time."""
     with contextlib.redirect_stdout(io.StringIO()):
-        run = {"detmap": ours, "vernier": vernier}.get(name, lambda *a: coco_api(name, *a))(mode, folder, geometry)
+        name, _, threads = name.partition(":")  # as in detmap:1
+        makers = {"detmap": partial(ours, threads=int(threads) if threads else None), "vernier": vernier}
+        run = makers.get(name, partial(coco_api, name))(mode, folder, geometry)
         seconds, stats = best_time(lambda: [float(value) for value in run()], 1 if mode == "process" else 200)
     print("\n" + json.dumps({"stats": dict(enumerate(stats)), "seconds": seconds}))
 
@@ -245,7 +259,7 @@ def main():
     for name, (seconds, memory) in race(
         args.folder, args.mode, args.only and args.only.split(","), args.geometry
     ).items():
-        print(f"{name:24}{seconds:9.4f} s" + f"{memory:8.0f} MiB" * (args.mode == "process"))
+        print(f"{name:24}{seconds:9.4f} s" + (f"{memory:8.0f} MiB" if args.mode == "process" else ""))
 
 
 if __name__ == "__main__":

@@ -2,18 +2,17 @@
 
     python shape_workloads.py coco-poses OUT_DIR [--seed N]
 
-coco-poses, coco-poses-rounded   gt.json, pred.json and arrays.npz
-aerial                           labelTxt/ and Task1/ (DOTA text); gt.json and pred.json (`obb`, radians); arrays.npz
+Poses give gt.json, pred.json and arrays.npz, and sigmas.json for another skeleton than COCO's.
+Aerial scenes give labelTxt/ and Task1/ (DOTA text); gt.json and pred.json (`obb`, radians); arrays.npz
 
-Needs numpy only. The data is synthetic: good for timing and parity, meaningless as a score.
+Needs numpy only.
 """
 
-import argparse
 import json
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
+from workload_files import HEIGHT, WIDTH, aims, ellipse, listed_images, main, save
 
 
 @dataclass(frozen=True)
@@ -21,6 +20,7 @@ class Poses:
     images: int = 5_000
     people: float = 2.2  # mean per image; about half the images have none
     detections: int = 20  # per image
+    points: int = 17  # more repeat COCO's
     rounded: bool = False  # False: points as full float32, as Ultralytics, mmpose and detectron2 write them
 
 
@@ -32,8 +32,14 @@ class Aerial:
     tail: float = 1.45  # lognormal sigma of an image's share of the objects
 
 
-SHAPES = {"coco-poses": Poses(), "coco-poses-rounded": Poses(rounded=True), "aerial": Aerial()}
-WIDTH, HEIGHT = 640, 480
+SHAPES = {
+    "coco-poses": Poses(),
+    "coco-poses-rounded": Poses(rounded=True),
+    "two-poses": Poses(2, people=20),
+    "whole-body": Poses(1_000, points=133),
+    "aerial": Aerial(),
+    "two-aerial": Aerial(2, 100, 800),
+}
 JOINTS = ["nose"] + [
     f"{side}_{part}"
     for part in ("eye", "ear", "shoulder", "elbow", "wrist", "hip", "knee", "ankle")
@@ -64,44 +70,44 @@ AERIAL_CLASSES = {
 }
 
 
-def _figures(rng, count):
-    """Boxes as xywh, and 17 points in each."""
+def _figures(rng, count, points):
+    """Boxes as xywh, and the points in each."""
     height = np.clip(rng.lognormal(np.log(105), 0.95, (count, 1)), 8, HEIGHT - 1)
     wh = np.hstack([np.minimum(height * rng.lognormal(np.log(0.48), 0.35, (count, 1)), WIDTH - 1), height])
     corner = rng.random((count, 2)) * ([WIDTH, HEIGHT] - wh)
-    unit = np.column_stack([ACROSS, DOWN]) + rng.normal(size=(count, 17, 2)) * SIGMAS[:, None] * [1.5, 0.7]
+    unit = np.resize(np.column_stack([ACROSS, DOWN]), (points, 2))
+    unit = unit + rng.normal(size=(count, points, 2)) * np.resize(SIGMAS, (points, 1)) * [1.5, 0.7]
     return np.hstack([corner, wh]), corner[:, None] + unit.clip(0, 1) * wh[:, None]
 
 
 def make_poses(shape, seed=0):
-    """Return flat arrays; points are [n, 17, 3] and detections come best first within an image."""
+    """Return flat arrays; points are [n, points, 3] and detections come best first within an image."""
     rng = np.random.default_rng(seed)
     image_ids = rng.choice(shape.images * 120, shape.images, replace=False) + 1
     counts = np.minimum(rng.poisson(rng.gamma(0.42, 1.1 * shape.people / 0.42, shape.images)), 14)
     gt_image = np.repeat(np.arange(shape.images), counts)
     total = len(gt_image)
-    gt_box, true_points = _figures(rng, total)
+    gt_box, true_points = _figures(rng, total, shape.points)
     gt_box = gt_box.round(2)
     gt_area = (gt_box[:, 2] * gt_box[:, 3] * rng.uniform(0.35, 0.72, total)).round(4)
     gt_crowd = np.isin(np.arange(total), np.cumsum(counts)[counts == 14] - 1)
     posed = (gt_area > 1024) & ~gt_crowd & (rng.random(total) < 0.86)
-    flags = (posed[:, None] & (rng.random((total, 17)) < LABELLED)) * np.where(rng.random((total, 17)) < 0.13, 1, 2)
+    flags = (posed[:, None] & (rng.random((total, shape.points)) < np.resize(LABELLED, shape.points))) * np.where(
+        rng.random((total, shape.points)) < 0.13, 1, 2
+    )
     gt_points = np.dstack([true_points.round() * (flags > 0)[..., None], flags]).astype(np.int64)
 
-    dt_image = np.repeat(np.arange(shape.images), shape.detections)
-    slot = np.tile(np.arange(shape.detections), shape.images)
-    found = len(slot)
-    source = np.minimum((np.cumsum(counts) - counts)[dt_image] + slot % np.maximum(counts[dt_image], 1), total - 1)
-    first = slot < counts[dt_image]
+    dt_image, source, first = aims(counts, shape.detections)
+    found = len(first)
     near = (counts[dt_image] > 0) & (rng.random(found) < np.where(first, 0.95, 0.5))
     noise = np.where(first, rng.gamma(3, 0.2, found), rng.gamma(5, 0.45, found))
-    reach = (noise * np.sqrt(gt_area[source]))[:, None, None] * SIGMAS[:, None]
-    moved = true_points[source] + rng.standard_t(5, (found, 17, 2)) * reach
-    stray_box, stray_points = _figures(rng, found)
+    reach = (noise * np.sqrt(gt_area[source]))[:, None, None] * np.resize(SIGMAS, (shape.points, 1))
+    moved = true_points[source] + rng.standard_t(5, (found, shape.points, 2)) * reach
+    stray_box, stray_points = _figures(rng, found, shape.points)
     moved_box = gt_box[source] + rng.normal(size=(found, 4)) * 0.04 * noise[:, None] * gt_box[source][:, [2, 3, 2, 3]]
     dt_box = np.abs(np.where(near[:, None], moved_box, stray_box)).round(3)
     points = np.where(near[:, None, None], moved, stray_points).clip(0, [WIDTH, HEIGHT])
-    dt_points = np.dstack([points, rng.beta(1.6, 0.7, (found, 17)).clip(0.001, 1)])
+    dt_points = np.dstack([points, rng.beta(1.6, 0.7, (found, shape.points)).clip(0.001, 1)])
     dt_points = dt_points.round(3) if shape.rounded else dt_points.astype(np.float32).astype(float)
     confident = rng.beta(4, 1.2, found) * np.exp(-0.4 * noise)
     score = (0.001 + 0.998 * np.where(first & near, confident, rng.beta(0.35, 9, found))).round(5)
@@ -121,40 +127,30 @@ def make_poses(shape, seed=0):
     }
 
 
-def _outline(box, corners=32):
-    turn = np.linspace(0, 2 * np.pi, corners, endpoint=False)
-    ring = (np.column_stack([np.cos(turn), np.sin(turn)]) + 1) / 2
-    return [(ring * box[2:] + box[:2]).round(2).ravel().tolist()]
-
-
 def write_poses(shape, folder, seed=0):
     data = make_poses(shape, seed)
     folder.mkdir(parents=True, exist_ok=True)
     np.savez(folder / "arrays.npz", **data)
     rows = {key: (value.reshape(len(value), -1) if value.ndim == 3 else value).tolist() for key, value in data.items()}
     annotations = [
-        {"segmentation": _outline(box), "num_keypoints": sum(flag > 0 for flag in points[2::3]), "area": area}
+        {"segmentation": ellipse(box, 32), "num_keypoints": sum(flag > 0 for flag in points[2::3]), "area": area}
         | {"iscrowd": crowd, "keypoints": points, "image_id": image, "bbox": box, "category_id": 1, "id": n}
         for n, (image, box, area, crowd, points) in enumerate(
             zip(*(rows[f"gt_{k}"] for k in ("image", "box", "area", "crowd", "points")), strict=False), 1
         )
     ]
-    truth = {
-        "info": {"description": "synthetic"},
-        "images": [
-            {"file_name": f"{i:012d}.jpg", "height": HEIGHT, "width": WIDTH, "id": i} for i in rows["image_ids"]
-        ],
-        "annotations": annotations,
-        "categories": [{"id": 1, "name": "person", "keypoints": JOINTS}],
-    }
-    (folder / "gt.json").write_text(json.dumps(truth, separators=(",", ": ")))
     found = [
         {"image_id": image, "category_id": 1, "bbox": box, "score": score, "keypoints": points}
         for image, box, score, points in zip(
             *(rows[f"dt_{k}"] for k in ("image", "box", "score", "points")), strict=False
         )
     ]
-    (folder / "pred.json").write_text(json.dumps(found))
+    joints = JOINTS if shape.points == len(JOINTS) else [f"point_{place}" for place in range(shape.points)]
+    save(
+        folder, listed_images(rows["image_ids"]), annotations, [{"id": 1, "name": "person", "keypoints": joints}], found
+    )
+    if joints is not JOINTS:
+        (folder / "sigmas.json").write_text(json.dumps(np.resize(SIGMAS, shape.points).tolist()))
 
 
 def corners(obb):
@@ -269,7 +265,6 @@ def write_aerial(shape, folder, seed=0):
     points = corners(data["gt_obb"])
     boxes = np.hstack([points.min(1), np.ptp(points, axis=1)]).round(2).tolist()
     truth = {
-        "info": {"description": "synthetic"},
         "images": [
             {"file_name": f"P{i:04d}.png", "height": height, "width": width, "id": i}
             for i, (width, height) in zip(rows["image_ids"], rows["image_sizes"], strict=False)
@@ -283,14 +278,13 @@ def write_aerial(shape, folder, seed=0):
         ],
         "categories": [{"id": n, "name": name} for n, name in enumerate(names, 1)],
     }
-    (folder / "gt.json").write_text(json.dumps(truth, separators=(",", ": ")))
     found = [
         {"image_id": image, "category_id": label, "obb": obb, "score": score}
         for image, label, obb, score in zip(
             *(rows[f"dt_{k}"] for k in ("image", "class", "obb", "score")), strict=False
         )
     ]
-    (folder / "pred.json").write_text(json.dumps(found))
+    save(folder, **truth, found=found)
 
 
 def write(shape, folder, seed=0):
@@ -298,9 +292,4 @@ def write(shape, folder, seed=0):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("shape", choices=SHAPES)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--seed", type=int, default=0)
-    args = parser.parse_args()
-    write(SHAPES[args.shape], args.folder, args.seed)
+    main(__doc__, SHAPES, write)

@@ -2,7 +2,7 @@
 
     python benchmarks/table.py FOLDER [--all]
 
-`--all` adds more workloads, growth, and each feature. Workloads are written to FOLDER (up to 3 GB) if they are not
+`--all` adds more workloads, growth, and each feature. Workloads are written to FOLDER (up to 7 GB) if they are not
 there. Needs the `peers` extra, and for `--all` the `references` extra.
 """
 
@@ -14,7 +14,7 @@ from pathlib import Path
 import race
 
 HERE = Path(__file__).parent
-UNTUNED = ["equal-scores", "300-per-image", "one-huge-image"]
+UNTUNED = ["equal-scores", "300-per-image", "one-huge-image", "stacked"]
 # Each mode and geometry maps workloads to the least speed-up over the fastest peer; None where no floor is set.
 RACES = {
     ("files", "box"): {"coco": 7, "coco-f32": 6, "shuffled": 5, "small": 3, "dense": 3, "two-images": 2},
@@ -32,13 +32,25 @@ RACES = {
 }
 MORE_RACES = {
     ("files", "box"): dict.fromkeys(
-        [*UNTUNED, "many-classes", "indented", "other-key-orders", "string-ids", "with-masks"], 2
+        [*UNTUNED, "many-classes", "indented", "other-key-orders", "string-ids", "with-segmentation"], 2
     ),
     ("arrays", "box"): dict.fromkeys([*UNTUNED, "small", "many-classes"], 2),
-    **{(mode, "box"): {"small": 2, "two-images": 2} for mode in ("dicts", "stream")},
+    **{(mode, "box"): {"small": 2, "two-images": 2} for mode in ("dicts", "stream", "dropin")},
+    **{(mode, "mask"): dict.fromkeys(["4k-masks", "ragged-masks", "two-masks"], 2) for mode in ("files", "dropin")},
+    ("dicts", "mask"): {"coco-masks": 2, "two-masks": 2},
+    ("files", "boundary"): {"4k-masks": 2, "two-masks": 2},
+    ("files", "keypoints"): dict.fromkeys(["whole-body", "coco-poses-rounded", "two-poses"], 2),
+    **{(mode, "keypoints"): {"coco-poses": 2, "two-poses": 2} for mode in ("dropin", "dicts")},
+    ("process", "keypoints"): {"coco-poses": 2},
+    ("files", "rotated"): {"two-aerial": 2},
+    ("dicts", "rotated"): {"aerial": 2},
 }
 LEANER = {"box": 2, "mask": 1}  # than the leanest peer, as a process
-MAKERS = {"coco-masks": "mask_", "small-masks": "mask_", "coco-poses": "shape_", "aerial": "shape_"}
+# By a word of the workload's name.
+MAKERS = {"tenfold": "tenfold.py", "masks": "mask_workloads.py"} | dict.fromkeys(
+    ["poses", "body", "aerial"], "shape_workloads.py"
+)
+GROWN = {"box": "coco", "mask": "coco-masks", "boundary": "coco-masks", "keypoints": "coco-poses", "rotated": "aerial"}
 # For each feature, the floors of its rows on the large workload. A cost of at most n times is a floor of 1 / n.
 FEATURES = {
     "yolo": [1 / 2, None, 20],
@@ -46,7 +58,7 @@ FEATURES = {
     "ultralytics": [10],
     "lvis": [3],
     "wrapper": [100],
-    "per_batch": [None],
+    "per_batch": [10, None],
     "errors": [2, 2],
     "on_a_result": [1 / 50, None, None, None],
     "commands": [None, 1 / 10],
@@ -57,7 +69,9 @@ FEATURES = {
 def workload(root, name):
     # In a process of its own, since a child's peak memory starts at its parent's.
     if not (root / name / "pred.json").exists():
-        subprocess.run([sys.executable, HERE / f"{MAKERS.get(name, '')}workloads.py", name, root / name], check=True)
+        maker = next((script for word, script in MAKERS.items() if word in name), "workloads.py")
+        what = workload(root, name.removesuffix("-tenfold")) if maker == "tenfold.py" else name
+        subprocess.run([sys.executable, HERE / maker, what, root / name], check=True)
     return root / name
 
 
@@ -77,11 +91,18 @@ def races(root, chosen):
 
 
 def growth(root):
-    for mode, part, unit in (("files", 0, "s"), ("arrays", 0, "s"), ("process", 1, "MiB")):
-        large, usual = (
-            race.race(workload(root, name), mode, ["detmap"])["detmap"][part] for name in ("coco-x10", "coco")
-        )
-        yield mode + ", peak memory" * part, "coco-x10", large, "detmap on `coco`", usual, 1 / 12, unit
+    for geometry, name in GROWN.items():
+        for mode, part, what, unit in (("files", 0, "files", "s"), ("process", 1, "peak memory", "MiB")):
+            large, usual = (
+                race.race(workload(root, each), mode, ["detmap"], geometry)["detmap"][part]
+                for each in (f"{name}-tenfold", name)
+            )
+            yield f"{what}, {geometry}", f"{name}, ten times", large, "detmap on a tenth", usual, 1 / 12, unit
+
+
+def scaling(root):
+    one, two = (race.race(workload(root, "coco"), "files", [f"detmap:{count}"]).popitem()[1][0] for count in (1, 2))
+    yield "files, two threads", "coco", two, "detmap on one thread", one, 1.75, "s"
 
 
 def features(root):
@@ -107,11 +128,11 @@ def main(root, everything):
     print("| What | Workload | detmap | Baseline | Its figure | Ratio | Limit |\n|---|---|--:|---|--:|--:|--:|")
     misses = 0
     more = (races(root, MORE_RACES), growth(root), features(root)) if everything else ()
-    for rows in (races(root, RACES), *more):
+    for rows in (races(root, RACES), scaling(root), *more):
         for what, name, ours, baseline, theirs, floor, unit in rows:
             is_missed = floor is not None and theirs / ours < floor
             bound = floor and (floor if theirs >= ours else 1 / floor)
-            limit = "" if floor is None else f"{bound:.3g}x" + " **missed**" * is_missed
+            limit = "" if floor is None else f"{bound:.3g}x{' **missed**' if is_missed else ''}"
             cells = what, name, amount(ours, unit), baseline, amount(theirs, unit), ratio(theirs / ours, unit), limit
             print(f"| {' | '.join(cells)} |", flush=True)
             misses += is_missed

@@ -2,16 +2,24 @@
 
     python workloads.py coco OUT_DIR [--seed N]
 
-writes gt.json, pred.json and arrays.npz. Needs numpy only. The data is synthetic:
-good for timing and parity, meaningless as a score.
+writes gt.json, pred.json and arrays.npz. Needs numpy only.
 """
 
-import argparse
-import json
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
+from workload_files import (
+    HEIGHT,
+    WIDTH,
+    aims,
+    class_shares,
+    ellipse,
+    listed_images,
+    main,
+    numbered_classes,
+    save,
+    scenes,
+)
 
 
 @dataclass(frozen=True)
@@ -36,13 +44,21 @@ SHAPES = {
     "coco-x10": Shape(50_000, 80, 7.3, 100),
     "300-per-image": Shape(5_000, 80, 7.3, 300, polygons=True),
     "two-images": Shape(2, 80, 7.3, 100, polygons=True, spread=1e6),
+    "stacked": Shape(20, 1, 1_000, 1_000, spread=1e6, twist="stacked"),
     "one-huge-image": Shape(1, 1, 20_000, 20_000, side=8, spread=1e9),
     **{
         twist: Shape(5_000, 80, 7.3, 100, polygons=True, twist=twist)
-        for twist in ("shuffled", "equal-scores", "indented", "other-key-orders", "string-ids", "with-masks", "lvis")
+        for twist in (
+            "shuffled",
+            "equal-scores",
+            "indented",
+            "other-key-orders",
+            "string-ids",
+            "with-segmentation",
+            "lvis",
+        )
     },
 }
-WIDTH, HEIGHT = 640, 480
 
 
 def _boxes(rng, count, side):
@@ -56,30 +72,23 @@ def make(shape, seed=0):
     """Return flat arrays; boxes are xywh and detections come best first within an image."""
     rng = np.random.default_rng(seed)
     image_ids = rng.choice(shape.images * 120, shape.images, replace=False) + 1
-    share = 1 / np.arange(1, shape.classes + 1) ** 1.05
-    share /= share.sum()
-
-    counts = rng.poisson(rng.gamma(shape.spread, shape.objects / shape.spread, shape.images))
-    gt_image = np.repeat(np.arange(shape.images), counts)
-    scene = rng.choice(shape.classes, (shape.images, 4), p=share)
-    gt_class = scene[gt_image, rng.integers(0, 4, len(gt_image))]
+    share = class_shares(shape.classes)
+    counts, gt_image, gt_class = scenes(rng, shape.images, shape.classes, shape.objects, shape.spread)
     gt_box = _boxes(rng, len(gt_image), shape.side).round(2)
+    if shape.twist == "stacked":
+        gt_box = rng.normal([200, 150, 180, 140], 6, gt_box.shape).round(2)
 
-    dt_image = np.repeat(np.arange(shape.images), shape.detections)
-    slot = np.tile(np.arange(shape.detections), shape.images)
-    owned = np.maximum(counts[dt_image], 1)
-    source = np.minimum((np.cumsum(counts) - counts)[dt_image] + slot % owned, len(gt_image) - 1)
-    first = slot < counts[dt_image]
-    near = (counts[dt_image] > 0) & (rng.random(len(slot)) < np.where(first, 0.88, 0.45))
-    noise = np.where(first, rng.gamma(2, 0.03, len(slot)), rng.gamma(4, 0.08, len(slot)))
-    jitter = rng.normal(size=(len(slot), 4)) * noise[:, None]
+    dt_image, source, first = aims(counts, shape.detections)
+    near = (counts[dt_image] > 0) & (rng.random(len(first)) < np.where(first, 0.88, 0.45))
+    noise = np.where(first, rng.gamma(2, 0.03, len(first)), rng.gamma(4, 0.08, len(first)))
+    jitter = rng.normal(size=(len(first), 4)) * noise[:, None]
     wh = gt_box[source, 2:]
     moved = np.hstack([gt_box[source, :2] + jitter[:, :2] * wh, wh * np.exp(jitter[:, 2:])])
-    dt_box = np.where(near[:, None], moved, _boxes(rng, len(slot), shape.side))
-    same_class = near & (rng.random(len(slot)) < np.where(first, 0.93, 0.6))
-    dt_class = np.where(same_class, gt_class[source], rng.choice(shape.classes, len(slot), p=share))
-    confident = rng.beta(2.2, 1.2, len(slot)) * np.exp(-3 * noise)
-    score = 0.001 + 0.998 * np.where(first & same_class, confident, rng.beta(0.35, 9, len(slot)))
+    dt_box = np.where(near[:, None], moved, _boxes(rng, len(first), shape.side))
+    same_class = near & (rng.random(len(first)) < np.where(first, 0.93, 0.6))
+    dt_class = np.where(same_class, gt_class[source], rng.choice(shape.classes, len(first), p=share))
+    confident = rng.beta(2.2, 1.2, len(first)) * np.exp(-3 * noise)
+    score = 0.001 + 0.998 * np.where(first & same_class, confident, rng.beta(0.35, 9, len(first)))
     if shape.rounded:
         dt_box, score = dt_box.round(3), score.round(5)
     else:
@@ -103,12 +112,6 @@ def make(shape, seed=0):
     }
 
 
-def _outline(box, corners=27):
-    turn = np.linspace(0, 2 * np.pi, corners, endpoint=False)
-    ring = (np.column_stack([np.cos(turn), np.sin(turn)]) + 1) / 2
-    return [(ring * box[2:] + box[:2]).round(2).ravel().tolist()]
-
-
 def _twist(twist, truth, found, rng):
     if twist == "other-key-orders":
         for rows in (found, truth["annotations"]):
@@ -117,7 +120,7 @@ def _twist(twist, truth, found, rng):
         for rows, key in ((found, "image_id"), (truth["annotations"], "image_id"), (truth["images"], "id")):
             for row in rows:
                 row[key] = f"frame-{row[key]:09d}"
-    elif twist == "with-masks":
+    elif twist == "with-segmentation":
         texts = [bytes(rng.integers(48, 112, rng.integers(40, 400)).tolist()).decode() for _ in range(999)]
         for place, row in enumerate(found):
             row["segmentation"] = {"size": [HEIGHT, WIDTH], "counts": texts[place % len(texts)]}
@@ -140,34 +143,24 @@ def write(shape, folder, seed=0):
     np.savez(folder / "arrays.npz", **data)
     rows = {key: value.tolist() for key, value in data.items()}
     annotations = [
-        ({"segmentation": _outline(box)} if shape.polygons else {})
+        ({"segmentation": ellipse(box, 27)} if shape.polygons else {})
         | {"area": area, "iscrowd": crowd, "image_id": image, "bbox": box, "category_id": label, "id": n}
         for n, (image, label, box, area, crowd) in enumerate(
             zip(*(rows[f"gt_{k}"] for k in ("image", "class", "box", "area", "crowd")), strict=True), 1
         )
     ]
     truth = {
-        "info": {"description": "synthetic"},
-        "images": [
-            {"file_name": f"{i:012d}.jpg", "height": HEIGHT, "width": WIDTH, "id": i} for i in rows["image_ids"]
-        ],
+        "images": listed_images(rows["image_ids"]),
         "annotations": annotations,
-        "categories": [{"id": c, "name": f"class_{c}"} for c in rows["class_ids"]],
+        "categories": numbered_classes(shape.classes),
     }
     found = [
         {"image_id": image, "category_id": label, "bbox": box, "score": score}
         for image, label, box, score in zip(*(rows[f"dt_{k}"] for k in ("image", "class", "box", "score")), strict=True)
     ]
     _twist(shape.twist, truth, found, np.random.default_rng(seed))
-    indent = 2 if shape.twist == "indented" else None
-    (folder / "gt.json").write_text(json.dumps(truth, separators=(",", ": "), indent=indent))
-    (folder / "pred.json").write_text(json.dumps(found, indent=indent))
+    save(folder, **truth, found=found, indent=2 if shape.twist == "indented" else None)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("shape", choices=SHAPES)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--seed", type=int, default=0)
-    args = parser.parse_args()
-    write(SHAPES[args.shape], args.folder, args.seed)
+    main(__doc__, SHAPES, write)

@@ -132,7 +132,7 @@ def test_a_broken_mask_is_refused_with_its_record_and_cause(mask, cause, from_fi
 
 
 @pytest.mark.parametrize("geometry", ["mask", "boundary"])
-def test_memory_follows_the_runs_and_not_the_pixels(geometry):
+def test_memory_follows_the_runs_and_not_the_pixels(geometry, traced_arrays):
     side = 46_000
     mask = {"size": [side, side], "counts": [side * 9, side * 20_000, side * (side - 20_009)]}
     tracemalloc.start()

@@ -79,7 +79,7 @@ def test_names_stay_text_in_every_layout(tmp_path):
     assert (cells[1], cells[3]) == ("'=HYPERLINK(1);'@x.json", "'-gone")
 
 
-def test_the_truth_is_read_once_and_entries_are_not_kept(tmp_path, monkeypatch):
+def test_the_truth_is_read_once_and_entries_are_not_kept(tmp_path, monkeypatch, traced_arrays):
     reads, read = [], coco.ground_truth
     monkeypatch.setattr(coco, "ground_truth", lambda *arguments: reads.append(1) or read(*arguments))
     truth, entry = writers.coco_truth(tmp_path, TRUTH), writers.coco_found(tmp_path, TRUTH, FOUND * 10)
