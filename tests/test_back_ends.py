@@ -21,6 +21,8 @@ def test_the_kernels_pass_under_jit_with_bounds_checks():
         for name in (
             "pycocotools_parity",
             "scanners",
+            "dict_lists",
+            "ordering",
             "protocols",
             "operating_points",
             "error_analysis",
@@ -61,7 +63,7 @@ print(*{kernel.function.__module__ for kernel in KERNELS.values() if "_machine_c
     assert finished.returncode == 0, finished.stderr
     figure, *modules = finished.stdout.split()
     compiled = {part for module in modules for part in module.split(".")}
-    assert float(figure) == 0.5159866168845646 and "match" in compiled
+    assert float(figure) == 0.5159866168845646 and "assignment" in compiled
     assert not compiled & {"masks", "json_shapes", "poses", "quadrilaterals", "gaussians", "pairing"}
 
 

@@ -36,8 +36,14 @@ def test_every_truncation_is_refused(thread_count):
 
 @pytest.mark.parametrize("item", ["01", "1.", ".5", "1..2", "1.2.3", "1 2", "", "-", "1e", "+1", "0x1", "00.5"])
 def test_a_bad_number_in_an_outline_is_found_at_every_offset(item):
-    for before in range(20):
-        assert end_of_value(padded(("[" + "12.5, " * before + item + ", 7" * 30 + "]").encode()), 0) < 0
+    for width in range(1, 140):
+        assert end_of_value(padded(("[" + "1" * width + ".5, " + item + ", 7" * 30 + "]").encode()), 0) < 0
+
+
+def test_a_second_point_is_found_after_a_fraction_of_any_length():
+    for width in range(1, 200):
+        assert end_of_value(padded(("[0." + "3" * width + ".5" + ", 7" * 30 + "]").encode()), 0) < 0
+        assert end_of_value(padded(text := ("[0." + "3" * width + ", 7.5" * 30 + "]").encode()), 0) == len(text)
 
 
 def test_false_record_starts_inside_strings_and_lists_do_not_split_a_record(thread_count):

@@ -2,9 +2,10 @@
 
 The tests run a few seeded rounds. For a long run, from tests/:
 
-    DETMAP_JIT=1 NUMBA_BOUNDSCHECK=1 python -m support.fuzzing json|numbers|rows|counts|polygons SECONDS
+    DETMAP_JIT=1 NUMBA_BOUNDSCHECK=1 python -m support.fuzzing json|images|numbers|rows|counts|polygons SECONDS
 """
 
+import contextlib
 import json
 import math
 import random
@@ -12,12 +13,15 @@ import struct
 import sys
 import time
 from decimal import Decimal, localcontext
+from functools import partial
+from unittest import mock
 
 import numpy as np
 
 from detmap import InputError
 from detmap.base import threads
 from detmap.formats.coco import dataset as coco
+from detmap.formats.coco import image_list
 from detmap.formats.coco.records import Columns, Wanted, read_record
 from detmap.formats.files import padded
 from detmap.formats.json_document import Document
@@ -100,41 +104,45 @@ def _finite(rng):
     return f'"{text}"' if rng.random() < 0.01 else text
 
 
-def _record(rng, annotations, named):
+def _record(rng, style, annotations, named):
+    """`style` draws the keys and the spacing, and `rng` the values."""
+
     def an_id():
         return rng.choice(
             [str(rng.randrange(-2, 9))] * 6 + [str(rng.randrange(10**20)), "3.0", "1e2", '"7"', _string(rng)]
         )
 
-    fields = {"image_id": an_id(), "category_id": an_id(), "bbox": _wrap(rng, "[]", [_finite(rng) for _ in range(4)])}
+    fields = {"image_id": an_id(), "category_id": an_id(), "bbox": _wrap(style, "[]", [_finite(rng) for _ in range(4)])}
     if annotations:
         optional = {
             key: rng.choice(["0", "0", "1", "true", "false", "null", "1.0", '"0"']) for key in ("iscrowd", "ignore")
         }
         optional["area"] = rng.choice([_finite(rng), _finite(rng), "null"])
-        fields |= {key: value for key, value in optional.items() if rng.random() < 0.7}
+        fields |= {key: value for key, value in optional.items() if style.random() < 0.7}
     else:
         fields |= {"score": _finite(rng)} | {
             key: _string(rng) if rng.random() < 0.9 else _value(rng)
             for key in ("file_name", "category_name")
-            if named and rng.random() < 0.9
+            if named and style.random() < 0.9
         }
     pairs = [
         (f'"{key}"' if rng.random() > 0.01 else f'"\\u{ord(key[0]):04x}{key[1:]}"', value)
         for key, value in fields.items()
     ]
     pairs += [
-        (rng.choice([_string(rng), '"bbox2"', '"scores"', '"image_ids"', '"segmentation"']), _value(rng))
-        for _ in range(rng.choice([0, 0, 1, 3]))
+        (style.choice([_string(style), '"bbox2"', '"scores"', '"image_ids"', '"segmentation"']), _value(rng))
+        for _ in range(style.choice([0, 1, 3] * 9 + [70]))
     ]
     pairs += [('"image_id"', an_id())] * (rng.random() < 0.02)
-    rng.shuffle(pairs)
-    return _object(rng, pairs)
+    style.shuffle(pairs)
+    return _object(style, pairs)
 
 
 def document(rng, annotations):
     named = rng.random() < 0.3
-    text = _wrap(rng, "[]", [_record(rng, annotations, named) for _ in range(rng.choice([0, 1, 2, 5, 12]))])
+    seeds = [rng.random() for _ in range(rng.choice([1, 1, 2, 9]))]  # records of one seed share their layout
+    styles = (random.Random(rng.choice(seeds)) for _ in range(rng.choice([0, 1, 2, 5, 12])))
+    text = _wrap(rng, "[]", [_record(rng, style, annotations, named) for style in styles])
     if rng.random() < 0.4:
         sections = [('"annotations"', text), ('"images"', _value(rng)), ('"info"', _value(rng))]
         text = _object(rng, rng.sample(sections, len(sections)))
@@ -208,6 +216,45 @@ def json_round(rng, thread_count):
     return [check_json(mutated(rng, data), annotations, thread_count, must_accept=False) for _ in range(10)]
 
 
+def _image(rng, style, number):
+    def seldom(odd, usual):
+        return odd if rng.random() < 0.03 else usual
+
+    fields = {
+        "id": seldom(rng.choice(['"7"', "1", "2.0", "null"]), str(number)),
+        "file_name": seldom(_value(rng), _string(rng)),
+        "width": seldom(_value(rng), "640"),
+        "height": seldom(_finite(rng), "480"),
+    }
+    extra = style.sample(["license", "coco_url", "image_id", "bbox", "idx", "crowdIndex"], style.randrange(3))
+    fields |= {key: rng.choice([_value(rng), "0.5"]) for key in extra}
+    pairs = [(f'"{key}"', value) for key, value in fields.items() if rng.random() > 0.01]
+    style.shuffle(pairs)
+    return _object(style, pairs)
+
+
+def _images_of(read):
+    try:
+        truth = coco.ground_truth(read(), "fuzz")
+    except ValueError:
+        return None
+    return truth.listed_order, truth.images.names, truth.image_sizes.tobytes(), truth.crowd_indexes.tobytes()
+
+
+def images_round(rng, thread_count=1):
+    """Returns whether each list was scanned."""
+    seed, scanned = rng.random(), []
+    images = _wrap(rng, "[]", [_image(rng, random.Random(seed), number) for number in rng.sample(range(99), 4)])
+    whole = images.encode(errors="surrogatepass")
+    for listed in (whole, mutated(rng, whole), mutated(rng, whole)):
+        data = b'{"annotations": [], "categories": [], "images": %s}' % listed
+        with mock.patch.object(image_list, "LEAST_BYTES", 0), contextlib.suppress(InputError):
+            content = coco.parse(Document(padded(data), "fuzz"), Wanted(True))
+            scanned.append(isinstance(content["images"], image_list.ImageList))
+            assert _images_of(content.copy) == _images_of(partial(json.loads, data)), data
+    return scanned
+
+
 def numbers_round(rng, thread_count=1):
     """Each text is a file of its own, so the scanner says of each whether it read it."""
     texts = [number(rng).encode() for _ in range(200)]
@@ -255,6 +302,7 @@ def rows_round(rng, thread_count=1):
 
 ROUNDS = {
     "json": json_round,
+    "images": images_round,
     "numbers": numbers_round,
     "rows": rows_round,
     "counts": counts_round,

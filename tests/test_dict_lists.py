@@ -1,0 +1,77 @@
+import sys
+from collections import OrderedDict
+from decimal import Decimal
+
+import numpy as np
+import pytest
+
+from detmap import InputError
+from detmap.formats.coco.dict_lists import columns_from_dicts
+from detmap.formats.coco.records import Wanted
+
+RESULT = {"image_id": 700, "category_id": -1, "bbox": [-1.0, 2.5, 3, 4], "score": -1.0}
+
+
+def read(records, annotations=False):
+    return columns_from_dicts(records, Wanted(annotations), "the results")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {},
+        {"image_id": np.int64(700), "category_id": np.int32(-1), "score": np.float32(-1)},
+        {"image_id": 700.0, "score": Decimal(-1)},
+        {"bbox": np.array([-1, 2.5, 3, 4], np.float16)},
+        {"bbox": (-1, "2.5", 3, 4), "score": "-1"},
+        {5: "a key that is no text"},
+    ],
+)
+@pytest.mark.parametrize("kind", [dict, OrderedDict])
+def test_every_spelling_of_a_record_gives_the_same_row(change, kind):
+    columns = read([RESULT] * 600 + [kind(RESULT | change), RESULT])
+    assert set(columns.images.to_array().tolist()) == {700} and set(columns.classes.to_array().tolist()) == {-1}
+    assert columns.boxes.tolist() == [[-1, 2.5, 3, 4]] * 602 and columns.measures.tolist() == [-1] * 602
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"image_id": True},
+        {"image_id": 1.5},
+        {"bbox": [1, 2, 3]},
+        {"bbox": "1234"},
+        {"bbox": np.array(4.0)},
+        {"bbox": [1, 2, None, 4]},
+        {"bbox": [1, 2, 10**400, 4]},
+        {"score": None},
+        {"score": [0.5]},
+    ],
+)
+def test_a_wrong_value_is_refused_with_its_record(change):
+    with pytest.raises(InputError, match="record 3"):
+        read([RESULT, RESULT, RESULT | change])
+
+
+def test_an_id_past_a_word_stays_exact():
+    assert read([RESULT, RESULT | {"image_id": 2**70 + 1}]).images.to_array().tolist() == [700, 2**70 + 1]
+
+
+def test_absent_keys_of_annotations_take_their_defaults():
+    columns = read([RESULT, RESULT | {"area": 7, "iscrowd": True}, RESULT | {"ignore": 1}], annotations=True)
+    assert np.array_equal(columns.measures, [np.nan, 7, np.nan], equal_nan=True) and columns.flags.tolist() == [0, 1, 2]
+    with pytest.raises(InputError, match="must be 0 or 1"):
+        read([RESULT | {"iscrowd": 2}], annotations=True)
+
+
+@pytest.mark.parametrize("last", [4.5, "4.5"], ids=["fetched", "declined"])
+def test_reading_leaves_every_reference_count_as_it_was(last):
+    class Number(float):
+        pass
+
+    record = RESULT | {"bbox": [Number(1), 2, 3, last], "score": Number(0.5), "category_id": np.int32(2)}
+    objects = [record["bbox"], record["bbox"][0], record["score"], record["category_id"], Number, np.int32]
+    read([record])
+    before = list(map(sys.getrefcount, objects))
+    read([record] * 1000)
+    assert list(map(sys.getrefcount, objects)) == before
