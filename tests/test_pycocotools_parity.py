@@ -85,3 +85,14 @@ def test_an_image_with_thousands_of_objects_is_bit_identical():
         for row, match in zip(entry["dtIds"], entry["dtMatches"][1], strict=True)
     }
     assert result.to_pandas("detections", iou=0.5)["object"].to_dict() == partners
+
+
+def test_hundreds_of_stacked_boxes_are_bit_identical():
+    """More candidates than are listed at once, with many equal overlaps."""
+    random = np.random.default_rng(0)
+    boxes = random.integers([20, 20, 30, 30], [26, 26, 36, 36], (900, 4)).tolist()
+    truth = scenes.dataset([(1, 1, box) for box in boxes[:700]], classes=(1,))
+    found = scenes.results((1, 1, box, place % 7) for place, box in enumerate(boxes[700:]))
+    result = detmap.evaluate(truth, found, iou=[0.5, 0.95], sizes={}, max_dets=200)
+    reference = run_pycocotools(truth, found, iouThrs=np.array([0.5, 0.95]), areaRng=[[0, 1e10]], maxDets=[200])
+    assert_identical(result, reference)

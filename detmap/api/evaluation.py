@@ -4,7 +4,7 @@ import os
 
 from detmap.api import pipeline
 from detmap.api.options import Options
-from detmap.api.sources import PredictionSource, TruthSource
+from detmap.api.sources import PredictionSource, TruthSource, read_sides
 from detmap.base.hints import (
     Angles,
     BoxFormat,
@@ -198,7 +198,7 @@ def evaluate(
         class_map=class_map,
         threads=threads,
     )
-    matches, notes = pipeline.match(pipeline.read(truth, predictions, options), options)
+    matches, notes = pipeline.match(read_sides(truth, predictions, options), options)
     numbers = None
     if groups is not None:
         from detmap.metrics.groups import image_groups

@@ -5,7 +5,7 @@ from typing import Any, Unpack, get_args
 
 from detmap.api import pipeline
 from detmap.api.options import Options, ReadingKeywords
-from detmap.api.sources import PredictionSource, Sides, TruthSource
+from detmap.api.sources import PredictionSource, Sides, TruthSource, read_sides
 from detmap.base.errors import needs_scores, some
 from detmap.base.hints import SizeBy
 from detmap.geometry import geometry_named
@@ -98,7 +98,7 @@ def explain(
     if reading.get("no_scores"):
         raise needs_scores("Explaining a gap in mAP")
     options = Options.of(protocol=from_protocol, sizes={}, **reading)
-    sides = pipeline.read(truth, predictions, options)
+    sides = read_sides(truth, predictions, options)
     matches, notes = pipeline.match(sides, options)
     rules = options.rules._replace(geometry=matches.protocol.geometry)
     geometry = geometry_named(matches.protocol.geometry)

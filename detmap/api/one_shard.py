@@ -9,7 +9,7 @@ import numpy as np
 
 from detmap.api import pipeline
 from detmap.api.options import Options
-from detmap.api.sources import PredictionSource, Sides, TruthSource
+from detmap.api.sources import PredictionSource, Sides, TruthSource, read_sides
 from detmap.base.errors import InputError
 from detmap.base.hints import Id
 from detmap.base.messages import Note
@@ -81,7 +81,7 @@ def _meanings(found: Detections, scene: Scene) -> dict[Id, Id]:
 
 
 def match_shard(name: str, truth: TruthSource, predictions: PredictionSource, options: Options) -> MatchedShard:
-    sides = pipeline.read(truth, predictions, options)
+    sides = read_sides(truth, predictions, options)
     placement = _placed(sides, options)
     options = options._replace(choices=_chosen_here(options.choices, sides, placement.classes))
     asked = options.rules.applied(sides.truth.protocol, sides.found.geometry)

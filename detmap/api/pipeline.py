@@ -1,11 +1,11 @@
-"""The one way from two sides to a result: read, place, assemble, match, check, accumulate.
+"""The one way from two sides to a result: place, assemble, match, check, accumulate.
 
 Files, arrays, streams, rankings, leaderboards and the drop-in all come through here.
 """
 
 from detmap.api.checking import check
 from detmap.api.options import Options
-from detmap.api.sources import PredictionSource, Sides, TruthSource, read_sides
+from detmap.api.sources import Sides
 from detmap.base.errors import InputError
 from detmap.base.messages import Note
 from detmap.data.detections import NO_SCORES
@@ -16,10 +16,6 @@ from detmap.matching.matches import Matches, match_scene
 from detmap.matching.overlap_order import best_overlap_first
 from detmap.results.result import Result
 from detmap.results.unranked import result_of
-
-
-def read(truth: TruthSource, predictions: PredictionSource, options: Options) -> Sides:
-    return read_sides(truth, predictions, options)
 
 
 def match(sides: Sides, options: Options) -> tuple[Matches, list[Note]]:

@@ -1,9 +1,8 @@
 """The two sides of an evaluation, as callers give them and as the pipeline takes them."""
 
 import functools
-import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol, TypeAlias, cast
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from detmap.api.options import Options
 from detmap.base.errors import shown
@@ -14,7 +13,7 @@ from detmap.data.detections import Detections
 from detmap.data.ground_truth import GroundTruth
 from detmap.diagnosis.conventions import Rival
 from detmap.formats.files import BYTES_PER_ROW
-from detmap.formats.recognise import is_frame, json_size, read_json_predictions, read_predictions, read_truth
+from detmap.formats.recognise import is_frame, json_size, read_predictions, read_truth
 from detmap.joining.placement import Placement
 
 
@@ -71,7 +70,9 @@ class LoadedTruth(NamedTuple):
         return cls(truth, [split(name) for name in names if is_small or "train" not in name.lower()], options, source)
 
     def against(self, predictions: PredictionSource) -> Sides:
-        found = read_predictions(predictions, self.truth, self.options.run, self.options.threads)
+        return self.beside(read_predictions(predictions, self.truth, self.options.run, self.options.threads))
+
+    def beside(self, found: Detections) -> Sides:
         found = found.with_angles(self.options.run.angles)
         truth, layout = self.truth, self.options.truth
         if (
@@ -86,12 +87,12 @@ class LoadedTruth(NamedTuple):
 
 def read_sides(truth: TruthSource, predictions: PredictionSource, options: Options) -> Sides:
     """Two large JSON files are read side by side, so that the serial parts of each overlap with the other's scan."""
-    threads = thread_count(options.threads, min(json_size(truth), json_size(predictions)) // BYTES_PER_ROW)
-    if threads == 1 or options.run.score_column is not None or options.run.columns is not None:
+    rows = [json_size(side) // BYTES_PER_ROW for side in (truth, predictions)]
+    if thread_count(options.threads, min(rows)) == 1:
         return LoadedTruth.read(truth, options).against(predictions)
     readers: list[Callable[[], Any]] = [
         lambda: LoadedTruth.read(truth, options),
-        lambda: read_json_predictions(os.fsdecode(cast(FilePath, predictions)), options.run, options.threads),
+        lambda: read_predictions(predictions, None, options.run, options.threads),
     ]
-    loaded, found = run_all(lambda read: read(), readers, threads)
-    return loaded.against(found)
+    loaded, found = run_all(lambda read: read(), readers, thread_count(options.threads, sum(rows)))
+    return loaded.beside(found)

@@ -10,6 +10,14 @@ from detmap.base.errors import InputError, shown
 RowTable = TypeVar("RowTable", bound=tuple[Any, ...])
 
 
+def length_of(value: Any) -> int | None:
+    """None for a single value. An array without dimensions is one, though it has a `__len__`."""
+    try:
+        return len(value)
+    except TypeError:
+        return None
+
+
 def as_array(values: Any, field: str) -> np.ndarray:
     """A numpy view or copy. A tensor may be on any device, of any precision and part of a graph."""
     if type(values) is np.ndarray:

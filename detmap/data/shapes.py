@@ -1,12 +1,13 @@
 """Shapes beside boxes: as a source writes them, and as a geometry keeps them."""
 
 import math
-from collections.abc import Mapping, Sequence, Sized
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from detmap.base.errors import InputError, shown
+from detmap.data.arrays import length_of
 from detmap.data.origin import Origin
 from detmap.kernels.flags import COUNTS, NOTHING, NUMBERS, PARTS, STRING
 
@@ -94,7 +95,7 @@ def value_under(record: Mapping[str, Any], key: str) -> Any:
     value = record.get(outer)
     if inner:
         return value.get(inner) if isinstance(value, Mapping) else None
-    return None if key == "bbox" and isinstance(value, Sized) and len(value) == 4 else value
+    return None if key == "bbox" and length_of(value) == 4 else value
 
 
 def _numbers(values: Any) -> list[float]:

@@ -87,15 +87,18 @@ def _read_truth(source: Any, layout: TruthLayout, threads: int | None) -> Ground
     return coco.ground_truth(content, path, layout.box_format, layout.asked_geometry)
 
 
-def read_predictions(source: Any, truth: GroundTruth, layout: RunLayout, threads: int | None = None) -> Detections:
+def read_predictions(
+    source: Any, truth: GroundTruth | None, layout: RunLayout, threads: int | None = None
+) -> Detections:
+    """A JSON file can be read before the ground truth is at hand."""
     if not (paths := shard_paths(source)):
         return _read_one(source, truth, layout, threads)
     name = "the predictions" if isinstance(source, list | tuple) else os.fsdecode(source)
     return one_run([_read_one(path, truth, layout, threads) for path in paths], name)
 
 
-def _read_one(source: Any, truth: GroundTruth, layout: RunLayout, threads: int | None) -> Detections:
-    if layout.geometry is None and (implied := named(truth.protocol).geometry) != "box":
+def _read_one(source: Any, truth: GroundTruth | None, layout: RunLayout, threads: int | None) -> Detections:
+    if layout.geometry is None and truth is not None and (implied := named(truth.protocol).geometry) != "box":
         layout = layout._replace(geometry=implied)
     is_object = isinstance(source, Detections | list | tuple | Mapping) or is_frame(source)
     path = "" if is_object else _path(source, "a path, a list of result dicts, or arrays wrapped in detmap.Detections")
@@ -111,8 +114,9 @@ def _read_one(source: Any, truth: GroundTruth, layout: RunLayout, threads: int |
     if suffix in ("/", ".txt"):
         from detmap.formats import on_disk
 
+        assert truth is not None
         return on_disk.detections(path, layout, truth, threads)
-    refuse_option("score column", layout.score_column, "the scores go by name here", path or "the predictions")
+    refuse_option("score column", layout.score_column, "the scores go by name here", name)
     if isinstance(source, Detections):
         if layout.box_format not in (None, source.box_format):
             raise InputError(
@@ -125,19 +129,6 @@ def _read_one(source: Any, truth: GroundTruth, layout: RunLayout, threads: int |
         return result_objects.detections(source, layout, threads)
     if is_object:
         return coco.detections(source, "the predictions", layout.box_format, layout.geometry, layout.no_scores)
-    return read_json_predictions(path, layout, threads)
-
-
-def json_size(source: object) -> int:
-    """Of a regular JSON file; else 0."""
-    path = os.fsdecode(source) if isinstance(source, str | os.PathLike) else ""
-    is_json = path.lower().endswith(".json") and os.path.isfile(path) and suffix_of(path) == ".json"
-    return os.path.getsize(path) if is_json else 0
-
-
-def read_json_predictions(path: str, layout: RunLayout, threads: int | None) -> Detections:
-    """These need no ground truth to be read."""
-    path = opened(path)
     if tool_files.is_darknet_result(path):
         from detmap.formats import darknet
 
@@ -145,3 +136,10 @@ def read_json_predictions(path: str, layout: RunLayout, threads: int | None) -> 
     wanted = Wanted(False, layout.geometry, no_scores=layout.no_scores)
     content = read_in_blocks(path, wanted, threads) or coco.parse(Document.read(path, threads), wanted, threads)
     return coco.detections(content, path, layout.box_format, layout.geometry, layout.no_scores)
+
+
+def json_size(source: object) -> int:
+    """Of a regular JSON file; else 0."""
+    path = os.fsdecode(source) if isinstance(source, str | os.PathLike) else ""
+    is_json = path.lower().endswith(".json") and os.path.isfile(path) and suffix_of(path) == ".json"
+    return os.path.getsize(path) if is_json else 0

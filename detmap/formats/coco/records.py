@@ -1,7 +1,7 @@
 """The rules for one COCO result or annotation."""
 
 import math
-from collections.abc import Mapping, Sequence, Sized
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ import numpy as np
 from detmap.base.errors import InputError, shown, some
 from detmap.base.hints import Id
 from detmap.base.messages import Fault, Remedy
+from detmap.data.arrays import length_of
 from detmap.data.box_formats import box_fault
 from detmap.data.detections import NO_SCORES, unrankable
 from detmap.data.ids import Ids, required_id
@@ -103,12 +104,12 @@ def _number(value: Any, name: str) -> float:
 
 def has_box(record: Mapping[str, Any]) -> bool:
     box = record.get("bbox")
-    return box is not None and not (isinstance(box, Sized) and len(box) in (0, 5))
+    return box is not None and length_of(box) not in (0, 5)
 
 
 def _box(record: Mapping[str, Any], keys: tuple[str, ...]) -> list[float]:
     if not has_box(record):
-        is_turned = isinstance(box := record.get("bbox"), Sized) and len(box) == 5
+        is_turned = length_of(record.get("bbox")) == 5
         if keys and (not is_turned or "bbox" in keys):
             return [math.nan] * 4
         if held := sorted(shapes_in(record)):
