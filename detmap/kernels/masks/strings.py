@@ -26,7 +26,7 @@ BAD_CHARACTER, BAD_RUN, TOO_LONG, TOO_SHORT = -1, -2, -3, -4
 LONGEST_COUNT = 7  # characters
 _FIRST_CODE, _MORE, _SIGN, _BACKSLASH = 48, 32, 16, 92
 # By character: its worth as the last of a value, and as an earlier one. Any other gives a run far below zero.
-_LAST_GROUPS, _FIRST_GROUPS = np.full((2, 256), -(2**56), np.int64)
+_LAST_GROUPS, _FIRST_GROUPS = np.full((2, 256), -(2**50), np.int64)
 _LAST_GROUPS[_FIRST_CODE : _FIRST_CODE + _MORE] = (np.arange(_MORE) ^ _SIGN) - _SIGN
 _FIRST_GROUPS[_FIRST_CODE + _MORE : _FIRST_CODE + 2 * _MORE] = np.arange(_MORE)
 _FIRST_GROUPS[_BACKSLASH] = _FIRST_GROUPS[0]
@@ -89,14 +89,17 @@ def decode(masks: MaskColumn, row: int, edges: Indexes) -> int:
             return BAD_CHARACTER if at < 0 else BAD_RUN
         before_last, last, runs, position = last if runs > 1 else 0, run, runs + 1, position + run
         count = toggle(edges, count, position)
-        # Nearly all values go through this shorter loop: those of one or two characters, with a run that is not empty.
-        while runs > 2 and at + 1 < stop:
+        # Nearly all values go through this shorter loop: those of up to three characters, with a run that is not empty.
+        while runs > 2 and at + 2 < stop:
             run, length = before_last + _LAST_GROUPS[byte_at(text, at)], 1
             if run <= 0:
                 run = before_last + _FIRST_GROUPS[byte_at(text, at)] + 32 * _LAST_GROUPS[byte_at(text, at + 1)]
                 length = 2
                 if run <= 0:
-                    break
+                    groups = _FIRST_GROUPS[byte_at(text, at)] + 32 * _FIRST_GROUPS[byte_at(text, at + 1)]
+                    run, length = before_last + groups + 1024 * _LAST_GROUPS[byte_at(text, at + 2)], 3
+                    if run <= 0:
+                        break
             position += run
             edges[count] = position
             at, count, before_last, last = at + length, count + 1, last, run
