@@ -6,8 +6,11 @@ import numpy as np
 import pytest
 
 from detmap import InputError
+from detmap.data.origin import Origin
+from detmap.data.shape_values import _one_by_one, written_column
 from detmap.formats.coco.dict_lists import columns_from_dicts
 from detmap.formats.coco.records import Wanted
+from detmap.kernels.flags import COUNTS, NOTHING, STRING
 
 RESULT = {"image_id": 700, "category_id": -1, "bbox": [-1.0, 2.5, 3, 4], "score": -1.0}
 
@@ -75,3 +78,73 @@ def test_reading_leaves_every_reference_count_as_it_was(last):
     before = list(map(sys.getrefcount, objects))
     read([record] * 1000)
     assert list(map(sys.getrefcount, objects)) == before
+
+
+def shape_of(column, row):
+    store = column.text if column.forms[row] >= STRING else column.numbers
+    size = column.sizes[row].tolist() if column.forms[row] >= COUNTS else None
+    return column.forms[row], store[slice(*column.spans[row])].tobytes(), size
+
+
+SIZE = [4, 5]
+SHAPES = [
+    None,
+    [],
+    [[]],
+    3,
+    -1.0,
+    [1, -1.0, np.float32(2.5)],
+    [[1, 2, 3, 4.5, 5, 6], [], [7, 8]],
+    (1, 2),
+    [(1, 2), [3, 4]],
+    [[1, 2], np.array([3, 4])],
+    ["1", 2],
+    np.arange(6).reshape(3, 2),
+    {"size": SIZE, "counts": "0d0"},
+    {"size": (4, 5), "counts": b"d0"},
+    {"size": np.array(SIZE), "counts": ""},
+    {"size": SIZE, "counts": [3, 17]},
+    {"size": SIZE, "counts": np.array([3, 17])},
+    OrderedDict(size=["4", 5], counts="0d0"),
+]
+
+
+def test_the_kernels_read_shapes_as_the_rules_for_any_value_do():
+    origin = Origin("the results")
+    fetched, expected = written_column(SHAPES, "key", origin), _one_by_one(SHAPES, "key", origin, range(len(SHAPES)))
+    for row, shape in enumerate(SHAPES):
+        assert shape_of(fetched, row) == shape_of(expected, row), shape
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        np.nan,
+        10**400,
+        [1, np.inf],
+        [1, None],
+        [[1, 2], 3],
+        [[1, np.nan]],
+        {"counts": "0"},
+        {"size": [4], "counts": "0"},
+    ],
+)
+def test_a_broken_shape_is_refused_with_its_row(shape):
+    with pytest.raises(InputError, match="row 2"):
+        written_column([[1, 2], None, shape], "key", Origin("the results"))
+
+
+def test_a_list_that_shrinks_while_it_is_read_is_not_read_past_its_end():
+    class Clearing:
+        def __float__(self):
+            numbers.clear()
+            return 1.0
+
+    numbers = [Clearing(), *map(float, range(1000))]
+    assert written_column([numbers], "key", Origin("the results")).forms.tolist() == [NOTHING]
+
+
+def test_shapes_keep_their_rows_where_a_batch_has_none():
+    records = [RESULT] * 700 + [RESULT | {"keypoints": [1, 2, 1]}] + [RESULT] * 700
+    forms = columns_from_dicts(records, Wanted(False, "keypoints"), "the results").written.columns["keypoints"].forms
+    assert len(forms) == len(records) and np.flatnonzero(forms).tolist() == [700]

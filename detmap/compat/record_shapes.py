@@ -11,7 +11,8 @@ from detmap.compat.per_image import Fields
 from detmap.data.ground_truth import DatasetFacts, GroundTruth, ObjectColumns, Objects, ground_truth_from
 from detmap.data.origin import Origin
 from detmap.data.scene import Found
-from detmap.data.shapes import Shapes, Skeleton, Written, WrittenColumn, written_column
+from detmap.data.shape_values import written_column
+from detmap.data.shapes import Shapes, Skeleton, Written, WrittenColumn
 from detmap.formats.coco.dict_lists import columns_from_dicts
 from detmap.formats.coco.records import RecordOrigin, Wanted, has_box
 from detmap.geometry import geometry_named

@@ -9,7 +9,8 @@ from detmap.base.errors import InputError, shown
 from detmap.data.arrays import as_numbers
 from detmap.data.dense_masks import masks_from_dense
 from detmap.data.origin import Origin
-from detmap.data.shapes import WrittenColumn, joined_columns, written_column
+from detmap.data.shape_values import written_column
+from detmap.data.shapes import WrittenColumn, joined_columns
 from detmap.kernels.flags import COUNTS, STRING
 
 

@@ -14,7 +14,8 @@ from detmap.base.errors import InputError, counted, shown
 from detmap.base.messages import Message, Remedy
 from detmap.data.file_names import confined
 from detmap.data.ground_truth import DatasetFacts, GroundTruth
-from detmap.data.shapes import Skeleton, Written, empty_column, written_column
+from detmap.data.shape_values import written_column
+from detmap.data.shapes import Skeleton, Written, empty_column
 from detmap.formats.cvat_masks import OUTLINED, Segmentations, listed_numbers
 from detmap.formats.cvat_skeletons import keypoints, point_names
 from detmap.formats.extents import around_ellipse, around_points, around_turned_box

@@ -11,7 +11,8 @@ import numpy as np
 
 from detmap.base.errors import InputError, counted, shown
 from detmap.data.ground_truth import DatasetFacts, GroundTruth
-from detmap.data.shapes import Written, written_column
+from detmap.data.shape_values import written_column
+from detmap.data.shapes import Written
 from detmap.formats.extents import around_points
 from detmap.formats.fields import as_number
 from detmap.formats.four_corners import four_points, written_corners

@@ -13,7 +13,8 @@ from detmap.data.box_formats import scaled
 from detmap.data.detections import Detections
 from detmap.data.frames import Frame, restored
 from detmap.data.ground_truth import GroundTruth, Objects
-from detmap.data.shapes import Shapes, Written, WrittenColumn, written_column
+from detmap.data.shape_values import written_column
+from detmap.data.shapes import Shapes, Written, WrittenColumn
 from detmap.geometry import geometry_named
 from detmap.geometry.interface import Geometry
 from detmap.kernels.flags import NUMBERS, PARTS

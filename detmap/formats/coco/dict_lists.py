@@ -1,8 +1,8 @@
 """Read a list of COCO results or annotations that are Python dicts."""
 
-from collections.abc import Sequence
-from itertools import chain, repeat
-from operator import contains
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from itertools import chain, islice, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,15 +10,14 @@ import numpy as np
 from detmap.base import memory
 from detmap.data.ids import Ids, read_ids
 from detmap.data.origin import Origin
-from detmap.data.shapes import value_under, written_column
+from detmap.data.shape_values import value_under, written_column
+from detmap.data.shapes import WrittenColumn, empty_column
 from detmap.formats.coco.records import Columns, RecordOrigin, Wanted, read_record, text_under
 from detmap.geometry import shapes_in
 from detmap.kernels.flags import CROWD, IGNORE
-from detmap.kernels.scan.dicts import fetch_integers, fetch_numbers, fetch_sequences
+from detmap.kernels.scan.dicts import KNOWN, fetch_integers, fetch_numbers, fetch_sequences
 
 _BATCH = 512  # dicts that stay in the CPU's cache while each field is fetched
-_INTEGERS = np.array([id(kind) for kind in (int, np.int64, np.int32)], np.int64)
-_SEQUENCES = np.array([id(kind) for kind in (list, tuple, np.ndarray)], np.int64)
 
 
 class _Batch(NamedTuple):
@@ -47,11 +46,20 @@ class _Dicts:
     def _under(self, key: str) -> tuple[int, int]:
         return id(self.records), id(self.own_keys.setdefault(key, key))
 
-    def have(self, key: str) -> bool:
-        return any(map(contains, self.records, repeat(key)))
+    @cached_property
+    def keys(self) -> set[Any]:
+        return set().union(*self.records)
+
+    def shapes(self, key: str) -> list[Any]:
+        """Empty if no record has one. The boxes were read, so they are no shapes."""
+        if key.partition(".")[0] not in self.keys or key == "bbox":
+            return []
+        if "." in key:
+            return [value_under(record, key) for record in self.records]
+        return list(map(dict.get, self.records, repeat(key)))
 
     def ids(self, key: str) -> np.ndarray | list[Any]:
-        if fetch_integers(*self._under(key), _INTEGERS, integers := np.empty(len(self.records), np.int64)):
+        if fetch_integers(*self._under(key), KNOWN, integers := np.empty(len(self.records), np.int64)):
             return integers
         try:
             return [record[key] for record in self.records]
@@ -59,7 +67,9 @@ class _Dicts:
             raise _Irregular from None
 
     def numbers(self, key: str, default: float | None = None) -> np.ndarray:
-        if not fetch_numbers(*self._under(key), default is None, numbers := np.full(len(self.records), default or 0.0)):
+        if not fetch_numbers(
+            *self._under(key), KNOWN, default is None, numbers := np.full(len(self.records), default or 0.0)
+        ):
             raise _Irregular
         return numbers
 
@@ -69,23 +79,24 @@ class _Dicts:
         return numbers.astype(np.uint8) * flag
 
     def boxes(self) -> np.ndarray:
-        if not fetch_sequences(*self._under("bbox"), _SEQUENCES, boxes := np.empty((len(self.records), 4))):
+        if not fetch_sequences(*self._under("bbox"), KNOWN, boxes := np.empty((len(self.records), 4))):
             raise _Irregular
         return boxes
 
     def texts(self, key: str) -> list[str]:
-        return [text_under(record, key) for record in self.records] if self.have(key) else []
+        return [text_under(record, key) for record in self.records] if key in self.keys else []
 
 
-def _plain_batch(records: Sequence[Any], wanted: Wanted) -> _Batch:
-    dicts = _Dicts(records)
+def _plain_batch(dicts: _Dicts, wanted: Wanted) -> _Batch:
     images, labels = dicts.ids("image_id"), dicts.ids("category_id")
-    boxes = np.nan if wanted.keys and not dicts.have("bbox") else dicts.boxes()
+    boxes = np.nan if wanted.keys and "bbox" not in dicts.keys else dicts.boxes()
     if wanted.annotations:
         flags = dicts.flag("iscrowd", CROWD) | dicts.flag("ignore", IGNORE)
         return _Batch(images, labels, boxes, dicts.numbers("area", np.nan), flags, [], [])
     scores = 1.0 if wanted.no_scores else dicts.numbers("score")
-    if not wanted.no_scores and not wanted.keys and sum(map(len, records)) == 4 * len(records):  # no room for names
+    if (
+        not wanted.no_scores and not wanted.keys and sum(map(len, dicts.records)) == 4 * len(images)
+    ):  # no room for names
         return _Batch(images, labels, boxes, scores, 0, [], [])
     return _Batch(images, labels, boxes, scores, 0, dicts.texts("file_name"), dicts.texts("category_name"))
 
@@ -104,25 +115,42 @@ def _name_column(parts: list[Sequence[str]], origin: Origin, length: int) -> Ids
     return read_ids(texts[:length], "name", length, origin)
 
 
+def _values_under(records: Sequence[Any], key: str) -> list[Any]:
+    return [value_under(record, key) for record in records]
+
+
+def _shape_column(parts: list[list[Any]], key: str, origin: Origin, length: int) -> WrittenColumn:
+    if not any(parts):
+        return empty_column(length)
+    return written_column(
+        tuple(islice(chain.from_iterable(part or [None] * _BATCH for part in parts), length)), key, origin
+    )
+
+
 def columns_from_dicts(records: Sequence[Any], wanted: Wanted, name: str) -> Columns:
     first_record = records[0] if records else None
     wanted = wanted.settled(first_record)
     origin, count = RecordOrigin(name, "coco", records), len(records)
     images, labels, files, class_names = [], [], [], []
     boxes, measures, flags = memory.empty((count, 4)), memory.empty(count), np.empty(count, np.uint8)
+    shape_parts: dict[str, list[list[Any]]] = {key: [] for key in wanted.keys}
+    shapes_under: Callable[[str], list[Any]]
     for first in range(0, count, _BATCH):
         rows = slice(first, first + _BATCH)
         try:
-            batch = _plain_batch(records[rows], wanted)
+            batch = _plain_batch(dicts := _Dicts(records[rows]), wanted)
+            shapes_under = dicts.shapes
         except _Irregular:
             read = (read_record(record, wanted, origin, row) for row, record in enumerate(records[rows], first))
-            batch = _Batch(*zip(*read, strict=True))
+            batch, shapes_under = _Batch(*zip(*read, strict=True)), partial(_values_under, records[rows])
+        for key, parts in shape_parts.items():
+            parts.append(shapes_under(key))
         images.append(batch.images)
         labels.append(batch.labels)
         files.append(batch.files)
         class_names.append(batch.class_names)
         boxes[rows], measures[rows], flags[rows] = batch.boxes, batch.measures, batch.flags
-    shapes = {key: written_column([value_under(record, key) for record in records], key, origin) for key in wanted.keys}
+    shapes = {key: _shape_column(parts, key, origin, count) for key, parts in shape_parts.items()}
     return Columns(
         origin,
         _id_column(images, '"image_id"', origin, count),

@@ -8,7 +8,8 @@ import numpy as np
 from detmap.base import memory
 from detmap.base.threads import even_slices, run_all
 from detmap.data.origin import Origin
-from detmap.data.shapes import WrittenColumn, empty_column, value_under, written_column
+from detmap.data.shape_values import value_under, written_column
+from detmap.data.shapes import WrittenColumn, empty_column
 from detmap.formats.json_document import Document
 from detmap.kernels.flags import OTHER_FORM, STRING
 from detmap.kernels.scan.json_shapes import ScannedValues, scan_values

@@ -12,7 +12,8 @@ from detmap.data.box_formats import is_normalised
 from detmap.data.given_points import column_of_rows
 from detmap.data.ids import Ids
 from detmap.data.origin import Origin
-from detmap.data.shapes import Written, WrittenColumn, empty_column, value_under, written_column
+from detmap.data.shape_values import value_under, written_column
+from detmap.data.shapes import Written, WrittenColumn, empty_column
 from detmap.formats.coco.records import Wanted
 from detmap.formats.named_boxes import NOT_UNICODE
 from detmap.formats.tables.angle_columns import angle_column

@@ -1,4 +1,4 @@
-"""Declarations of CPython's stable interface, for kernels that keep the GIL. `lowering` makes the calls."""
+"""Declarations of CPython's interface, for kernels that keep the GIL. `lowering` makes the calls."""
 
 # mypy: disable-error-code="empty-body"
 
@@ -9,6 +9,9 @@ from detmap.kernels.compiling.runtime import Function
 
 Object = Annotated[int, "address"]  # its `id`, or 0 for none
 Size = Annotated[int, "size"]
+# Where an object has its type, a float its value, and a list its length and items. Every C extension relies on these.
+TYPE_AT, VALUE_AT = object.__basicsize__ - 8, object.__basicsize__
+LENGTH_AT, ITEMS_AT = VALUE_AT, VALUE_AT + 8
 NAMES_IN_C: dict[Callable[..., Any], str] = {}
 
 
@@ -70,6 +73,20 @@ def sequence_item(sequence: Object, place: Size) -> Object:
     """It is held."""
 
 
-@_in_c("PyObject_Type")
-def type_of(value: Object) -> Object:
-    """It is held."""
+@_in_c("PyUnicode_AsUTF8AndSize")
+def utf8_of(text: Object, size: Object) -> Object:
+    """The address of its bytes, or 0 after an error. `size` may be 0."""
+
+
+@_in_c("PyBytes_AsString")
+def content_of(data: Object) -> Object:
+    """The address of its bytes."""
+
+
+@_in_c("memmove")
+def copy_bytes(target: Object, source: Object, count: Size) -> Object:
+    """Between addresses."""
+
+
+def word_in(address: int) -> int:
+    """The eight bytes there."""

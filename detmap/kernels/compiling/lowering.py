@@ -112,6 +112,7 @@ _implement(machine.bytes_between, INTEGER(TEXT, INTEGER, INTEGER, INTEGER), vect
 _implement(machine.equal_bytes, INTEGER(TEXT, INTEGER, INTEGER), vectors.equal_bytes)
 _implement(machine.leading_digits, INTEGER(TEXT, INTEGER, INTEGER, INTEGER), vectors.leading_digits)
 _implement(machine.doubles_at_most, INTEGER(DOUBLES, INTEGER, types.float64), vectors.doubles_at_most)
+_implement(cpython.word_in, _UNARY, lambda builder, address: builder.load(builder.inttoptr(address, WORD.as_pointer())))
 _implement(machine.trailing_zeros, _UNARY, lambda builder, word: builder.cttz(word, cgutils.false_bit))
 _implement(machine.leading_zeros, _UNARY, lambda builder, word: builder.ctlz(word, cgutils.false_bit))
 _implement(machine.shift_right, _BINARY, ir.IRBuilder.lshr)
