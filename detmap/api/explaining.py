@@ -73,7 +73,7 @@ def _by_size(sides: Sides, options: Options, protocols: list[Protocol]) -> dict[
     for size_by in get_args(SizeBy):
         rules = options.rules._replace(protocol=sized[0], sizes=None, size_by=size_by)
         result = pipeline.score(sides, options._replace(rules=rules, on_suspicion="skip"))
-        listed = result.matches.protocol.listed_figures()
+        listed = result.matches.protocol.listed_figures
         figures[size_by] = {name: result.stats[name] for name, figure in listed.items() if figure.size}
     return figures
 

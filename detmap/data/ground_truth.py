@@ -290,7 +290,8 @@ def _image_sizes(given: Any, listed: list[Id] | None, images: Catalog, name: str
         sizes[positions[positions >= 0]] = values.reshape(-1, 2)[positions >= 0]
     else:
         raise InputError(f"{field} must be one (width, height), one for each of `images`, or a mapping from image id.")
-    sizes[~((sizes > 0) & (sizes < 1e9)).all(axis=1)] = np.nan  # labelling tools write 0 for unknown
+    is_known = (sizes > 0) & (sizes < 1e9)
+    sizes[~(is_known[:, 0] & is_known[:, 1])] = np.nan  # labelling tools write 0 for unknown
     return sizes
 
 

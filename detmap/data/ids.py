@@ -101,7 +101,7 @@ class Ids(NamedTuple):
             return self.values, self.vocabulary
         if len(self.values) and self.values.min() >= 0 and self.values.max() < 4 * len(self.values) + 4096:
             occurs = np.bincount(self.values) > 0
-            return (occurs.cumsum() - 1).take(self.values), np.flatnonzero(occurs).tolist()
+            return (occurs.cumsum() - 1).take(self.values), occurs.nonzero()[0].tolist()
         distinct = self.distinct()
         return Catalog(distinct).locate(self), distinct
 
@@ -123,10 +123,12 @@ def read_ids(values: Any, field: str, length: int, origin: Origin) -> Ids:
         return _ids_from_list(values, field, origin)
     label = f"{origin.name}: {field}"
     array = as_column(as_array(values, label), label, length)
-    if array.dtype.kind in "iuf":
+    if array.dtype.kind == "i":
+        return Ids(frozen(memory.copied(array, np.int64)))
+    if array.dtype.kind in "uf":
         with np.errstate(invalid="ignore"):
             whole = memory.copied(array, np.int64)
-        if array.dtype.kind == "i" or np.array_equal(whole, array):
+        if np.array_equal(whole, array):
             return Ids(frozen(whole))
     return _ids_from_list(array.tolist(), field, origin)
 

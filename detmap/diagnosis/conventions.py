@@ -41,6 +41,11 @@ def _holds(test: Callable[[slice], bool], count: int) -> bool:
     return count > 0 and test(slice(None, None, count // _SAMPLE | 1)) and test(slice(None))
 
 
+def _in_nearly_all_rows(holds: np.ndarray) -> bool:
+    """In every column. The count over all cells is a quick way to say no."""
+    return bool(np.count_nonzero(holds) >= holds.size / 2 and holds.all(axis=1).mean() >= _NEARLY_ALL)
+
+
 def _outside(corners: np.ndarray, frame: np.ndarray | float) -> Any:
     return ((corners[:, :2] < -_SLACK * frame) | (corners[:, 2:] > (1 + _SLACK) * frame)).any(axis=1)
 
@@ -57,7 +62,7 @@ def _varied(boxes: np.ndarray) -> bool:
 
 def _all_fractions(boxes: np.ndarray) -> bool:
     """Whether the boxes are within about a pixel of the origin, under any layout."""
-    return _holds(lambda rows: (np.abs(boxes[rows]) <= 1.5).all(axis=1).mean() >= _NEARLY_ALL, len(boxes))
+    return _holds(lambda rows: _in_nearly_all_rows(np.abs(boxes[rows]) <= 1.5), len(boxes))
 
 
 def look_normalised(boxes: np.ndarray) -> bool:
@@ -141,7 +146,7 @@ def own_suspicion(
 
 def _empty_truth(truth: GroundTruth) -> Suspicion | None:
     boxes = truth.objects.boxes
-    if not _holds(lambda rows: (boxes[rows, 2:] == 0).all(axis=1).mean() >= _NEARLY_ALL, len(boxes)):
+    if not _holds(lambda rows: _in_nearly_all_rows(boxes[rows, 2:] == 0), len(boxes)):
         return None
     cause = "the objects' boxes have no area: their widths and heights are zero. Export the boxes, not only the masks."
     return Suspicion(Message(cause, where=truth.name), len(boxes) >= _FEWEST_CORNERS)

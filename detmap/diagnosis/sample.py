@@ -58,7 +58,7 @@ class Picked(NamedTuple):
     @property
     def owner(self) -> np.ndarray:
         """Each row's place among the images."""
-        return np.arange(len(self.starts) - 1).repeat(np.diff(self.starts))
+        return np.arange(len(self.starts) - 1).repeat(self.starts[1:] - self.starts[:-1])
 
     def with_columns(self, label: np.ndarray, boxes: np.ndarray) -> TrialRows:
         return TrialRows(self.starts, label.astype(np.int32, copy=False), np.ascontiguousarray(boxes))
@@ -81,7 +81,7 @@ class Sampler:
         self.found = grouped(
             image if image.min(initial=0) >= 0 else np.where(image < 0, np.int32(count), image), count + 1
         )
-        self.object_counts, self.found_counts = (np.diff(starts)[:-1] for _, starts in (self.objects, self.found))
+        self.object_counts, self.found_counts = (starts[1:-1] - starts[:-2] for _, starts in (self.objects, self.found))
 
     def images(self, among: np.ndarray, most: int = MOST_IMAGES) -> np.ndarray:
         """Evenly spread, of those that have both objects and detections."""
@@ -97,7 +97,7 @@ class Sampler:
     def leading(self, images: np.ndarray, every: Picked, scores: np.ndarray) -> Picked:
         """The best-scored of `every`, as places in it: twice as many as an image has objects, and two more."""
         owner = every.owner
-        in_order = ((np.diff(scores) <= 0) | (np.diff(owner) > 0)).all()
+        in_order = ((scores[1:] <= scores[:-1]) | (owner[1:] > owner[:-1])).all()
         order = np.arange(len(scores)) if in_order else np.lexsort((-scores, owner))
         return first_rows(order, every.starts, np.arange(len(images)), 2 * self.object_counts[images] + 2)
 

@@ -86,7 +86,7 @@ class TrialSet:
             return frame.placing(sizes, normalised)
         if normalised and not self.truth.normalised:
             return placings("stretch", np.ones(2), sizes)
-        return np.tile([1.0, 1.0, 0.0, 0.0], (len(sizes), 1))
+        return np.array([[1.0, 1.0, 0.0, 0.0]]).repeat(len(sizes), axis=0)
 
     def by_chance(self, found: TrialRows, objects: TrialRows, placing: np.ndarray) -> Tally | None:
         """What a reading finds among other images' objects, brought to each image's size."""

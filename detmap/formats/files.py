@@ -73,7 +73,7 @@ def read_start(path: str) -> bytes:
     """Enough of a file to tell its format."""
     if isinstance(path, Unpacked):
         return path.content[:4096]
-    with reading(path), open(path, "rb") as file:
+    with reading(path), open(path, "rb", buffering=0) as file:
         return file.read(4096)
 
 

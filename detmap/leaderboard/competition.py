@@ -198,7 +198,7 @@ def parse_competition(text: str, folder: str = "", name: str = "competition.toml
             layout.box_format if layout else submission.get("box_format", "cxcywhn" if kind == "yolo" else "xywh")
         )
         metrics = tuple(dict.fromkeys(map(str, [scoring["metric"], *scoring.get("also", [])])))
-        if unknown := [metric for metric in metrics if metric not in protocol.listed_figures()]:
+        if unknown := [metric for metric in metrics if metric not in protocol.listed_figures]:
             raise InputError(
                 f"this protocol has no metric {some(unknown)}. See `stats` in docs/protocols.md.", where=name
             )

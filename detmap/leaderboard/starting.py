@@ -118,7 +118,7 @@ def init_competition(
     rules = options.rules.applied(labels.protocol, held=named(labels.protocol).geometry)
     labels = scorable_truth(labels, rules, options.truth)
     rules = geometry_named(rules.geometry).settled(rules, labels)
-    metric = metric or next(iter(rules.listed_figures()))
+    metric = metric or next(iter(rules.listed_figures))
     seed = secrets.randbits(96) if seed is None else seed
     public = [labels.images.ids[at] for at in _public_images(labels, public_share, seed)]
 

@@ -1,5 +1,7 @@
 """A scene and a protocol as the matching kernels take them."""
 
+import functools
+
 import numpy as np
 
 from detmap.base import memory
@@ -54,15 +56,16 @@ def _objects_by_image(scene: Scene) -> match.Grouped:
     return objects
 
 
-def roles_of(objects: Objects, protocol: Protocol) -> np.ndarray:
+@functools.cache
+def _roles_by_flags(crowds: str, difficult: str, ignoring: int) -> np.ndarray:
     flags = np.arange(2 * UNLABELLED)
-    roles = np.where(flags & CROWD, _ROLES[protocol.crowds], 0)
-    roles |= np.where(flags & DIFFICULT, _ROLES[protocol.difficult], 0)
-    if protocol.unlabelled_poses == "ignored":
-        roles |= np.where(flags & UNLABELLED, match.IGNORED, 0)
-    if protocol.reads_ignore:
-        roles |= np.where(flags & IGNORE, match.IGNORED, 0)
-    by_object = roles.astype(np.uint8).take(objects.flags)
+    roles = np.where(flags & CROWD, _ROLES[crowds], 0) | np.where(flags & DIFFICULT, _ROLES[difficult], 0)
+    return (roles | np.where(flags & ignoring, match.IGNORED, 0)).astype(np.uint8)
+
+
+def roles_of(objects: Objects, protocol: Protocol) -> np.ndarray:
+    ignoring = (UNLABELLED if protocol.unlabelled_poses == "ignored" else 0) | (IGNORE if protocol.reads_ignore else 0)
+    by_object = _roles_by_flags(protocol.crowds, protocol.difficult, ignoring).take(objects.flags)
     if protocol.drops_empty == "both":
         by_object[objects.areas <= 0] = match.ABSENT
     return by_object
@@ -115,7 +118,7 @@ def matching_rules(protocol: Protocol, thresholds: range, sizes: range, normalis
 
 
 def largest_group(starts: np.ndarray, part: slice) -> int:
-    return int(np.diff(starts[part.start : part.stop + 1]).max(initial=0))
+    return int((starts[part.start + 1 : part.stop + 1] - starts[part]).max(initial=0))
 
 
 def scratch_with_room(objects: int, detections: int, classes: int) -> match.Scratch:

@@ -61,7 +61,7 @@ def grown_cap(scene: Scene, protocol: Protocol) -> int:
 
 def match_scene(scene: Scene, protocol: Protocol, threads: int | None = None, *, partners: bool = False) -> Matches:
     """With `partners`, each outcome also says which object a detection matched, and how well."""
-    work = len(scene.found.scores) * geometry_named(protocol.geometry).cost
+    work = (len(scene.found.scores) + len(scene.objects.flags)) * geometry_named(protocol.geometry).cost
     most_threads, threads = threads, thread_count(threads, work)
     asked = protocol
     if protocol.cap_grows:

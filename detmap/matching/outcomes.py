@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -110,7 +111,7 @@ def _rank(outcomes: Outcomes) -> Ranked:
 
     def sort(classes: slice) -> None:
         bounds = starts[classes.start : classes.stop + 1]
-        for start, stop in zip(bounds.tolist(), bounds[1:].tolist(), strict=False):
+        for start, stop in pairwise(bounds.tolist()):
             if stop - start > 1:
                 keys[start:stop].sort()
         read_keys(keys, bounds, scores, tails, ranked, spare)

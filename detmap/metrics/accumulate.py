@@ -40,6 +40,7 @@ class Accumulated(NamedTuple):
     ap: np.ndarray  # [size, threshold, class]
     recall: np.ndarray  # [size, cap, threshold, class]; at the smaller caps only over all sizes
     precision: list[np.ndarray]  # for each size, [threshold, recall, class with objects]
+    present: np.ndarray  # where `objects` has any
 
 
 def objects_by_class(outcomes: Outcomes) -> np.ndarray:
@@ -112,14 +113,16 @@ def accumulate(outcomes: Outcomes) -> Accumulated:
         objects_by_class(outcomes),
         (len(outcomes.protocol.thresholds), len(sampling_of(outcomes.protocol).recalls)),
     )
-    present = (objects > 0).cumsum(axis=1)
-    counts = (objects > 0).sum(axis=1)
+    present = objects > 0
+    counts = present.sum(axis=1)
     ends = counts.cumsum() * grid[0] * grid[1]
     firsts, precision = ends - counts * grid[0] * grid[1], memory.empty(ends[-1])
-    ap, recall = _fill(outcomes, objects, None, precision, np.empty(0), firsts[:, None] + present - 1, counts)
+    ap, recall = _fill(
+        outcomes, objects, None, precision, np.empty(0), firsts[:, None] + present.cumsum(axis=1) - 1, counts
+    )
     by_size = zip(firsts.tolist(), ends.tolist(), counts.tolist(), strict=True)
     return Accumulated(
-        objects, ap, recall, [precision[first:end].reshape(*grid, count) for first, end, count in by_size]
+        objects, ap, recall, [precision[first:end].reshape(*grid, count) for first, end, count in by_size], present
     )
 
 
@@ -132,13 +135,12 @@ def full_arrays(
     shape = len(caps), len(objects), len(protocol.thresholds)
     precision = memory.empty((*shape, points, len(scored)))
     scores = memory.empty((*shape, points if with_scores else 0, len(scored)))
-    for size, counts in enumerate(objects):
-        unfilled = np.flatnonzero(counts[scored] == 0)
-        precision[:, size, :, :, unfilled] = scores[:, size, :, :, unfilled] = undefined
+    precision[:] = scores[:] = undefined
     column = np.zeros(objects.shape, np.int64)
     column[:, scored] = np.arange(len(objects))[:, None] * precision[0, 0].size + np.arange(len(scored))
     stride, recall = np.full(len(objects), len(scored)), np.empty((*shape, len(scored)))
     for place, cap in enumerate(caps):
         by_size = _fill(outcomes, objects, cap, precision[place].ravel(), scores[place].ravel(), column, stride)[1]
-        recall[place] = np.nan_to_num(by_size[:, 0][..., scored], nan=undefined)
+        recall[place] = by_size[:, 0][..., scored]
+    recall[np.isnan(recall)] = undefined
     return precision.transpose(2, 3, 4, 1, 0), recall.transpose(2, 3, 1, 0), scores.transpose(2, 3, 4, 1, 0)

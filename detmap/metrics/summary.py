@@ -62,7 +62,7 @@ def metric_named(protocol: Protocol, name: str, conf: float | None = None, usual
     """A key of `stats`, mAP as `map` or `map50`, or an average at a confidence, as `f1` or `micro_recall`."""
     if not protocol.ranked:
         return unranked_metric(str(name), conf)
-    listed, key = protocol.listed_figures(), str(name).casefold()
+    listed, key = protocol.listed_figures, str(name).casefold()
     overall = [MAP, *(Figure(f"AP{percent(iou)}", "AP", iou) for iou in protocol.thresholds)]
     figures = {figure.name.casefold(): figure for figure in (*overall, *listed.values())}
     figure = listed.get(str(name)) or figures.get(key) or figures.get(key.removeprefix("m"))
@@ -107,7 +107,7 @@ def figure_value(
     figure: Figure, protocol: Protocol, table: Accumulated, frequencies: Sequence[str | None] | None = None
 ) -> float:
     """An AP or AR figure: one mean over all values, in pycocotools' order of summation."""
-    present = table.objects[figure.size] > 0
+    present = table.present[figure.size]
     if figure.measure == "AR":
         values = table.recall[figure.size, figure.cap].compress(present, axis=-1)
     elif protocol.interpolation == "101-point":
@@ -122,7 +122,7 @@ def figure_value(
         if frequencies is None or len(frequencies) != len(present):
             return math.nan
         values = values.compress((np.array(frequencies, object) == figure.frequency)[present], axis=-1)
-    return float(values.ravel().sum()) / values.size if values.size else math.nan
+    return float(np.add.reduce(values.ravel())) / values.size if values.size else math.nan
 
 
 def mean_ap(protocol: Protocol, table: Accumulated, iou: float | None = None) -> float:

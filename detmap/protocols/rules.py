@@ -1,6 +1,7 @@
 """The fields that make up a protocol."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -54,6 +55,7 @@ class Protocol:
             return "none"
         return f"{self.caps[-1]:,} per image" if self.cap_per == "image" else f"{self.caps[-1]:,} per image and class"
 
+    @cached_property
     def listed_figures(self) -> dict[str, Figure]:
         """Every figure by its key in `stats`."""
         listed: list[Figure] = []

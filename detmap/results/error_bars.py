@@ -56,7 +56,7 @@ class ErrorBars:
         """The figures that come from the same work are kept too."""
         targets = [Target(metric, label)]
         if isinstance(metric, Figure) and label is None:
-            listed = self.protocol.listed_figures().values()
+            listed = self.protocol.listed_figures.values()
             targets += [Target(other) for other in listed if _work(other) == _work(metric)]
         return self._sampled(targets, draws)[0]
 
@@ -64,7 +64,7 @@ class ErrorBars:
         metrics: dict[str, Metric] = {"map": MAP}
         if self.protocol.threshold_index(0.5) is not None:
             metrics["map50"] = Figure("AP50", "AP", 0.5)
-        metrics |= self.protocol.listed_figures()
+        metrics |= self.protocol.listed_figures
         if conf is not None:
             points = [PointFigure(average, score, conf) for average in ("macro", "micro") for score in POINT_SCORES]
             metrics |= {point.name: point for point in points}

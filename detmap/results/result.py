@@ -74,7 +74,7 @@ class Result(Thresholds):
         self.extras = self._extras(display)
 
     def _stats(self) -> dict[str, float]:
-        return {name: self._value(figure) for name, figure in self.matches.protocol.listed_figures().items()}
+        return {name: self._value(figure) for name, figure in self.matches.protocol.listed_figures.items()}
 
     def _within(self, crowding: Crowding) -> tuple[Matches, Accumulated]:
         if crowding not in self._parts:

@@ -69,7 +69,7 @@ class ClassTotals(NamedTuple):
         *columns, precisions = zip(*tables, strict=True)
         objects, ap, recall = (np.concatenate(column, axis=-1) for column in columns)
         precision = [np.concatenate(size, axis=-1) for size in zip(*precisions, strict=True)]
-        return cls(Accumulated(objects, ap, recall, precision), np.concatenate([[0], *counts]).cumsum())
+        return cls(Accumulated(objects, ap, recall, precision, objects > 0), np.concatenate([[0], *counts]).cumsum())
 
 
 class ShardedSweep(Sweep):
@@ -106,7 +106,7 @@ class ShardedResult(Result):
         self.matches, self.protocol, self.geometry = dataset.remnant(starts), rules.name, rules.geometry
         self.conf, self.groups, self.extras, self._reading_notes = conf, None, {}, notes
         self._sweeps, self._drawn, self._display = {}, {}, Display(conf)
-        self.stats = {name: self._value(figure) for name, figure in rules.listed_figures().items()}
+        self.stats = {name: self._value(figure) for name, figure in rules.listed_figures.items()}
 
     def _within(self, crowding: Crowding) -> tuple[Any, Accumulated]:
         part: Any = within_crowding(self.matches, crowding)

@@ -99,7 +99,11 @@ def _checker(name: str, hints: dict[str, Any]) -> Callable[[Any], None]:
             raise TypeError(f"Kernel argument {name} must be a tuple of {len(hints)} values.")
         for place, field, dtype, dimensions in arrays:
             value = values[place]
-            if type(value) is not np.ndarray or value.dtype != dtype or value.ndim != dimensions:
+            if (
+                type(value) is not np.ndarray
+                or (value.dtype is not dtype and value.dtype != dtype)
+                or value.ndim != dimensions
+            ):
                 raise TypeError(f"Kernel argument {field} must be a {dimensions}-D array of {dtype}.")
             if not ((flags := value.flags).c_contiguous and flags.aligned):
                 raise TypeError(f"Kernel argument {field} must be contiguous and aligned.")

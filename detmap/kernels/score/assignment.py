@@ -57,17 +57,27 @@ def _offered(place: int, last_resort: bool, rules: Rules, scratch: Scratch) -> i
 
 
 @inlined
+def _least_open(open_lanes: int, grid: Grid, rules: Rules) -> float:
+    """The overlap under which no open lane is reached."""
+    least = np.inf
+    for threshold in range(rules.threshold_count):
+        least = min(least, rules.thresholds[threshold] if open_lanes >> threshold & grid.every_range else np.inf)
+    return least
+
+
+@inlined
 def _best_candidate(
     first: int, stop: int, open_lanes: int, last_resort: bool, grid: Grid, rules: Rules, scratch: Scratch
 ) -> int:
     """The candidate of highest overlap that this pass may use, or -1."""
-    best, highest = -1, -1.0
+    best, highest = -1, grid.least if rules.best_only else _least_open(open_lanes, grid, rules)
     for pair in range(first, stop):
         place, value = scratch.places[pair], scratch.overlaps[pair]
         if value < highest:
             continue
         if (
-            value == highest
+            best >= 0
+            and value == highest
             and (scratch.objects[place, ROW] > scratch.objects[scratch.places[best], ROW]) != rules.later_wins
         ):
             continue
@@ -110,7 +120,7 @@ def _choose(
     for last_resort in (False, True):
         while True:
             open_lanes = grid.every_lane & ~(hit | absorbed)
-            best = _best_candidate(first, stop, open_lanes, last_resort, grid, rules, scratch)
+            best = _best_candidate(first, stop, open_lanes, last_resort, grid, rules, scratch) if open_lanes else -1
             if best < 0:
                 break
             offered = open_lanes & _offered(scratch.places[best], last_resort, rules, scratch)

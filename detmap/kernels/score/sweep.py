@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from detmap.kernels.compiling.machine import prefetch
 from detmap.kernels.compiling.runtime import (
     Bytes,
     DoubleCube,
@@ -14,6 +15,8 @@ from detmap.kernels.compiling.runtime import (
 )
 from detmap.kernels.score.match import ABSORBED, HIT, MATCHED
 from detmap.kernels.score.precision import RankedLanes
+
+_AHEAD = 32  # rows that are fetched before their turn
 
 
 class Positives(NamedTuple):
@@ -46,14 +49,16 @@ def list_positives(ranking: RankedLanes, lane: int, positives: Positives) -> Non
     count = 0
     for label in range(len(ranking.starts) - 1):
         positives.starts[label] = count
-        for row in ranking.ranked[ranking.starts[label] : ranking.starts[label + 1]]:
+        for place in range(ranking.starts[label], ranking.starts[label + 1]):
+            row, later = ranking.ranked[place], ranking.ranked[min(place + _AHEAD, len(ranking.ranked) - 1)]
+            prefetch(ranking.lanes, later if ranking.state[later] & MATCHED else 0)
+            prefetch(ranking.scores, later)
             counts, hit = _verdict(ranking.state, ranking.lanes, row, lane)
             if counts:
                 positives.rows[count], positives.hit[count] = row, hit
+                positives.negated_scores[count] = -ranking.scores[row]
                 count += 1
     positives.starts[len(ranking.starts) - 1] = count
-    for place in range(count):
-        positives.negated_scores[place] = -ranking.scores[positives.rows[place]]
 
 
 @kernel
