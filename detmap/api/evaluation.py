@@ -3,7 +3,7 @@
 import os
 
 from detmap.api import pipeline
-from detmap.api.options import Options
+from detmap.api.options import Options, stated_columns
 from detmap.api.sources import PredictionSource, TruthSource, read_sides
 from detmap.base.hints import (
     Angles,
@@ -23,7 +23,6 @@ from detmap.base.hints import (
 from detmap.data.ground_truth import GroundTruth
 from detmap.formats.layouts import TruthLayout
 from detmap.formats.recognise import read_truth
-from detmap.formats.tables.column_roles import stated_columns
 from detmap.geometry.angles import checked_angles
 from detmap.protocols.rules import Protocol
 from detmap.results.display import Display

@@ -23,7 +23,6 @@ from detmap.data.frames import Frame
 from detmap.formats.class_map_text import resolved_class_map
 from detmap.formats.layouts import RunLayout, TruthLayout
 from detmap.formats.lists import listed_ids
-from detmap.formats.tables.column_roles import stated_columns
 from detmap.geometry import geometry_named
 from detmap.geometry.angles import checked_angles
 from detmap.joining.placement import Choices
@@ -31,6 +30,12 @@ from detmap.metrics.summary import point_threshold
 from detmap.protocols.adjustments import caps, iou_thresholds, sigma_list, size_ranges
 from detmap.protocols.catalogue import named
 from detmap.protocols.rules import Protocol, SizeRange
+
+
+def stated_columns(given: ColumnNames) -> tuple[tuple[str, str], ...]:
+    from detmap.formats.tables import column_roles  # few calls need it, and every command would load it
+
+    return column_roles.stated_columns(given)
 
 
 class ReadingKeywords(TypedDict, total=False):

@@ -8,7 +8,7 @@ import numpy as np
 from detmap.base.errors import InputError, shown
 
 FrameKind = Literal["stretch", "letterbox", "padded", "shorter"]
-_FRAME = re.compile(r"(stretch|letterbox|padded|shorter):([1-9]\d{0,5})(?:x([1-9]\d{0,5}))?")
+_FRAME = r"(stretch|letterbox|padded|shorter):([1-9]\d{0,5})(?:x([1-9]\d{0,5}))?"
 _LONGER_PER_SHORTER = 1333 / 800  # detectron2's, mmdet's, torchvision's and DETR's bound on the longer side
 
 
@@ -19,7 +19,7 @@ class Frame(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "Frame":
-        if not (match := _FRAME.fullmatch(str(text).lower().replace(" ", ""))):
+        if not (match := re.fullmatch(_FRAME, str(text).lower().replace(" ", ""))):
             raise InputError(
                 f"The frame {shown(text)} is unknown. Write it as stretch:640, stretch:640x384, letterbox:640, "
                 "padded:640 or shorter:800."

@@ -12,7 +12,6 @@ from detmap.base.errors import InputError, counted, reading, shown, some
 from detmap.base.hints import Id
 from detmap.data.detections import Detections
 from detmap.data.ids import loosely
-from detmap.data.joined_detections import joined
 
 _DATA_FILE = re.compile(r"[^._].*\.(json|jsonl|ndjson|parquet|pq|csv|tsv)(\.gz)?", re.IGNORECASE)
 _OF_A_RUN = re.compile(r"predictions|(rank|shard|part)[-_]?\d", re.IGNORECASE)
@@ -95,4 +94,6 @@ def one_run(parts: Sequence[Detections], name: str) -> Detections:
             f"Repeated in a later file, as by a sampler that pads, and counted once: {counted(len(dropped), 'image')}, "
             f"such as {shown(dropped[0])}."
         )
+    from detmap.data.joined_detections import joined
+
     return joined(filled, name, np.flatnonzero(np.concatenate(kept)) if dropped else None, notes)

@@ -66,7 +66,7 @@ class ClassTotals(NamedTuple):
     def of(cls, outcomes: ShardedOutcomes) -> Self:
         parts = [(accumulate(part), np.diff(part.ranked.starts)) for part in outcomes.by_classes()]
         tables, counts = zip(*parts, strict=True)
-        *columns, precisions = zip(*tables, strict=True)
+        *columns, precisions, _ = zip(*tables, strict=True)
         objects, ap, recall = (np.concatenate(column, axis=-1) for column in columns)
         precision = [np.concatenate(size, axis=-1) for size in zip(*precisions, strict=True)]
         return cls(Accumulated(objects, ap, recall, precision, objects > 0), np.concatenate([[0], *counts]).cumsum())

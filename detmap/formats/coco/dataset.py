@@ -23,7 +23,6 @@ from detmap.data.ground_truth import (
 from detmap.data.ids import Catalog, Ids, as_id, read_ids
 from detmap.data.origin import PREDICTION_FORMAT, TRUTH_FORMAT, Origin
 from detmap.data.shapes import Skeleton
-from detmap.formats.coco.dict_lists import columns_from_dicts
 from detmap.formats.coco.image_list import ImageList, read_images
 from detmap.formats.coco.records import Columns, RecordOrigin, Wanted
 from detmap.formats.coco.scanning import read_records
@@ -73,6 +72,8 @@ def _columns(records: Any, wanted: Wanted, name: str) -> Columns:
             f"expected a list of {'annotations' if wanted.annotations else 'results'}, not {shown(records)}.",
             where=name,
         )
+    from detmap.formats.coco.dict_lists import columns_from_dicts
+
     return columns_from_dicts(records, wanted, name)
 
 

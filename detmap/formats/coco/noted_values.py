@@ -8,7 +8,6 @@ import numpy as np
 from detmap.base import memory
 from detmap.base.threads import even_slices, run_all
 from detmap.data.origin import Origin
-from detmap.data.shape_values import value_under, written_column
 from detmap.data.shapes import WrittenColumn, empty_column
 from detmap.formats.json_document import Document
 from detmap.kernels.flags import OTHER_FORM, STRING
@@ -45,6 +44,8 @@ def noted_column(
     column = WrittenColumn(*values, document.text if has_strings else np.empty(0, np.uint8))
     if not len(rows := np.flatnonzero(values.forms == OTHER_FORM)):
         return column
+    from detmap.data.shape_values import value_under, written_column
+
     outer = key.partition(".")[0]
     unusual = [value_under({outer: document.value(start)[0]}, key) for start in starts[rows].tolist()]
     return column.with_rows(rows, written_column(unusual, key, origin, rows.tolist()))
