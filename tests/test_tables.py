@@ -12,7 +12,7 @@ import pytest
 import detmap
 from detmap import InputError
 from detmap.formats import files
-from support import table_writers, writers
+from support import shape_scenes, table_writers, writers
 from support.scenes import natural
 from support.table_writers import frame_of
 from support.writers import put
@@ -227,3 +227,18 @@ def test_gzip_that_is_cut_or_too_large(tmp_path, monkeypatch):
     monkeypatch.setattr(files, "LARGEST_UNPACKED", 1000)
     with pytest.raises(InputError, match="limit"):
         detmap.load_ground_truth(put(tmp_path / "a.json.gz", packed))
+
+
+@pytest.mark.parametrize("frame", [pa.Table.from_pylist, pd.DataFrame], ids=["arrow", "pandas"])
+def test_columns_of_lists_give_the_result_of_their_records(frame):
+    truth, found = shape_scenes.poses(0)
+    found = [record | {"keypoints": list(map(float, record["keypoints"]))} for record in found]
+    table, options = frame([found[0], *found])[1:], {"geometry": "keypoints", "box_format": "xywh"}
+    assert np.array_equal(
+        detmap.evaluate(truth, table, **options).precision,
+        detmap.evaluate(truth, found, **options).precision,
+        equal_nan=True,
+    )
+    found[2]["keypoints"][4] = np.inf
+    with pytest.raises(InputError, match=r"row 2.*finite"):
+        detmap.evaluate(truth, frame(found), **options)

@@ -54,9 +54,9 @@ def objects_by_class(outcomes: Outcomes) -> np.ndarray:
 
 
 def events_for(room: int, sampling: kernels.Sampling) -> kernels.Events:
-    row, seen = memory.empty((2, room), np.int32)
+    row, seen, depths = memory.empty((3, room), np.int32)
     hit, dropped, added = memory.empty((3, room), np.int64)
-    depths, needed = np.empty(kernels.BATCH, np.int32), np.empty(len(sampling.recalls), np.int64)
+    needed = np.empty(len(sampling.recalls), np.int64)
     return kernels.Events(row, seen, hit, dropped, added, depths, memory.empty(room + 1), needed)
 
 

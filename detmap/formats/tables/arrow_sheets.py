@@ -12,9 +12,11 @@ from detmap.base.extras import require
 from detmap.base.threads import thread_count
 from detmap.data.ids import Ids, read_ids
 from detmap.data.origin import Origin
+from detmap.data.shape_values import written_column
 from detmap.formats.files import Unpacked
 from detmap.formats.tables.cells import PlainCells, Sheet, TableColumn
 from detmap.formats.tables.column_roles import SHAPES
+from detmap.kernels.flags import NUMBERS
 
 pa = require("pyarrow", "tables")
 Path = tuple[str, ...]
@@ -43,6 +45,8 @@ class ArrowCells:
     def missing(self) -> np.ndarray:
         if (lengths := self.lengths()) is not None:
             return lengths == 0
+        if pa.types.is_integer(self.array.type) and not self.array.null_count:
+            return np.zeros(len(self.array), bool)
         return self.array.is_null(nan_is_null=True).to_numpy(zero_copy_only=False)
 
     def values(self) -> list[Any]:
@@ -157,6 +161,16 @@ def _plain_cells(series: Any) -> PlainCells:
     return PlainCells([value.tolist() if hasattr(value, "tolist") else value for value in values])
 
 
+def _objects_as_arrow(series: Any) -> Any:
+    """Lists of floats, such as boxes, are read by a kernel in under half the time that Arrow takes."""
+    if len(series) and type(first := series.iloc[0]) is list and float in map(type, first):
+        with contextlib.suppress(InputError):
+            column = written_column(series.tolist(), "", Origin(""))
+            if (column.forms == NUMBERS).all() and (column.spans[1:, 0] == column.spans[:-1, 1]).all():
+                return pa.LargeListArray.from_arrays(np.append(column.spans[0, 0], column.spans[:, 1]), column.numbers)
+    return pa.array(series)
+
+
 def _pandas_sheet(frame: Any, name: str) -> Sheet:
     """Arrow has no type for a column that mixes polygons and run lengths, or that holds images."""
     _check_distinct(name, list(frame.columns))
@@ -166,7 +180,7 @@ def _pandas_sheet(frame: Any, name: str) -> Sheet:
     arrays = {column: table[column] for column in table.column_names}
     for column in frame.columns.difference(typed.columns, sort=False):
         try:
-            arrays[str(column)] = pa.array(frame[column])
+            arrays[str(column)] = _objects_as_arrow(frame[column])
         except (pa.ArrowException, OverflowError):
             arrays[str(column)], mixed[str(column)] = pa.nulls(len(frame)), frame[column]
     table = pa.table(arrays)

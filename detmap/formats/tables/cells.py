@@ -16,6 +16,8 @@ _SPELLED = {"": "nan", "true": "1", "false": "0", "yes": "1", "no": "0"}
 class TableColumn(Protocol):
     """One column."""
 
+    is_numeric: bool  # its type says so
+
     def lengths(self) -> np.ndarray | None:
         """Of each row's list; None if the column holds no lists."""
 
@@ -44,6 +46,8 @@ class Sheet(NamedTuple):
 
 
 class PlainCells:
+    is_numeric = False
+
     def __init__(self, items: list[Any]) -> None:
         self.items = items
 

@@ -21,6 +21,7 @@ from detmap.formats.tables.cells import PlainCells, Sheet, TableColumn
 from detmap.formats.tables.column_roles import CORNERS, OF_IMAGE, SHAPES, Roles, Side
 from detmap.geometry import shapes_in
 from detmap.geometry.rotated import ROTATION
+from detmap.kernels.flags import NOTHING, NUMBERS
 
 
 @dataclass
@@ -183,7 +184,7 @@ class ObjectRows:
     def _column(self, key: str) -> WrittenColumn:
         cells = self.cells.get("attributes") if key == ROTATION else self.shapes.get(key)
         if cells is not None:
-            return written_column(self._values(key, cells), key, self.origin)
+            return _lists_of_numbers(key, cells) or written_column(self._values(key, cells), key, self.origin)
         if key == "poly" and self.roles.has_corners:
             return column_of_rows(self._table(CORNERS))
         return empty_column(self.count)
@@ -193,6 +194,20 @@ class ObjectRows:
         if key == ROTATION:
             return [value.get("rotation") if isinstance(value, Mapping) else value for value in values]
         return [value_under({key: value}, key) for value in values]
+
+
+def _lists_of_numbers(key: str, cells: TableColumn) -> WrittenColumn | None:
+    """Flat lists of finite numbers go straight into a column. A box of four numbers is no shape."""
+    if key == ROTATION or (lengths := cells.lengths()) is None or not (flat := cells.flat()).is_numeric:
+        return None
+    if not np.isfinite(numbers := memory.copied(flat.numbers(key, Origin(key)), np.float64)).all():
+        return None
+    starts = lengths.cumsum(dtype=np.int64) - lengths
+    lengths = np.where(lengths == 4, 0, lengths) if key == "bbox" else lengths
+    forms = np.where(lengths, np.uint8(NUMBERS), np.uint8(NOTHING))
+    return empty_column(len(forms))._replace(
+        forms=forms, spans=np.column_stack([starts, starts + lengths]), numbers=numbers
+    )
 
 
 def _are_fractions(boxes: np.ndarray) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from detmap.base import memory
 from detmap.base.errors import InputError
 from detmap.base.messages import Remedy
 from detmap.data.detections import DetectionColumns, Detections, RunFacts, detections_from
@@ -125,7 +126,7 @@ def detections(sheet: Sheet, layout: RunLayout) -> Detections:
         fault = rows.roles.lacking("score", "score=NAME")
         raise InputError(fault.cause, *fault.remedies, Remedy("no_scores", True, "if the model gives none"))
     # A copy, since the caller may change the frame later.
-    scores = np.ones(rows.count) if layout.no_scores else np.array(rows.numbers("score"), np.float64)
+    scores = np.ones(rows.count) if layout.no_scores else memory.copied(rows.numbers("score"), np.float64)
     files, (classes, class_list) = rows.texts("file", rows.image_role), _classes(sheet, rows)
     images = rows.of_objects(rows.ids(rows.image_role))
     if images.vocabulary is not None and rows.origin.owners is not None:

@@ -7,6 +7,8 @@ same at every threshold and are counted once; the others are the events.
 
 from typing import NamedTuple
 
+import numpy as np
+
 from detmap.kernels.compiling.machine import prefetch, trailing_zeros
 from detmap.kernels.compiling.runtime import (
     Bytes,
@@ -152,16 +154,12 @@ def fill_needed(objects: int, sampling: Sampling, needed: Integers) -> None:
 def trace(count: int, threshold: int, epsilon: float, events: Events) -> tuple[int, int]:
     """Fill in one threshold's envelope. Returns its true positives and how far matches moved the count."""
     hits, moved = 0, 0
-    for start in range(0, count, BATCH):
-        bits = 0
-        for offset in range(min(BATCH, count - start)):
-            event = start + offset
-            moved += (events.added[event] >> threshold & 1) - (events.dropped[event] >> threshold & 1)
-            events.depths[offset] = events.seen[event] + moved
-            bits |= (events.hit[event] >> threshold & 1) << offset
-        while bits:
-            events.envelope[hits] = (hits + 1) / (events.depths[trailing_zeros(bits)] + epsilon)
-            hits, bits = hits + 1, bits & (bits - 1)
+    for event in range(count):
+        moved += (events.added[event] >> threshold & 1) - (events.dropped[event] >> threshold & 1)
+        events.depths[hits] = events.seen[event] + moved
+        hits += events.hit[event] >> threshold & 1
+    for hit in range(hits):
+        events.envelope[hit] = np.int32(hit + 1) / (events.depths[hit] + epsilon)
     highest = 0.0
     events.envelope[hits] = 0.0
     for hit in range(hits - 1, -1, -1):
