@@ -310,6 +310,34 @@ def commands(folder):
         yield f"`--report` ({report.stat().st_size / 1e6:.2f} MB)", took, "`detmap eval`", plain
 
 
+def tables(folder):
+    import pandas as pd
+    import pyarrow as pa
+    import pyarrow.parquet
+
+    def took(predictions):
+        return seconds(lambda: detmap.evaluate(truth, predictions, box_format="xywh"))
+
+    truth, data = detmap.load_ground_truth(folder / "gt.json"), race.arrays(folder)
+    others = {"image_id": data["dt_image"], "category_id": data["dt_class"], "score": data["dt_score"]}
+    frames = {
+        "four box columns": pd.DataFrame(others | dict(zip(["xmin", "ymin", "w", "h"], data["dt_box"].T, strict=True))),
+        "a list for each box": pd.DataFrame(others | {"bbox": data["dt_box"].tolist()}),
+    }
+    in_arrays, in_json = seconds(from_arrays(folder)), took(folder / "pred.json")
+    for name, frame in frames.items():
+        yield f"pandas, {name}", took(frame), "arrays", in_arrays
+        yield f"Arrow, {name}", took(table := pa.table(frame)), "arrays", in_arrays
+        with tempfile.TemporaryDirectory() as scratch:
+            pyarrow.parquet.write_table(table, path := Path(scratch, "pred.parquet"))
+            yield f"Parquet, {name}", took(path), "JSON", in_json
+
+
+def dota_text(folder):
+    text = seconds(lambda: detmap.evaluate(folder / "labelTxt", folder / "Task1"))
+    yield "DOTA's text files", text, "their JSON", seconds(lambda: detmap.evaluate(*files(folder), geometry="rotated"))
+
+
 def classification(folder):
     from sklearn.metrics import precision_recall_fscore_support
 

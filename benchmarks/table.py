@@ -58,12 +58,16 @@ FEATURES = {
     "ultralytics": [10],
     "lvis": [3],
     "wrapper": [100],
-    "per_batch": [10, None],
+    "per_batch": [10, 5],
     "errors": [2, 2],
     "on_a_result": [1 / 50, None, None, None],
     "commands": [None, 1 / 10],
     "classification": [None],
+    "tables": [1 / 1.5, 1 / 1.5, 1] * 2,
+    "dota_text": [1 / 2],
+    "dense_masks": [10],
 }
+OWN_WORKLOADS = {"lvis": "lvis", "dota_text": "aerial", "dense_masks": "coco-masks"}
 
 
 def workload(root, name):
@@ -107,7 +111,7 @@ def scaling(root):
 
 def features(root):
     for feature, floors in FEATURES.items():
-        for name in ["lvis"] if feature == "lvis" else ["small", "coco"]:
+        for name in [OWN_WORKLOADS[feature]] if feature in OWN_WORKLOADS else ["small", "coco"]:
             output = subprocess.check_output(
                 [sys.executable, HERE / "features.py", workload(root, name), feature], text=True
             )

@@ -55,10 +55,11 @@ def _read_list(text: Bytes, at: int, numbers: Doubles, count: int, rough: bool) 
         return at + 1, count
     are_long, third = False, count + 2 if rough else -1
     while True:
-        if count == third:
-            (end, numbers[count]), third = read_confidence(text, at), third + 3
+        if are_long:
+            end, numbers[count] = read_confidence(text, at) if count == third else read_long_decimal(text, at)
         else:
-            end, numbers[count] = read_long_decimal(text, at) if are_long else read_double(text, at)
+            end, numbers[count] = read_double(text, at)
+        third += 3 * (count == third)
         are_long |= end - at > 12
         if end == at:
             return -1, count

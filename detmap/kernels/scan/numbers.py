@@ -212,16 +212,13 @@ def read_double(text: Bytes, start: int) -> tuple[int, float]:
     word = word_at(text, start) ^ _ZEROS
     stops = _non_digits(word)
     later_stops = stops & wrapping_add(stops, -1)
-    if later_stops == 0:
-        return read_long_decimal(text, start)
     point, length = trailing_zeros(stops) >> 3, trailing_zeros(later_stops) >> 3
-    # Most are like 123.456 and fit one word.
-    if (
-        byte_at(text, start + point) == POINT
-        and unsigned_less(point - 1, max(length - 2, 0))
-        and word & 0xFF >= int(point > 1)
-        and byte_at(text, start + length) | LOWER_CASE != LOWER_E
-    ):
+    starts_well = point > 0 and word & 0xFF >= int(point > 1)  # no zero leads other digits
+    # Most are like 123.456 or 123, and fit one word.
+    if byte_at(text, start + point) != POINT:
+        if starts_well and point < 8 and byte_at(text, start + point) | LOWER_CASE != LOWER_E:
+            return start + point, float(_combine(word, point))
+    elif later_stops and starts_well and point + 1 < length and byte_at(text, start + length) | LOWER_CASE != LOWER_E:
         whole = (1 << 8 * point) - 1
         digits = _combine((word & whole) | (shift_right(word, 8) & ~whole), length - 1)
         return start + length, digits / _EXACT_POWERS[length - 1 - point]
