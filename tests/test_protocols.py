@@ -10,7 +10,7 @@ from detmap.protocols.catalogue import named
 from support import scenes
 from support.reference import open_images_map, voc_map
 from support.scenes import dataset, results
-from support.writers import put
+from support.writers import put, saved
 
 BOX, FAR = (0, 0, 10, 10), (50, 50, 10, 10)
 
@@ -116,3 +116,16 @@ def test_explain_gives_the_gap_to_the_rule_that_makes_it():
     )
     moved = {step.rule: step.change for step in explanation.steps if not np.isclose(step.change, 0)}
     assert moved == pytest.approx({"interpolation": 51 / 101 - 0.75})
+
+
+@pytest.mark.parametrize("mark", [{"difficult": 1}, {"difficult": True}, {"difficult": "1"}, {"ignore": 1}])
+@pytest.mark.parametrize("from_files", [False, True])
+def test_vocs_mark_survives_conversion_to_coco(mark, from_files, tmp_path):
+    truth = scenes.dataset([(1, 1, [0, 0, 10, 10]), (1, 1, [50, 50, 10, 10])], classes=(1,))
+    truth["annotations"][0]["difficult"] = 0
+    truth["annotations"][1] |= mark
+    sides = truth, scenes.results([(1, 1, [0, 0, 10, 10], 0.9)])
+    sides = saved(tmp_path, *sides) if from_files else sides
+    result = detmap.evaluate(*sides, protocol="voc12")
+    assert result.map == 1 and "Marked difficult" in str(result.notes)
+    assert detmap.evaluate(*sides).map == pytest.approx(51 / 101)

@@ -31,7 +31,7 @@ RULES: dict[str, tuple[tuple[str, ...], Any]] = {
     "cap": (("caps", "cap_per", "cap_grows"), Protocol.cap_in_words),
     "crowds": (("crowds",), lambda rules: rules.crowds),
     "difficult objects": (
-        ("difficult", "reads_ignore"),
+        ("difficult", "reads_ignore", "keys_mark_difficult"),
         lambda rules: f"{rules.difficult}, and `ignore`" if rules.reads_ignore else rules.difficult,
     ),
     "pixel convention": (("pixels",), lambda rules: rules.pixels),

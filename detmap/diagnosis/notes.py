@@ -9,7 +9,6 @@ from detmap.base.messages import Message, Note, Remedy
 from detmap.data.detections import NO_SCORES, Detections
 from detmap.data.ground_truth import GroundTruth
 from detmap.diagnosis.conventions import FEWEST_BOXES
-from detmap.kernels.flags import DIFFICULT
 from detmap.matching.matches import Matches
 from detmap.protocols.rules import Protocol
 
@@ -110,7 +109,7 @@ def protocol_notes(matches: Matches) -> list[Note]:
             f"{counted(matches.crowded_images, 'image')}, so some cannot be found."
         )
         notes.append(Message(cause, (Remedy("max_dets", None, "to raise it"),)))
-    difficult_in = scene.objects.image[scene.objects.flags & DIFFICULT != 0]
+    difficult_in = scene.objects.image[scene.objects.flags & protocol.difficult_flags != 0]
     if difficult := len(difficult_in) and np.count_nonzero(np.isin(difficult_in, scene.scored_images)):
         notes.append(f"Marked difficult, and so not counted as missed: {counted(difficult, 'object')}.")
     if scene.truth.normalised and len(protocol.sizes) > 1:

@@ -39,7 +39,6 @@ class Geometry(ABC):
     kind: str  # the geometry whose shapes it scores: mostly its own name
     iou_type: str  # its name in pycocotools and torchmetrics
     record_keys: tuple[str, ...] = ()  # where COCO's records hold its shapes
-    label_keys: tuple[str, ...] = ()  # what else it reads of an annotation
     noun = "boxes"  # for messages
     measure = "IoU"  # the name of its overlap
     has_angles = False  # its shapes may be written with one

@@ -12,7 +12,7 @@ from detmap.data.shapes import Shapes, Written
 from detmap.geometry.angles import UNITS, unit_doubt
 from detmap.geometry.interface import Candidates, PairRows
 from detmap.geometry.shaped import BOXES, Setting, ShapeGeometry
-from detmap.kernels.flags import CROWD, DIFFICULT, NOTHING, NUMBERS, PARTS
+from detmap.kernels.flags import CROWD, NOTHING, NUMBERS, PARTS
 from detmap.kernels.overlap.gaussians import gaussian_overlaps
 from detmap.kernels.overlap.quadrilaterals import (
     CLIP_ROOM,
@@ -159,7 +159,6 @@ class RotatedBoxes(ShapeGeometry):
     name: GeometryName = "rotated"
     kind, iou_type, noun = "rotated", "obb", "rotated boxes"
     record_keys = ("poly", *FIVE_NUMBERS, ROTATION, "segmentation")
-    label_keys = ("difficult",)
     cost, has_angles = 3, True
 
     def shapes(self, written: Written, setting: Setting, protocol: Protocol) -> Shapes:
@@ -184,15 +183,12 @@ class RotatedBoxes(ShapeGeometry):
         return Shapes(corners.ravel(), spans, boxes, areas, is_crossed[:, None])
 
     def objects_with(self, shapes: Shapes, truth: GroundTruth, written: Written, protocol: Protocol) -> Objects:
-        flags = truth.objects.flags.copy()
-        if (difficult := written.columns.get("difficult")) is not None:
-            flags[np.abs(difficult.first_numbers()) > 0] |= DIFFICULT  # DOTA has 2 for an object that a tile cuts
         is_flat = (shapes.areas <= 1e-9 * shapes.boxes[:, 2:].max(axis=1, initial=0)) & (shapes.details[:, 0] == 0)
         written.origin.refuse(
-            is_flat & (flags & (CROWD | DIFFICULT) == 0),
+            is_flat & (truth.objects.flags & (CROWD | protocol.difficult_flags) == 0),
             "its rotated box has an area of 0, so no prediction could match. Correct or remove it.",
         )
-        return super().objects_with(shapes, truth, written, protocol)._replace(flags=flags)
+        return super().objects_with(shapes, truth, written, protocol)
 
     def candidates(self, scene: Scene, protocol: Protocol) -> Candidates:
         found, objects = scene.found.shapes, scene.objects.shapes

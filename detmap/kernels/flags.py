@@ -2,6 +2,7 @@
 
 # An object's flags; what each means is up to the protocol. The last is for a pose without points.
 CROWD, IGNORE, DIFFICULT, UNLABELLED = 1, 2, 4, 8
+CALLED_DIFFICULT = 128  # by a key of a COCO record, which pycocotools passes over
 VERIFIED, NOT_EXHAUSTIVE = 1, 2  # what an image's labels say of a class
 
 # How a row's value for a shape is written.

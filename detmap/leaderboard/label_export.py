@@ -7,7 +7,7 @@ from detmap.base.hints import Id
 from detmap.data.ground_truth import GroundTruth
 from detmap.formats.coco.dataset import LVIS_LISTS
 from detmap.geometry import geometry_named
-from detmap.kernels.flags import CROWD, DIFFICULT, IGNORE
+from detmap.kernels.flags import CROWD, IGNORE
 from detmap.protocols.rules import Protocol
 
 Records = list[dict[str, Any]]
@@ -43,9 +43,9 @@ def _annotations(truth: GroundTruth, protocol: Protocol) -> Records:
         if flags & IGNORE:
             record["ignore"] = 1
         # COCO has no mark for a difficult object, so it gets the one that this protocol scores alike.
-        if flags & DIFFICULT and protocol.difficult == "ignored":
+        if flags & protocol.difficult_flags and protocol.difficult == "ignored":
             record["area"] = 2 * max(largest for _, _, largest in protocol.sizes)
-        elif flags & DIFFICULT:
+        elif flags & protocol.difficult_flags:
             record["iscrowd"] = 1
         records.append(record)
     return records

@@ -10,7 +10,7 @@ from detmap.data.scene import Found, Scene
 from detmap.geometry.interface import Candidates
 from detmap.kernels.columns import group_rows
 from detmap.kernels.compiling.machine import DOUBLES
-from detmap.kernels.flags import CROWD, DIFFICULT, IGNORE, UNLABELLED
+from detmap.kernels.flags import CROWD, IGNORE, UNLABELLED
 from detmap.kernels.overlap import box_overlap
 from detmap.kernels.score import match
 from detmap.kernels.score.ordering import MOST_COUNTED
@@ -57,15 +57,17 @@ def _objects_by_image(scene: Scene) -> match.Grouped:
 
 
 @functools.cache
-def _roles_by_flags(crowds: str, difficult: str, ignoring: int) -> np.ndarray:
-    flags = np.arange(2 * UNLABELLED)
-    roles = np.where(flags & CROWD, _ROLES[crowds], 0) | np.where(flags & DIFFICULT, _ROLES[difficult], 0)
+def _roles_by_flags(crowds: str, difficult: str, difficult_flags: int, ignoring: int) -> np.ndarray:
+    flags = np.arange(256)
+    roles = np.where(flags & CROWD, _ROLES[crowds], 0) | np.where(flags & difficult_flags, _ROLES[difficult], 0)
     return (roles | np.where(flags & ignoring, match.IGNORED, 0)).astype(np.uint8)
 
 
 def roles_of(objects: Objects, protocol: Protocol) -> np.ndarray:
     ignoring = (UNLABELLED if protocol.unlabelled_poses == "ignored" else 0) | (IGNORE if protocol.reads_ignore else 0)
-    by_object = _roles_by_flags(protocol.crowds, protocol.difficult, ignoring).take(objects.flags)
+    by_object = _roles_by_flags(protocol.crowds, protocol.difficult, protocol.difficult_flags, ignoring).take(
+        objects.flags
+    )
     if protocol.drops_empty == "both":
         by_object[objects.areas <= 0] = match.ABSENT
     return by_object

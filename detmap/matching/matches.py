@@ -23,12 +23,15 @@ class Matches(Outcomes):
     starts: np.ndarray  # where each image's detections start in `order`
     object_starts: np.ndarray  # likewise, the objects in the images before it
     before_growing: Protocol | None  # if its cap grew to suit these images
+    pairs: match.ListedPairs  # those that reach the lowest threshold
     crowded_images: int  # with more objects than the cap let their detections find
 
     def at_threshold(self, threshold: float) -> "Matches":
         """The same scene at one threshold over all sizes, with each detection's object and overlap."""
         protocol = replace(self.protocol, thresholds=(threshold,), sizes=self.protocol.sizes[:1])
-        matches = replace(match_scene(self.scene, protocol, self.threads, partners=True), known_ranking=self.ranked)
+        pairs = self.pairs if threshold >= min(self.protocol.thresholds) else None
+        matches = match_scene(self.scene, protocol, self.threads, partners=True, pairs=pairs)
+        matches = replace(matches, known_ranking=self.ranked)
         images = self.scene.scored_images
         return matches if len(images) == len(self.scene.truth.images) else matches.of_images(images)
 
@@ -59,14 +62,24 @@ def grown_cap(scene: Scene, protocol: Protocol) -> int:
     return int(np.bincount(present).max(initial=protocol.caps[-1]))
 
 
-def match_scene(scene: Scene, protocol: Protocol, threads: int | None = None, *, partners: bool = False) -> Matches:
-    """With `partners`, each outcome also says which object a detection matched, and how well."""
+def match_scene(
+    scene: Scene,
+    protocol: Protocol,
+    threads: int | None = None,
+    *,
+    partners: bool = False,
+    pairs: match.ListedPairs | None = None,
+) -> Matches:
+    """With `partners`, each outcome also says which object a detection matched, and how well.
+
+    `pairs` are this scene's, if they were measured already.
+    """
     work = (len(scene.found.scores) + len(scene.objects.flags)) * geometry_named(protocol.geometry).cost
     most_threads, threads = threads, thread_count(threads, work)
     asked = protocol
     if protocol.cap_grows:
         protocol = replace(protocol, caps=(grown_cap(scene, protocol),), cap_grows=False)
-    inputs = inputs_with_pairs(scene, protocol, min(protocol.thresholds), False, threads)
+    inputs = inputs_with_pairs(scene, protocol, min(protocol.thresholds), False, threads, pairs)
     parts = balanced_slices(inputs.found.starts + inputs.objects.starts, threads)
 
     def settle(thresholds: range, sizes: range) -> tuple[Block, int]:
@@ -96,5 +109,6 @@ def match_scene(scene: Scene, protocol: Protocol, threads: int | None = None, *,
         before_growing=None if protocol.caps == asked.caps else asked,
         starts=inputs.found.starts,
         object_starts=inputs.objects.starts,
+        pairs=inputs.pairs,
         crowded_images=crowded[0],
     )

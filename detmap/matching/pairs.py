@@ -22,16 +22,23 @@ class MeasuredPairs(NamedTuple):
 
 
 def inputs_with_pairs(
-    scene: Scene, protocol: Protocol, least: float, across_classes: bool, threads: int
+    scene: Scene,
+    protocol: Protocol,
+    least: float,
+    across_classes: bool,
+    threads: int,
+    known: match.ListedPairs | None = None,
 ) -> match.Inputs:
     """The matcher's inputs. Of the pairs, it can rely on those that overlap by `least`."""
     candidates = geometry_named(protocol.geometry).candidates(scene, protocol)
     inputs = matching_inputs(scene, protocol, candidates)
     if not candidates.are_listed:
         return inputs
+    seats = np.empty(len(inputs.roles), np.int32)
+    if known is not None:
+        return inputs._replace(pairs=known._replace(seats=seats))
     found, objects, overlaps = _measured_pairs(scene, protocol, candidates, inputs, least, across_classes, threads)
     order, starts = grouped(found, len(inputs.scores))
-    seats = np.empty(len(inputs.roles), np.int32)
     return inputs._replace(pairs=match.ListedPairs(starts, objects[order], overlaps[order], seats))
 
 

@@ -16,6 +16,7 @@ _VOC12 = Protocol(
     matcher="best only",
     iou_ties="earlier",
     crowds="difficult",
+    keys_mark_difficult=True,
     difficult="ignored repeatedly",
     caps=(),
     interpolation="all-point",

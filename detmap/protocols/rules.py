@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from detmap.base.hints import GeometryName, SizeBy
+from detmap.kernels.flags import CALLED_DIFFICULT, DIFFICULT, IGNORE
 from detmap.protocols.figures import COCO_FIGURES, Figure, percent
 
 SizeRange = tuple[str, float, float]
@@ -32,6 +33,7 @@ class Protocol:
     federated: bool = False  # a class is scored only in the images that verify it
     drops_empty: Literal["nothing", "detections", "both"] = "nothing"
     reads_ignore: bool = False  # an annotation's `ignore` key
+    keys_mark_difficult: bool = False  # that key and `difficult`, to which converters write VOC's mark
     interpolation: Literal["101-point", "11-point", "all-point", "trapezoid", "sloped trapezoid"] = "101-point"
     recalls: tuple[float, ...] | None = None  # in place of the 101 points
     sizes: tuple[SizeRange, ...] = (("", 0.0, 1e10), ("s", 0.0, 32.0**2), ("m", 32.0**2, 96.0**2), ("l", 96.0**2, 1e10))
@@ -44,6 +46,10 @@ class Protocol:
     drops_unseen_poses: bool = False  # detections with no point whose third value is positive
     ranked: bool = True  # by scores; without them there is no AP
     figures: tuple[Figure, ...] = COCO_FIGURES  # the keys of `stats`
+
+    @property
+    def difficult_flags(self) -> int:
+        return DIFFICULT | (CALLED_DIFFICULT | IGNORE if self.keys_mark_difficult else 0)
 
     def threshold_index(self, iou: float) -> int | None:
         """Thresholds made by `arange` or in float32 are near their decimals, not on them."""

@@ -115,7 +115,8 @@ def _record(rng, style, annotations, named):
     fields = {"image_id": an_id(), "category_id": an_id(), "bbox": _wrap(style, "[]", [_finite(rng) for _ in range(4)])}
     if annotations:
         optional = {
-            key: rng.choice(["0", "0", "1", "true", "false", "null", "1.0", '"0"']) for key in ("iscrowd", "ignore")
+            key: rng.choice(["0", "0", "1", "true", "false", "null", "1.0", '"0"'])
+            for key in ("iscrowd", "ignore", "difficult")
         }
         optional["area"] = rng.choice([_finite(rng), _finite(rng), "null"])
         fields |= {key: value for key, value in optional.items() if style.random() < 0.7}

@@ -14,7 +14,7 @@ from detmap.data.shape_values import value_under, written_column
 from detmap.data.shapes import WrittenColumn, empty_column
 from detmap.formats.coco.records import Columns, RecordOrigin, Wanted, read_record, text_under
 from detmap.geometry import shapes_in
-from detmap.kernels.flags import CROWD, IGNORE
+from detmap.kernels.flags import CALLED_DIFFICULT, CROWD, IGNORE
 from detmap.kernels.scan.dicts import KNOWN, fetch_integers, fetch_numbers, fetch_sequences
 
 _BATCH = 512  # dicts that stay in the CPU's cache while each field is fetched
@@ -91,7 +91,7 @@ def _plain_batch(dicts: _Dicts, wanted: Wanted) -> _Batch:
     images, labels = dicts.ids("image_id"), dicts.ids("category_id")
     boxes = np.nan if wanted.keys and "bbox" not in dicts.keys else dicts.boxes()
     if wanted.annotations:
-        flags = dicts.flag("iscrowd", CROWD) | dicts.flag("ignore", IGNORE)
+        flags = dicts.flag("iscrowd", CROWD) | dicts.flag("ignore", IGNORE) | dicts.flag("difficult", CALLED_DIFFICULT)
         return _Batch(images, labels, boxes, dicts.numbers("area", np.nan), flags, [], [])
     scores = 1.0 if wanted.no_scores else dicts.numbers("score")
     if (

@@ -17,7 +17,7 @@ from detmap.data.ids import Ids, required_id
 from detmap.data.origin import Origin
 from detmap.data.shapes import Written, WrittenColumn
 from detmap.geometry import geometry_named, shapes_in
-from detmap.kernels.flags import CROWD, IGNORE
+from detmap.kernels.flags import CALLED_DIFFICULT, CROWD, IGNORE
 
 
 class Record(NamedTuple):
@@ -72,8 +72,7 @@ class Wanted(NamedTuple):
 
     @property
     def keys(self) -> tuple[str, ...]:
-        geometry = geometry_named(self.geometry or "box")
-        return geometry.record_keys + (geometry.label_keys if self.annotations else ()) + self.further_keys
+        return geometry_named(self.geometry or "box").record_keys + self.further_keys
 
     def written(self, columns: Mapping[str, WrittenColumn], boxes: np.ndarray, origin: Origin) -> Written:
         """Rows without a box get an empty one, in place."""
@@ -134,6 +133,11 @@ def _flag(record: Mapping[str, Any], key: str) -> bool:
     return bool(number)
 
 
+def _is_called_difficult(record: Mapping[str, Any]) -> bool:
+    """Most protocols never read it, so no value is refused. DOTA has 2 for an object that a tile cuts."""
+    return str(record.get("difficult")).lower() in ("1", "1.0", "2", "2.0", "true")
+
+
 def _require(record: Mapping[str, Any], key: str) -> Any:
     if record.get(key) is None:
         remedy = "Detections are ranked by it: save each one's confidence" if key == "score" else "Add it"
@@ -162,7 +166,7 @@ def read_record(record: Any, wanted: Wanted, origin: Origin, row: int) -> Record
         if wanted.annotations:
             area = math.nan if record.get("area") is None else _number(record["area"], '"area"')
             flags = (CROWD if _flag(record, "iscrowd") else 0) | (IGNORE if _flag(record, "ignore") else 0)
-            return Record(image, label, box, area, flags)
+            return Record(image, label, box, area, flags | (CALLED_DIFFICULT if _is_called_difficult(record) else 0))
         score = 1.0 if wanted.no_scores else _number(_require(record, "score"), '"score"')
         if not math.isfinite(score):
             raise InputError(unrankable(score))

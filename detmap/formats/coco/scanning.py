@@ -24,7 +24,7 @@ from detmap.formats.coco.records import Columns, Record, RecordOrigin, Wanted, r
 from detmap.formats.files import BYTES_PER_ROW, check_count
 from detmap.formats.json_document import Document
 from detmap.geometry import shapes_in
-from detmap.kernels.flags import CROWD, IGNORE
+from detmap.kernels.flags import CALLED_DIFFICULT, CROWD, IGNORE
 from detmap.kernels.scan import json_fields as fields
 from detmap.kernels.scan import json_records as scanner
 from detmap.kernels.scan.json_syntax import CLOSE_ARRAY, OPEN_ARRAY, OPEN_OBJECT
@@ -195,7 +195,7 @@ def read_records(
         column("label", fields.CLASS_TOKEN, '"category_id"'),
         records.boxes,
         records.measure,
-        records.marks & (CROWD | IGNORE),
+        records.marks & (CROWD | IGNORE | CALLED_DIFFICULT),
         names("file", fields.HAS_FILE, '"file_name"'),
         faults,
         names("class_name", fields.HAS_NAME, '"category_name"'),

@@ -13,7 +13,7 @@ from detmap.kernels.compiling.runtime import (
     IntegerTable,
     inlined,
 )
-from detmap.kernels.flags import CROWD, IGNORE
+from detmap.kernels.flags import CALLED_DIFFICULT, CROWD, IGNORE
 from detmap.kernels.scan.json_syntax import (
     BACKSLASH,
     QUOTE,
@@ -25,16 +25,17 @@ from detmap.kernels.scan.numbers import MOST_DIGITS, ZERO, read_double, read_sho
 from detmap.kernels.scan.tokens import LENGTH_BITS
 
 RESULTS, ANNOTATIONS, IMAGES = range(3)  # what an array lists
-# The marks of a record, beside CROWD and IGNORE.
+# The marks of a record, beside an object's flags.
 UNUSUAL, HAS_FILE, IMAGE_TOKEN, CLASS_TOKEN, HAS_NAME = 4, 8, 16, 32, 64
 # Its fields.
-OTHER_FIELD, IMAGE_FIELD, CLASS_FIELD, BOX_FIELD, CROWD_FIELD, IGNORE_FIELD, FILE_FIELD, NAME_FIELD, ESCAPED_FIELD = (
-    range(9)
-)
-MEASURE_FIELD, BOX_NUMBER = 9, 10  # the numbers come last; a box has three more
+OTHER_FIELD, IMAGE_FIELD, CLASS_FIELD, BOX_FIELD, FILE_FIELD, NAME_FIELD, ESCAPED_FIELD = range(7)
+_CROWD_FIELD, _IGNORE_FIELD, _DIFFICULT_FIELD = range(7, 10)
+MEASURE_FIELD, BOX_NUMBER = 10, 11  # the numbers come last; a box has three more
+_FLAGS = CROWD, IGNORE, CALLED_DIFFICULT
 _IMAGE_ID, _CATEGORY, _ID_END, _BBOX = map(spelling, (b"image_id", b"category", b'_id"', b'bbox"'))
 _SCORE, _AREA, _ISCROWD, _IGNORE_KEY = map(spelling, (b'score"', b'area"', b'iscrowd"', b'ignore"'))
 _FILE_NAM, _E_END, _NULL, _TRUE, _FALSE = map(spelling, (b"file_nam", b'e"', b"null", b"true", b"false"))
+_DIFFICUL, _T_END = map(spelling, (b"difficul", b't"'))
 _NAME_END, _ID, _WIDTH, _HEIGHT = map(spelling, (b'_name"', b'id"', b'width"', b'height"'))
 
 
@@ -71,9 +72,11 @@ def read_key(text: Bytes, at: int, listing: int) -> tuple[int, int]:
         if spells(text, name, _AREA):
             return name + 5, MEASURE_FIELD
         if spells(text, name, _ISCROWD):
-            return name + 8, CROWD_FIELD
+            return name + 8, _CROWD_FIELD
         if spells(text, name, _IGNORE_KEY):
-            return name + 7, IGNORE_FIELD
+            return name + 7, _IGNORE_FIELD
+        if spells(text, name, _DIFFICUL) and spells(text, name + 8, _T_END):
+            return name + 10, _DIFFICULT_FIELD
     elif spells(text, name, _FILE_NAM) and spells(text, name + 8, _E_END):
         return name + 10, FILE_FIELD
     elif listing == RESULTS:
@@ -124,9 +127,9 @@ def read_field(text: Bytes, at: int, field: int, records: Records, row: int) -> 
         else:
             records.boxes[row, field - BOX_NUMBER] = number
         return end, 0
-    if field == CROWD_FIELD or field == IGNORE_FIELD:
+    if field >= _CROWD_FIELD:
         end, is_set = _read_flag(text, at)
-        return end, is_set * (CROWD if field == CROWD_FIELD else IGNORE)
+        return end, is_set * _FLAGS[field - _CROWD_FIELD]
     if field == OTHER_FIELD or field == ESCAPED_FIELD:
         return at, 0
     end, value, is_token = _read_id(text, at)
