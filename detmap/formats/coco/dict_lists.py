@@ -59,7 +59,8 @@ class _Dicts:
         return list(map(dict.get, self.records, repeat(key)))
 
     def ids(self, key: str) -> np.ndarray | list[Any]:
-        if fetch_integers(*self._under(key), KNOWN, integers := np.empty(len(self.records), np.int64)):
+        integers = np.empty(len(self.records), np.int64)
+        if fetch_integers(*self._under(key), KNOWN, integers):
             return integers
         try:
             return [record[key] for record in self.records]
@@ -67,9 +68,8 @@ class _Dicts:
             raise _Irregular from None
 
     def numbers(self, key: str, default: float | None = None) -> np.ndarray:
-        if not fetch_numbers(
-            *self._under(key), KNOWN, default is None, numbers := np.full(len(self.records), default or 0.0)
-        ):
+        numbers = np.full(len(self.records), default or 0.0)
+        if not fetch_numbers(*self._under(key), KNOWN, default is None, numbers):
             raise _Irregular
         return numbers
 
@@ -79,7 +79,8 @@ class _Dicts:
         return numbers.astype(np.uint8) * flag
 
     def boxes(self) -> np.ndarray:
-        if not fetch_sequences(*self._under("bbox"), KNOWN, boxes := np.empty((len(self.records), 4))):
+        boxes = np.empty((len(self.records), 4))
+        if not fetch_sequences(*self._under("bbox"), KNOWN, boxes):
             raise _Irregular
         return boxes
 
@@ -94,9 +95,8 @@ def _plain_batch(dicts: _Dicts, wanted: Wanted) -> _Batch:
         flags = dicts.flag("iscrowd", CROWD) | dicts.flag("ignore", IGNORE) | dicts.flag("difficult", CALLED_DIFFICULT)
         return _Batch(images, labels, boxes, dicts.numbers("area", np.nan), flags, [], [])
     scores = 1.0 if wanted.no_scores else dicts.numbers("score")
-    if (
-        not wanted.no_scores and not wanted.keys and sum(map(len, dicts.records)) == 4 * len(images)
-    ):  # no room for names
+    holds_nothing_else = not (wanted.no_scores or wanted.keys) and sum(map(len, dicts.records)) == 4 * len(images)
+    if holds_nothing_else:
         return _Batch(images, labels, boxes, scores, 0, [], [])
     return _Batch(images, labels, boxes, scores, 0, dicts.texts("file_name"), dicts.texts("category_name"))
 
@@ -122,9 +122,8 @@ def _values_under(records: Sequence[Any], key: str) -> list[Any]:
 def _shape_column(parts: list[list[Any]], key: str, origin: Origin, length: int) -> WrittenColumn:
     if not any(parts):
         return empty_column(length)
-    return written_column(
-        tuple(islice(chain.from_iterable(part or [None] * _BATCH for part in parts), length)), key, origin
-    )
+    values = chain.from_iterable(part or [None] * _BATCH for part in parts)
+    return written_column(tuple(islice(values, length)), key, origin)
 
 
 def columns_from_dicts(records: Sequence[Any], wanted: Wanted, name: str) -> Columns:

@@ -135,7 +135,11 @@ def _flag(record: Mapping[str, Any], key: str) -> bool:
 
 def _is_called_difficult(record: Mapping[str, Any]) -> bool:
     """Most protocols never read it, so no value is refused. DOTA has 2 for an object that a tile cuts."""
-    return str(record.get("difficult")).lower() in ("1", "1.0", "2", "2.0", "true")
+    value = record.get("difficult", 0)
+    try:
+        return float(value) > 0
+    except (TypeError, ValueError, OverflowError, RuntimeError):
+        return str(value).lower() == "true"
 
 
 def _require(record: Mapping[str, Any], key: str) -> Any:

@@ -86,12 +86,8 @@ def _shape_place(text: Bytes, key: int, keys: IntegerTable) -> int:
 @inlined
 def _lay_out(layout: Integers, cell: int, gap: int, at: int, field: int, shape: int) -> None:
     cell = min(cell, len(layout) - _CELL)
-    layout[cell + _GAP], layout[cell + _LENGTH], layout[cell + _FIELD], layout[cell + _SHAPE] = (
-        gap,
-        at - gap,
-        field,
-        shape,
-    )
+    layout[cell + _GAP], layout[cell + _LENGTH] = gap, at - gap
+    layout[cell + _FIELD], layout[cell + _SHAPE] = field, shape
 
 
 @inlined
@@ -127,19 +123,19 @@ def _clear(records: Records, row: int) -> None:
 
 
 @inlined
+def _required_fields(schema: Schema) -> int:
+    if schema.listing == IMAGES:
+        return 1 << IMAGE_FIELD | 1 << FILE_FIELD | 1 << BOX_NUMBER | 1 << (BOX_NUMBER + 1)
+    box, score = 0 if len(schema.keys) else 1 << BOX_FIELD, 1 << MEASURE_FIELD if schema.listing == RESULTS else 0
+    return 1 << IMAGE_FIELD | 1 << CLASS_FIELD | box | score
+
+
+@inlined
 def _read_record(
     text: Bytes, start: int, schema: Schema, records: Records, row: int, layout: Integers
 ) -> tuple[int, int, int]:
     """The end of the object at `start` or a fault; its marks; and where the last cell of its layout starts, or 0."""
-    listing, keys = schema
-    required = (
-        1 << IMAGE_FIELD
-        | 1 << CLASS_FIELD
-        | (0 if len(keys) else 1 << BOX_FIELD)
-        | (1 << MEASURE_FIELD if listing == RESULTS else 0)
-    )
-    if listing == IMAGES:
-        required = 1 << IMAGE_FIELD | 1 << FILE_FIELD | 3 << BOX_NUMBER
+    (listing, keys), required = schema, _required_fields(schema)
     seen, marks, gap, cells = 0, 0, start, 0
     _clear(records, row)
     at = skip_space(text, start + 1)
@@ -197,9 +193,8 @@ def _read_as_laid_out(
     text: Bytes, at: int, records: Records, row: int, layout: Integers, cells: int
 ) -> tuple[int, int]:
     """The end of a record and its marks. The end is -1 unless it has this layout, and is usual and sound."""
-    marks = 0
+    marks, cell = 0, 0
     _clear(records, row)
-    cell = 0
     while cell < cells:
         if not _has_gap(text, at, layout, cell):
             return -1, 0
