@@ -10,7 +10,6 @@ from detmap.data.origin import Origin
 from detmap.data.shape_values import _one_by_one, written_column
 from detmap.formats.coco.dict_lists import columns_from_dicts
 from detmap.formats.coco.records import Wanted
-from detmap.kernels.flags import COUNTS, NOTHING, STRING
 
 RESULT = {"image_id": 700, "category_id": -1, "bbox": [-1.0, 2.5, 3, 4], "score": -1.0}
 
@@ -69,21 +68,12 @@ def test_absent_keys_of_annotations_take_their_defaults():
 
 @pytest.mark.parametrize("last", [4.5, "4.5"], ids=["fetched", "declined"])
 def test_reading_leaves_every_reference_count_as_it_was(last):
-    class Number(float):
-        pass
-
-    record = RESULT | {"bbox": [Number(1), 2, 3, last], "score": Number(0.5), "category_id": np.int32(2)}
-    objects = [record["bbox"], record["bbox"][0], record["score"], record["category_id"], Number, np.int32]
+    record = RESULT | {"bbox": (np.float32(1), 2, 3, last), "score": np.float64(0.5), "category_id": np.int32(2)}
+    objects = [record["bbox"], record["bbox"][0], record["bbox"][3], record["score"], record["category_id"]]
     read([record])
     before = list(map(sys.getrefcount, objects))
     read([record] * 1000)
     assert list(map(sys.getrefcount, objects)) == before
-
-
-def shape_of(column, row):
-    store = column.text if column.forms[row] >= STRING else column.numbers
-    size = column.sizes[row].tolist() if column.forms[row] >= COUNTS else None
-    return column.forms[row], store[slice(*column.spans[row])].tobytes(), size
 
 
 SIZE = [4, 5]
@@ -109,11 +99,11 @@ SHAPES = [
 ]
 
 
-def test_the_kernels_read_shapes_as_the_rules_for_any_value_do():
-    origin = Origin("the results")
-    fetched, expected = written_column(SHAPES, "key", origin), _one_by_one(SHAPES, "key", origin, range(len(SHAPES)))
-    for row, shape in enumerate(SHAPES):
-        assert shape_of(fetched, row) == shape_of(expected, row), shape
+@pytest.mark.parametrize("shape", SHAPES, ids=str)
+def test_the_kernels_read_shapes_as_the_rules_for_any_value_do(shape):
+    shapes, origin = [[1.5], shape, {"size": SIZE, "counts": "d0"}, [[2, 3]]], Origin("the results")
+    fetched, expected = written_column(shapes, "key", origin), _one_by_one(shapes, "key", origin, range(4))
+    assert [part.tobytes() for part in fetched] == [part.tobytes() for part in expected]
 
 
 @pytest.mark.parametrize(
@@ -134,14 +124,18 @@ def test_a_broken_shape_is_refused_with_its_row(shape):
         written_column([[1, 2], None, shape], "key", Origin("the results"))
 
 
-def test_a_list_that_shrinks_while_it_is_read_is_not_read_past_its_end():
-    class Clearing:
+def test_ctrl_c_in_a_callers_number_is_not_lost():
+    class Interrupted:
         def __float__(self):
-            numbers.clear()
-            return 1.0
+            raise KeyboardInterrupt
 
-    numbers = [Clearing(), *map(float, range(1000))]
-    assert written_column([numbers], "key", Origin("the results")).forms.tolist() == [NOTHING]
+    with pytest.raises(KeyboardInterrupt):
+        written_column([[1.0, Interrupted()]], "key", Origin("the results"))
+
+
+def test_a_shape_without_dimensions_is_one_number():
+    columns = columns_from_dicts([RESULT | {"segmentation": np.array(7.0)}], Wanted(False, "mask"), "the results")
+    assert columns.written.columns["segmentation"].numbers.tolist() == [7]
 
 
 def test_shapes_keep_their_rows_where_a_batch_has_none():

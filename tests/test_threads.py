@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from detmap.base import threads
+from detmap.base import memory, threads
 from support.commands import run_python
 
 
@@ -77,3 +77,19 @@ assert threading.active_count() == 1
 """
     finished = run_python("-c", code)
     assert finished.returncode == 0, finished.stderr
+
+
+def test_ctrl_c_is_raised_before_an_earlier_failure():
+    both = threading.Barrier(2, timeout=30)
+
+    def work(error):
+        both.wait()
+        raise error
+
+    with pytest.raises(KeyboardInterrupt):
+        threads.run_all(work, [ValueError(), KeyboardInterrupt()], 2)
+
+
+def test_an_array_without_room_is_a_memory_error():
+    with pytest.raises(MemoryError):
+        memory.empty(1 << 50)

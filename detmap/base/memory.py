@@ -19,7 +19,10 @@ def empty(shape: int | tuple[int, ...], dtype: Any = np.float64) -> np.ndarray:
     count = math.prod(shape) if isinstance(shape, tuple) else int(shape)
     if count < _HUGE_PAGE // 32 or (size := count * np.dtype(dtype).itemsize) < _HUGE_PAGE // 2 or not _HAS_HUGE_PAGES:
         return np.empty(shape, dtype)
-    mapped = mmap.mmap(-1, size + 2 * _HUGE_PAGE, access=mmap.ACCESS_COPY)
+    try:
+        mapped = mmap.mmap(-1, size + 2 * _HUGE_PAGE, access=mmap.ACCESS_COPY)
+    except OSError as error:
+        raise MemoryError(f"There is no room for an array of {size:,} bytes.") from error
     block = np.frombuffer(mapped, np.uint8)
     start = -block.__array_interface__["data"][0] % _HUGE_PAGE
     with contextlib.suppress(OSError):  # a kernel that was built without them

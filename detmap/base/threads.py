@@ -5,6 +5,7 @@ import functools
 import math
 import os
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
@@ -57,8 +58,18 @@ class _Helper:
     idle: ClassVar[list["_Helper"]] = []
 
     def __init__(self) -> None:
-        self.jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
-        threading.Thread(target=self._serve, name="detmap", daemon=True).start()
+        self.jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        self.thread = threading.Thread(target=self._serve, name="detmap", daemon=True)
+        self.thread.start()
+
+    @classmethod
+    def end_idle(cls) -> None:
+        """Python warns of a fork while the system counts other threads, which it does for a moment after they end."""
+        with contextlib.suppress(IndexError):
+            while helper := cls.idle.pop():
+                helper.jobs.put(None)
+                helper.thread.join()
+                time.sleep(0.001)
 
     @classmethod
     def start(cls, job: Callable[[], None]) -> None:
@@ -71,7 +82,9 @@ class _Helper:
     def _serve(self) -> None:
         while True:
             try:
-                self.jobs.get(timeout=_LINGERING_SECONDS)()
+                if (job := self.jobs.get(timeout=_LINGERING_SECONDS)) is None:
+                    return
+                job()
                 self.idle.append(self)
             except Empty:
                 with contextlib.suppress(ValueError):  # it was just taken, and its job is on the way
@@ -80,7 +93,7 @@ class _Helper:
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_Helper.idle.clear)
+    os.register_at_fork(before=_Helper.end_idle, after_in_child=_Helper.idle.clear)
 
 
 class _Run(Generic[Task, Answer]):
@@ -133,7 +146,8 @@ def run_all(work: Callable[[Task], Answer], tasks: Sequence[Task], threads: int)
             with lock:
                 pass
     if run.failures:
-        raise run.failures[min(run.failures)]  # the same one, however the threads ran
+        # Ctrl-C comes first, and then the same one however the threads ran.
+        raise run.failures[min(run.failures, key=lambda place: (isinstance(run.failures[place], Exception), place))]
     return [run.answers.pop(place) for place in range(len(tasks))]  # a late helper keeps `run` alive
 
 

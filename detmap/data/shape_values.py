@@ -85,8 +85,6 @@ def written_column(values: Sequence[Any], key: str, origin: Origin, rows: Sequen
         forms, spans, memory.empty((count, 2)), memory.empty(numbers), memory.empty(characters, np.uint8)
     )
     read_values(id(held), KNOWN, *column[:4], column.text.__array_interface__["data"][0])
-    if not len(others := np.flatnonzero(forms == OTHER_FORM)):
-        return column
-    places = others.tolist()
-    own_rows = places if rows is None else [rows[place] for place in places]
-    return column.with_rows(others, _one_by_one([held[place] for place in places], key, origin, own_rows))
+    if np.count_nonzero(forms == OTHER_FORM):
+        return _one_by_one(held, key, origin, range(count) if rows is None else rows)
+    return column

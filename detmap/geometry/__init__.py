@@ -2,9 +2,10 @@
 
 import functools
 import importlib
-from collections.abc import Mapping, Sized
+from collections.abc import Mapping
 
 from detmap.base.errors import InputError, shown
+from detmap.data.arrays import length_of
 from detmap.geometry.interface import Geometry
 
 # Each is imported when it is first used.
@@ -23,7 +24,7 @@ def shapes_in(record: object) -> frozenset[str]:
     """The kinds of shape that a record holds beside any box."""
     if not isinstance(record, Mapping):
         return frozenset()
-    lengths = {key: len(value) for key in ("bbox", *_MARKS) if isinstance(value := record.get(key), Sized)}
+    lengths = {key: length_of(record[key]) for key in ("bbox", *_MARKS) if key in record}
     held = {kind for key, kind in _MARKS.items() if lengths.get(key)}
     return frozenset(held | {"rotated"} if lengths.get("bbox") == 5 else held)
 

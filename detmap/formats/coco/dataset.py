@@ -23,7 +23,7 @@ from detmap.data.ground_truth import (
 from detmap.data.ids import Catalog, Ids, as_id, read_ids
 from detmap.data.origin import PREDICTION_FORMAT, TRUTH_FORMAT, Origin
 from detmap.data.shapes import Skeleton
-from detmap.formats.coco.image_list import ImageList, read_images
+from detmap.formats.coco.image_list import CROWD_INDEX, LVIS_KEY, ImageList, read_images
 from detmap.formats.coco.records import Columns, RecordOrigin, Wanted
 from detmap.formats.coco.scanning import read_records
 from detmap.formats.json_document import Document
@@ -31,7 +31,7 @@ from detmap.formats.known import PREDICTION_FORMATS, TRUTH_FORMATS
 from detmap.kernels.flags import NOT_EXHAUSTIVE, VERIFIED
 from detmap.kernels.scan.json_syntax import OPEN_OBJECT
 
-LVIS_LISTS = {"neg_category_ids": VERIFIED, "not_exhaustive_category_ids": NOT_EXHAUSTIVE}
+LVIS_LISTS = {LVIS_KEY: VERIFIED, "not_exhaustive_category_ids": NOT_EXHAUSTIVE}
 _BACKGROUND = re.compile(
     r"[\W_]*(back[ _-]?ground([ _-]?class)?|bg|no[ _-]?object|none|n/a|unlabell?ed|void)[\W_]*", re.IGNORECASE
 )
@@ -127,7 +127,7 @@ def _image_sizes(images: Sequence[Mapping[str, Any]], name: str) -> np.ndarray:
 
 def _crowd_indexes(images: Sequence[Mapping[str, Any]]) -> dict[Id | None, float]:
     """One that is no number counts as missing, since most protocols never read it."""
-    given = ((image["id"], image["crowdIndex"]) for image in images if "crowdIndex" in image)
+    given = ((image["id"], image[CROWD_INDEX]) for image in images if CROWD_INDEX in image)
     return {as_id(image): index for image, index in given if isinstance(index, int | float) and abs(index) < 1e300}
 
 
@@ -199,7 +199,7 @@ def ground_truth(dataset: Any, name: str, box_format: str | None = None, geometr
         crowd_indexes=_crowd_indexes(images),
         unscored_shapes=columns.held_shapes,
     )
-    if images and "neg_category_ids" in images[0]:
+    if images and LVIS_KEY in images[0]:
         frequencies = {as_id(category["id"]): str(category.get("frequency")) for category in categories}
         facts = facts._replace(protocol="lvis", verified=verified_labels(images, name), frequencies=frequencies)
     objects = ObjectColumns(

@@ -12,6 +12,7 @@ from detmap.kernels.scan import json_records as scanner
 from detmap.kernels.scan.json_fields import HAS_FILE, IMAGES
 from detmap.kernels.scan.json_syntax import OPEN_ARRAY, OPEN_OBJECT
 
+CROWD_INDEX, LVIS_KEY = "crowdIndex", "neg_category_ids"  # images with these need their dicts
 LEAST_BYTES = 1 << 13  # a shorter list is parsed sooner than it is scanned
 
 
@@ -22,7 +23,7 @@ class ImageList(NamedTuple):
 
 def _scanned(document: Document, first: int, end: int) -> ImageList | None:
     room = scanner.count_byte(document.text[first:end], OPEN_OBJECT)
-    records, schema = empty_records(room, 1, np.empty), scanner.Schema(IMAGES, key_table(["crowdIndex"]))
+    records, schema = empty_records(room, 1, np.empty), scanner.Schema(IMAGES, key_table([CROWD_INDEX]))
     _, reason, count, marks = scanner.scan_records(document.text, first, end, schema, records, empty_layout())
     ids = records.image[:count]
     if reason != scanner.CLOSED or marks != HAS_FILE or records.noted[:count].any() or not np.diff(np.sort(ids)).all():
@@ -38,6 +39,6 @@ def read_images(document: Document, at: int) -> tuple[Any, int]:
     end = document.skip(at)
     if end - at >= LEAST_BYTES and document.text[at] == OPEN_ARRAY:
         image = document.glance(first := document.skip_space(at + 1))
-        if isinstance(image, dict) and "neg_category_ids" not in image and (images := _scanned(document, first, end)):
+        if isinstance(image, dict) and LVIS_KEY not in image and (images := _scanned(document, first, end)):
             return images, end
     return document.parse(document.text[at:end].tobytes()), end

@@ -23,14 +23,9 @@ def _in_c(name: str) -> Callable[[Function], Function]:
     return declare
 
 
-@_in_c("Py_IncRef")
-def hold(value: Object) -> None:
-    """Keep it alive until it is released."""
-
-
 @_in_c("Py_DecRef")
 def release(value: Object) -> None:
-    """Give up a hold."""
+    """Give up a hold on it, unless it is 0."""
 
 
 @_in_c("PyErr_Occurred")

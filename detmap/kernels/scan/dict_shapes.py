@@ -1,4 +1,5 @@
-"""Read shapes that are plain Python values: numbers, lists of them, and run lengths. Any other becomes OTHER_FORM.
+"""Read shapes that are plain Python values: numbers, lists of them, and run lengths. Any other becomes OTHER_FORM,
+and the column is then of no use.
 
 `values` is the `id` of a tuple of them.
 """
@@ -8,23 +9,12 @@ import numpy as np
 from detmap.kernels.compiling import cpython
 from detmap.kernels.compiling.runtime import Bytes, Doubles, DoubleTable, IntegerTable, brief_kernel, helper, inlined
 from detmap.kernels.flags import COUNTS, NOTHING, NUMBERS, OTHER_FORM, PARTS, STRING
-from detmap.kernels.scan.dicts import Known, read_number, read_sequence, type_of
+from detmap.kernels.scan.dicts import Known, length_of_list, list_item, read_number, read_sequence, type_of
 
 
 @inlined
 def _is_list(value: int, known: Known) -> bool:
     return value != 0 and type_of(value) == known.list_type
-
-
-@inlined
-def _length(items: int) -> int:
-    return cpython.word_in(items + cpython.LENGTH_AT)
-
-
-@inlined
-def _item(items: int, place: int) -> int:
-    """Of a list; 0 past its end."""
-    return cpython.word_in(cpython.word_in(items + cpython.ITEMS_AT) + 8 * place) if place < _length(items) else 0
 
 
 @inlined
@@ -34,18 +24,18 @@ def _form_and_length(value: int, known: Known) -> tuple[int, int]:
         counts = cpython.dict_item(value, known.counts_key)
         if counts and (type_of(counts) == known.str_type or type_of(counts) == known.bytes_type):
             return STRING, cpython.length_of(counts)
-        return (COUNTS, _length(counts)) if _is_list(counts, known) else (OTHER_FORM, 0)
+        return (COUNTS, length_of_list(counts)) if _is_list(counts, known) else (OTHER_FORM, 0)
     if kind == known.float_type or kind == known.int_type:
         return NUMBERS, 1
     if kind != known.list_type:
         return NOTHING if value == known.none else OTHER_FORM, 0
-    if not _is_list(_item(value, 0), known):
-        return NUMBERS if _length(value) else NOTHING, _length(value)
+    if not _is_list(list_item(value, 0), known):
+        return NUMBERS if length_of_list(value) else NOTHING, length_of_list(value)
     length = 0
-    for place in range(_length(value)):
-        if not _is_list(_item(value, place), known):
+    for place in range(length_of_list(value)):
+        if not _is_list(list_item(value, place), known):
             return OTHER_FORM, 0
-        length += _length(_item(value, place)) + 1
+        length += length_of_list(list_item(value, place)) + 1
     return PARTS, length
 
 
@@ -75,8 +65,8 @@ def _read_finite(value: int, known: Known, numbers: Doubles) -> bool:
 def _read_parts(value: int, known: Known, numbers: Doubles) -> bool:
     at, place = 0, 0
     while at < len(numbers):
-        part, place = _item(value, place), place + 1
-        end = at + _length(part) if _is_list(part, known) else len(numbers)
+        part, place = list_item(value, place), place + 1
+        end = at + length_of_list(part) if _is_list(part, known) else len(numbers)
         if end >= len(numbers) or not _read_finite(part, known, numbers[at:end]):
             return False
         numbers[end], at = np.nan, end + 1
@@ -117,4 +107,4 @@ def read_values(
         elif form == NUMBERS or form == COUNTS:
             is_read = is_read and _read_finite(value, known, numbers[start:stop])
         if not is_read:
-            forms[row], spans[row, 0], spans[row, 1] = OTHER_FORM, 0, 0
+            forms[row] = OTHER_FORM

@@ -20,6 +20,10 @@ class Known(NamedTuple):
     int_type: int
     int64_type: int
     int32_type: int
+    bool_type: int
+    float64_type: int
+    float32_type: int
+    float16_type: int
     list_type: int
     tuple_type: int
     array_type: int
@@ -30,8 +34,9 @@ class Known(NamedTuple):
     counts_key: int
 
 
-_KNOWN_OBJECTS = None, float, int, np.int64, np.int32, list, tuple, np.ndarray, dict, str, bytes, "size", "counts"
-KNOWN = Known(*map(id, _KNOWN_OBJECTS))
+_NUMBER_TYPES = float, int, np.int64, np.int32, bool, np.float64, np.float32, np.float16
+_KEYS = "size", "counts"
+KNOWN = Known(*map(id, (None, *_NUMBER_TYPES, list, tuple, np.ndarray, dict, str, bytes, *_KEYS)))
 
 
 @inlined
@@ -48,50 +53,62 @@ def failed() -> bool:
 
 
 @inlined
-def read_number(value: int, known: Known, numbers: Doubles, place: int) -> bool:
-    if type_of(value) == known.float_type:
-        numbers[place] = double_from_bits(cpython.word_in(value + cpython.VALUE_AT))
-        return True
-    cpython.hold(value)  # its `__float__` may run any code
-    numbers[place] = cpython.as_double(value)
-    cpython.release(value)
-    return not (numbers[place] == -1 and failed())
+def length_of_list(items: int) -> int:
+    return cpython.word_in(items + cpython.LENGTH_AT)
 
 
 @inlined
-def _read_item(sequence: int, place: int, known: Known, numbers: Doubles) -> bool:
-    if type_of(sequence) == known.list_type and place < cpython.word_in(sequence + cpython.LENGTH_AT):
-        return read_number(
-            cpython.word_in(cpython.word_in(sequence + cpython.ITEMS_AT) + 8 * place), known, numbers, place
-        )
-    item = cpython.sequence_item(sequence, place)
-    is_read = item != 0 and read_number(item, known, numbers, place)
-    cpython.release(item)
-    return is_read
+def list_item(items: int, place: int) -> int:
+    """0 past its end."""
+    return (
+        cpython.word_in(cpython.word_in(items + cpython.ITEMS_AT) + 8 * place) if place < length_of_list(items) else 0
+    )
+
+
+@inlined
+def _is_integer(kind: int, known: Known) -> bool:
+    return kind == known.int_type or kind == known.int64_type or kind == known.int32_type
+
+
+@inlined
+def read_number(value: int, known: Known, numbers: Doubles, place: int) -> bool:
+    """Only of these types, so that no code of the caller's runs meanwhile."""
+    kind = type_of(value) if value else 0
+    if kind == known.float_type:
+        numbers[place] = double_from_bits(cpython.word_in(value + cpython.VALUE_AT))
+        return True
+    is_numpys = kind == known.float64_type or kind == known.float32_type or kind == known.float16_type
+    if not (is_numpys or _is_integer(kind, known) or kind == known.bool_type):
+        return False
+    numbers[place] = cpython.as_double(value)
+    return not (numbers[place] == -1 and failed())
 
 
 @inlined
 def read_sequence(sequence: int, known: Known, numbers: Doubles) -> bool:
     """Whether it is a list, tuple or array of just so many numbers."""
     kind = type_of(sequence)
-    if kind != known.list_type and kind != known.tuple_type and kind != known.array_type:
-        return False
-    cpython.hold(sequence)
-    is_read, place = cpython.length_of(sequence) == len(numbers), 0
+    if kind == known.list_type:
+        is_read, place = length_of_list(sequence) == len(numbers), 0
+        while is_read and place < len(numbers):
+            is_read, place = read_number(list_item(sequence, place), known, numbers, place), place + 1
+        return is_read
+    is_read, place = (
+        (kind == known.tuple_type or kind == known.array_type) and cpython.length_of(sequence) == len(numbers),
+        0,
+    )
     while is_read and place < len(numbers):
-        is_read, place = _read_item(sequence, place, known, numbers), place + 1
-    cpython.release(sequence)
-    if not is_read:
-        cpython.clear_error()
-    return is_read
+        item = cpython.sequence_item(sequence, place)
+        is_read, place = read_number(item, known, numbers, place), place + 1
+        cpython.release(item)
+    return not failed() and is_read
 
 
 @brief_kernel
 def fetch_integers(records: int, key: int, known: Known, values: Integers) -> bool:
     for row in range(len(values)):
         value = cpython.dict_item(cpython.tuple_item(records, row), key)
-        kind = type_of(value) if value else 0
-        if kind != known.int_type and kind != known.int64_type and kind != known.int32_type:
+        if value == 0 or not _is_integer(type_of(value), known):
             return False
         values[row] = cpython.as_integer(value)
         if values[row] == -1 and failed():
