@@ -166,9 +166,7 @@ def test_a_message_lists_several_faults_and_is_the_same_without_the_labels(conte
 
 
 def test_nothing_is_guessed_from_a_submission(contest, sides, expected):
-    renamed = [
-        entry | {"name": name} for entry, name in zip(sides[0]["categories"], ("cone", "disc", "tile"), strict=True)
-    ]
+    renamed = [entry | {"name": f"my {entry['name']}"} for entry in sides[0]["categories"]]
     path = put(
         contest.parent / "s.json",
         json.dumps({"categories": renamed, "annotations": [row | {"area": 1e11, "iscrowd": 1} for row in sides[1]]}),

@@ -79,3 +79,10 @@ def test_classes_images_and_frames_are_named(geometry, shape):
 @pytest.mark.parametrize("geometry", OPTIONS)
 def test_weak_detectors_get_their_score(geometry):
     assert list(false_alarms(geometry, range(30))) == []
+
+
+@pytest.mark.parametrize("wrong", ["angles", "truth_angles"])
+def test_no_side_is_blamed_where_both_state_their_angles(wrong):
+    stated = {"angles": "radians-cw", "truth_angles": "radians-cw", wrong: "radians-ccw"}
+    offered = remedies(*good_case("rotated"), geometry="rotated", **stated)
+    assert offered == {"angles": None, "truth_angles": None, "as_given": True}

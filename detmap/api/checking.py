@@ -7,7 +7,7 @@ from detmap.api.sources import Sides
 from detmap.base.errors import InputError
 from detmap.base.messages import Message, Note, Remedy
 from detmap.data.detections import Detections
-from detmap.diagnosis.conventions import Suspicion, suspicions
+from detmap.diagnosis.conventions import Suspicion, fractions_as_pixels, padding_rows, suspicions
 from detmap.diagnosis.notes import unverified
 from detmap.geometry import geometry_named
 from detmap.joining.placement import Placement
@@ -63,11 +63,13 @@ def _own_suspicions(
 ) -> list[Suspicion]:
     if sides.found.shapes is None:
         uses_sizes = sides.found.normalised or options.choices.frame is not None
-        return list(filter(None, suspicions(sides.truth, sides.found, placement.image, uses_sizes)))
-    from detmap.diagnosis.shape_conventions import label_suspicions, predicted_fractions
+        doubts = [*suspicions(sides.truth, sides.found, placement.image, uses_sizes)]
+        doubts.append(None if uses_sizes else fractions_as_pixels(sides.truth, sides.found, matches.protocol))
+    else:
+        from detmap.diagnosis.shape_conventions import label_suspicions, predicted_fractions
 
-    doubts = *label_suspicions(sides.truth, matches.protocol), predicted_fractions(as_read, sides.found)
-    return list(filter(None, doubts))
+        doubts = [*label_suspicions(sides.truth, matches.protocol), predicted_fractions(as_read, sides.found)]
+    return list(filter(None, [*doubts, padding_rows(matches)]))
 
 
 def check(sides: Sides, as_read: Detections, placement: Placement, options: Options, matches: Matches) -> list[Note]:

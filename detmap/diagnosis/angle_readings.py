@@ -59,6 +59,18 @@ def _best_angles(side: Turnable, shapes: Shapes, rows: np.ndarray, partners: np.
     return (best, float(fits[best].mean())) if is_due else None
 
 
+def _undecided(as_read: str, predicted: AngleReading, labelled: AngleReading) -> Message:
+    cause = (
+        f"As read, {as_read} It is {predicted.fit:.2f} with {predicted.where} read as {predicted.remedy.value}, or "
+        f"with {labelled.where} read as {labelled.remedy.value}. The numbers cannot show which side is stated wrongly, "
+        "and the score depends on it: look up each tool's convention, or draw a box of each side on its image."
+    )
+    remedies = (
+        Remedy(side.remedy.option, None, f"with the true convention of {side.where}") for side in (predicted, labelled)
+    )
+    return Message(cause, (*remedies, AS_GIVEN))
+
+
 def angle_opinion(
     truth: GroundTruth, found: Detections, placement: Placement, choices: Choices, images: np.ndarray
 ) -> Message | None:
@@ -78,10 +90,15 @@ def angle_opinion(
             readings.append(AngleReading(not side.written.angles, best[1], Remedy(option, best[0], purpose), where))
     if not readings:
         return None
-    readings.sort(key=lambda reading: (reading.is_unstated, reading.fit), reverse=True)
+    as_read = (
+        f"{len(rows[0]):,} sampled detections fit their objects with a mean IoU of {row_overlaps(*corners).mean():.2f}."
+    )
+    # Turning either side the other way makes the two agree, and only one of those gives the right score.
+    is_tie = len(readings) == 2 and abs(readings[0].fit - readings[1].fit) < _LEAST_GAIN
+    if is_tie and not any(reading.is_unstated for reading in readings):
+        return _undecided(as_read, *readings)
+    readings.sort(key=lambda reading: (reading.is_unstated, 0 if is_tie else reading.fit), reverse=True)
     cause = (
-        f"as read, {len(rows[0]):,} sampled detections fit their objects with a mean IoU of "
-        f"{row_overlaps(*corners).mean():.2f}. With this side's angles read as {readings[0].remedy.value}, it is "
-        f"{readings[0].fit:.2f}."
+        f"as read, {as_read} With this side's angles read as {readings[0].remedy.value}, it is {readings[0].fit:.2f}."
     )
     return Message(cause, (*(reading.remedy for reading in readings), AS_GIVEN), readings[0].where)

@@ -11,10 +11,12 @@ import numpy as np
 
 from detmap.base.errors import counted, some
 from detmap.base.messages import Message, Remedy
-from detmap.data.box_formats import corners_of
+from detmap.data.box_formats import as_written, corners_of
 from detmap.data.detections import Detections
 from detmap.data.ground_truth import GroundTruth
 from detmap.data.origin import Origin
+from detmap.matching.matches import Matches
+from detmap.protocols.rules import Protocol
 
 FEWEST_BOXES, _FEWEST_CORNERS = 20, 8
 _SOME, _MANY, MOST, _NEARLY_ALL = 0.03, 0.15, 0.5, 0.95
@@ -126,6 +128,47 @@ def layout_misfit(boxes: np.ndarray, scores: np.ndarray, box_format: str, frames
     return _misfit(boxes, boxes.__getitem__, frames) if box_format == "xywh" else 0.0
 
 
+def _rise_together(first: np.ndarray, second: np.ndarray) -> bool:
+    """Whether a larger pair of numbers follows a smaller one closely, as corners do and sizes do not."""
+    if (first > 2 / 3 * second).mean() < 0.25 or len(np.unique(first[: 10 * _SAMPLE].round(6), axis=0)) < FEWEST_BOXES:
+        return False
+    first, second = first - first.mean(axis=0), second - second.mean(axis=0)
+    spreads = np.sqrt((first**2).sum(axis=0) * (second**2).sum(axis=0))
+    return bool(((first * second).sum(axis=0) > 0.7 * spreads).all())  # their correlation along each axis
+
+
+def _plain_corners(
+    boxes: np.ndarray, box_format: str, frames: Callable[[slice], Any], origin: Origin
+) -> Suspicion | None:
+    """Corners that were read as sizes, whatever was stated. If both sides' were, they find each other too easily.
+
+    `frames` are the images' sizes in the boxes' units. A close-up's four numbers all rise with those.
+    """
+    layout = box_format.removesuffix("n")
+
+    def are_corners(rows: slice) -> bool:
+        numbers = as_written(boxes[rows], layout)
+        if not (numbers[:, 2:] >= numbers[:, :2]).all():
+            return False
+        if np.isnan(frame := frames(rows)).any():
+            return layout == "xywh" and _rise_together(numbers[:, :2], numbers[:, 2:])
+        return _rise_together(numbers[:, :2] / frame, numbers[:, 2:] / frame)
+
+    if layout not in ("xywh", "cxcywh") or not _holds(are_corners, len(boxes)):
+        return None
+    cause = (
+        f"the boxes were read as {layout}, but their last two values follow the first two and are never smaller, "
+        "as with two corners."
+    )
+    return Suspicion(Message(cause, (*origin.stating(box_format.replace(layout, "xyxy")), AS_GIVEN), origin.name), True)
+
+
+def predicted_corners(found: Detections, frames: Callable[[slice], Any]) -> Suspicion | None:
+    return _plain_corners(
+        found.boxes, found.box_format, (lambda rows: 1.0) if found.normalised else frames, found.origin
+    )
+
+
 def own_suspicion(
     found: Detections, frames: Callable[[slice], Any], expects_pixels: Callable[[], bool]
 ) -> Suspicion | None:
@@ -176,6 +219,60 @@ def _corners_as_size(boxes: np.ndarray, frames: Callable[[slice], np.ndarray], o
     )
 
 
+def labelled_corners(truth: GroundTruth) -> Suspicion | None:
+    objects, origin, doubt = truth.objects, Origin(truth.name, truth.kind, format_option=truth.format_option), None
+
+    def frames(rows: slice) -> Any:
+        return 1.0 if truth.normalised else truth.image_sizes[objects.image[rows]]
+
+    if truth.box_format == "xywh" and not truth.format_stated:
+        doubt = _corners_as_size(objects.boxes, frames, origin)
+    return doubt or _plain_corners(objects.boxes, truth.box_format, frames, origin)
+
+
+def padding_rows(matches: Matches) -> Suspicion | None:
+    """Rows that fill a batch's targets to one length: points at the origin, or a negative class beside real ones."""
+    scene = matches.scene
+    objects, ids = scene.objects, scene.classes.ids
+
+    def are_empty(rows: slice) -> np.ndarray:
+        return (objects.boxes[rows] <= 0).all(axis=1) & ~(objects.areas[rows] > 0)
+
+    def are_classless(rows: slice) -> np.ndarray:
+        negative = [at for at, value in enumerate(ids) if isinstance(value, int) and value < 0]
+        unnamed = [at for at in negative if scene.classes.names[at] is None and at not in scene.found.label]
+        return np.isin(objects.label[rows], unnamed if len(unnamed) < len(ids) else [])
+
+    signs = {"have no extent and lie at the origin": are_empty}
+    if scene.truth.kind == "arrays" and ids and isinstance(ids[0], int) and ids[0] < 0:
+        signs["have a negative class that is never predicted"] = are_classless
+    for words, test in signs.items():
+        if not test(slice(None, None, len(objects.boxes) // (4 * _SAMPLE) | 1)).any():
+            continue
+        rows = np.flatnonzero(test(slice(None)) & matches.object_counts)
+        if len(rows) >= max(2, len(objects.boxes) / 100):
+            image = some([scene.truth.images.name(int(objects.image[rows[0]]))])
+            cause = (
+                f"{len(rows):,} of its {len(objects.boxes):,} objects {words}, the first in the image {image}. They "
+                "look like padding, and each would count as missed. Leave those rows out."
+            )
+            return Suspicion(Message(cause, (AS_GIVEN,), scene.truth.name), len(rows) >= _FEWEST_CORNERS)
+    return None
+
+
+def fractions_as_pixels(truth: GroundTruth, found: Detections, protocol: Protocol) -> Suspicion | None:
+    """On both sides. Their overlaps are right, unless the protocol adds a pixel to each box."""
+    adds_pixel = protocol.pixels == "whole pixels"
+    if truth.from_fractions or found.normalised or not (adds_pixel or len(protocol.sizes) > 1):
+        return None
+    if len(found) + len(truth) < FEWEST_BOXES or not all(map(look_normalised, (found.boxes, truth.objects.boxes))):
+        return None
+    harm = f"{protocol.name} adds a pixel to each, so nearly any two match" if adds_pixel else "all count as small"
+    cause = f"the boxes of both sides look normalised (fractions of the image). Read as pixels, {harm}."
+    remedies = found.origin.stating(f"{found.box_format}n", "with the images' sizes")
+    return Suspicion(Message(cause, (*remedies, AS_GIVEN) if adds_pixel else remedies, found.origin.name), adds_pixel)
+
+
 def _sideways_sizes(truth: GroundTruth, corners: np.ndarray, harm: str) -> Suspicion | None:
     """Images whose objects run outside them, and fit with width and height exchanged."""
     image, count = truth.objects.image, len(truth.images)
@@ -210,7 +307,7 @@ def cut_outlines(truth: GroundTruth, uncut: Callable[[GroundTruth, slice], np.nd
         f"{len(beyond):,} objects lie wholly outside their images' stated sizes, the first in "
         f"{some([truth.images.name(int(image[beyond[0]]))])}. {harm} Correct each image's width and height."
     )
-    return Suspicion(Message(cause, where=truth.name), True)
+    return Suspicion(Message(cause, (AS_GIVEN,), truth.name), True)
 
 
 def suspicions(
@@ -225,10 +322,9 @@ def suspicions(
         lambda rows: truth.image_sizes[image[rows]],
         lambda: not truth.normalised and look_like_pixels(truth.objects.boxes),
     )
-    if truth.box_format == "xywh" and not truth.format_stated:
-        origin = Origin(truth.name, truth.kind, format_option=truth.format_option)
-        yield _corners_as_size(truth.objects.boxes, lambda rows: truth.image_sizes[truth.objects.image[rows]], origin)
+    yield labelled_corners(truth)
     if found.origin.kind == "arrays" and not found.facts.format_stated:
         yield _corners_as_size(found.boxes, lambda rows: truth.image_sizes[image[rows]], found.origin)
+    yield predicted_corners(found, lambda rows: truth.image_sizes[image[rows]])
     if uses_sizes and not truth.from_fractions:
         yield _sideways_sizes(truth, corners_of(truth.objects.boxes), "The predictions are scaled by those sizes.")

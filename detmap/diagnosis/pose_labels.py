@@ -41,9 +41,11 @@ def _other_layout(
         return None
     scale = np.tile(truth.image_sizes[truth.objects.image[rows]], 2) if truth.from_fractions else 1
     numbers = as_written(boxes / scale, truth.box_format)
+    # Loose boxes hold their points off centre. Of misread ones, only corners that were taken for sizes still hold them.
+    layouts = ["xyxy"] if _hold_their_points(boxes, extents) else LAYOUTS
     readings = {
         layout + ("n" if truth.from_fractions else ""): other * scale
-        for layout in LAYOUTS
+        for layout in layouts
         if (other := read_if_sound(numbers, layout)) is not None and _hold_their_points(other * scale, extents)
     }
     fits = {name: _off_centre(other, extents) for name, other in readings.items()}

@@ -99,6 +99,17 @@ def _is_empty(element: Element) -> bool:
     return not (element.findtext("name") or "").strip() and all(text in ("", "0") for text in texts)
 
 
+def _objects(root: Element, path: str) -> list[Element]:
+    """At any depth, since some tools wrap them in a list. No box may be passed over, but for an object's parts."""
+    objects = list(root.iter("object"))
+    if len(list(root.iter("bndbox"))) > len({box for element in objects for box in element.iter("bndbox")}):
+        raise InputError("it has a <bndbox> outside any <object>. Put each in an <object>, with a <name>.", where=path)
+    for number, element in enumerate(objects, 1):
+        if len(element.findall("bndbox")) > 1:
+            raise InputError("it has several <bndbox>. Give each its own <object>.", where=f"{path}, object {number}")
+    return objects
+
+
 def _fits(reach: list[float], size: list[float]) -> bool:
     return all(edge <= 1.02 * side + 2 for edge, side in zip(reach, size, strict=True))
 
@@ -141,7 +152,7 @@ def ground_truth(
         devkit = os.path.join(os.path.dirname(path), os.pardir, "JPEGImages")
         paths.setdefault(image, os.path.join(devkit, file_name if stem(file_name) == image else f"{stem(image)}.jpg"))
         reaches[image] = [0.0, 0.0]
-        for number, element in enumerate(root.iterfind("object"), 1):
+        for number, element in enumerate(_objects(root, path), 1):
             if _is_empty(element):
                 continue
             box = _corners(element, where := f"{path}, object {number}")

@@ -18,7 +18,7 @@ from detmap.data.detections import Detections
 from detmap.data.file_names import stem
 from detmap.data.ground_truth import GroundTruth
 from detmap.data.ids import Ids, in_order, loosely
-from detmap.diagnosis.conventions import AS_GIVEN, look_like_pixels
+from detmap.diagnosis.conventions import AS_GIVEN, labelled_corners, look_like_pixels
 from detmap.diagnosis.notes import unverified
 from detmap.diagnosis.shape_conventions import label_suspicions
 from detmap.formats.coco import dataset as coco
@@ -203,11 +203,13 @@ def score_split(competition: Competition, split: Split, found: Detections, place
 def scorable_truth(truth: GroundTruth, protocol: Protocol, layout: TruthLayout) -> GroundTruth:
     """With its shapes. No submission is checked against it, so what it shows by itself is refused here."""
     truth = geometry_named(protocol.geometry).truth_for(truth, protocol, None)
-    if truth.shaped_for is None:
-        if truth.box_doubt and not layout.states_geometry:
-            raise InputError([truth.box_doubt])
-        return truth
-    for message, is_sure in filter(None, label_suspicions(truth, protocol)):
+    if truth.shaped_for is not None:
+        doubts = list(label_suspicions(truth, protocol))
+    elif truth.box_doubt and not layout.states_geometry:
+        raise InputError([truth.box_doubt])
+    else:  # a competition has no `as_given`, so a stated format stands
+        doubts = [None if truth.format_stated or layout.box_format else labelled_corners(truth)]
+    for message, is_sure in filter(None, doubts):
         if is_sure:
             remedies = (remedy for remedy in message.remedies if remedy != AS_GIVEN)
             raise InputError(message.cause, *remedies, where=message.where)

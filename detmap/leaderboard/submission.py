@@ -3,19 +3,19 @@
 A message holds the submission's own values and the competition's rules, and nothing from the labels.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 
 from detmap.base.errors import InputError, counted, shown, some
 from detmap.base.messages import Fault, Message
-from detmap.data.box_formats import box_fault, unsound_rows
+from detmap.data.box_formats import as_written, box_fault, unsound_rows
 from detmap.data.detections import DetectionColumns, Detections, RunFacts, detections_from, unrankable
 from detmap.data.file_names import base_name
 from detmap.data.ground_truth import GroundTruth
 from detmap.data.ids import Catalog, Ids
-from detmap.diagnosis.conventions import FEWEST_BOXES, own_suspicion
+from detmap.diagnosis.conventions import FEWEST_BOXES, Suspicion, own_suspicion, predicted_corners
 from detmap.diagnosis.shape_conventions import like_fractions
 from detmap.formats import dota
 from detmap.formats.coco import dataset as coco
@@ -35,6 +35,7 @@ from detmap.joining.placement import Placement
 from detmap.kernels.scan.numbers import PADDING
 from detmap.leaderboard.archives import Member
 from detmap.leaderboard.competition import Competition
+from detmap.leaderboard.own_names import check_own_names, own_lists
 from detmap.leaderboard.prediction_strings import LARGEST_IMAGE_TEXT, read_cells
 
 _LONGEST_LINE = 4096
@@ -64,10 +65,11 @@ def _read_coco(members: dict[str, Member], competition: Competition) -> Submitte
     name, data = _only_file(members, ".json")
     data += bytes(PADDING)
     wanted = Wanted(False, competition.geometry.name)
-    content = coco.parse(
-        Document(np.frombuffer(data, np.uint8), name), wanted, most=competition.limits.detections, lists=False
-    )
-    return Submitted(coco.result_columns(content, name, wanted.geometry))
+    document = Document(np.frombuffer(data, np.uint8), name)
+    content = coco.parse(document, wanted, most=competition.limits.detections, lists=False)
+    columns = coco.result_columns(content, name, wanted.geometry)
+    check_own_names(columns, own_lists(document) if isinstance(content, Mapping) else {}, competition)
+    return Submitted(columns)
 
 
 def _read_yolo(members: dict[str, Member], competition: Competition) -> Submitted:
@@ -170,12 +172,32 @@ def _row_faults(submitted: Submitted, known: Catalog, competition: Competition) 
     return faults
 
 
+def _score_in_box(found: Detections) -> Suspicion | None:
+    """In a row of bare numbers, the score may stand in the place of one of the box's."""
+    if found.normalised or np.median(found.scores[:: len(found) // 256 | 1]) <= 1:
+        return None
+    values = as_written(found.boxes, found.box_format)
+    like_scores = (values.min(axis=0) >= -1e-6) & (values.max(axis=0) <= 1 + 1e-6) & (np.ptp(values, axis=0) > 1e-6)
+    if like_scores.sum() != 1:
+        return None
+    cause = "one value of every box is between 0 and 1, and the scores are not. Put the score in its place."
+    return Suspicion(Message(cause, where=found.origin.name), True)
+
+
 def _convention_remark(found: Detections, competition: Competition, frames: Callable[[slice], Any]) -> Message | None:
     """Refuse what the boxes show by themselves and by the image sizes, without the labels."""
-    if len(found) < FEWEST_BOXES or not (suspicion := own_suspicion(found, frames, lambda: True)):
+    if len(found) < FEWEST_BOXES:
+        return None
+    doubts = (
+        own_suspicion(found, frames, lambda: True),
+        predicted_corners(found, frames),
+        _score_in_box(found),
+    )
+    if not (suspicion := max(filter(None, doubts), key=lambda doubt: doubt.is_sure, default=None)):
         return None
     unit = "fractions of the image" if found.normalised else "pixels"
-    asked = f"This competition takes {competition.box_format.removesuffix('n')} in {unit}."
+    order = f", as {' '.join(competition.layout.fields)}" if competition.layout else ""
+    asked = f"This competition takes {competition.box_format.removesuffix('n')} in {unit}{order}."
     message = Message(f"{suspicion.message.cause} {asked}", where=suspicion.message.where)
     if suspicion.is_sure:
         raise InputError([message])

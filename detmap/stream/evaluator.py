@@ -20,6 +20,7 @@ from detmap.base.hints import (
     SizeBy,
     SizeRanges,
 )
+from detmap.base.messages import Note
 from detmap.data.box_formats import checked_format
 from detmap.data.ids import as_id
 from detmap.geometry import geometry_named
@@ -27,7 +28,15 @@ from detmap.protocols.rules import Protocol
 from detmap.results.result import Result
 from detmap.results.unranked import result_of
 from detmap.stream.batch import Batch, BatchReading, read_batch
-from detmap.stream.sides import Categories, against_file, check_shapes, one_sided_notes, options_for, sides_of
+from detmap.stream.sides import (
+    Categories,
+    against_file,
+    check_shapes,
+    one_sided_notes,
+    options_for,
+    sides_of,
+    with_targets_spelling,
+)
 from detmap.stream.sizes import SizeOrder, TargetSpace
 from detmap.stream.store import Repeats, Store
 
@@ -207,7 +216,7 @@ class Evaluator:
         """
         _, batch, repeats = snapshot = self._snapshot()
         store = self._store
-        notes = []
+        notes: list[Note] = []
         if (distributed := several_ranks()) and gather:
             snapshots = [snapshot] * distributed.get_world_size(group)
             distributed.all_gather_object(snapshots, snapshot, group)
@@ -224,6 +233,9 @@ class Evaluator:
             self._store.scored_at = self._store.scored_at or len(snapshot[1].sizes)
         if repeats.images:
             notes.append(f"An image id that arrives again counts once; left out: {counted(repeats.images, 'repeat')}.")
+        if batch.texts and self._truth is None and self._options.choices.class_map is None:
+            batch, spelling_notes = with_targets_spelling(batch)
+            notes += spelling_notes
         sides = sides_of(batch, self._categories, self._space, self._options.choices.frame is not None)
         options = options_for(batch, self._options)
         if self._truth is None:

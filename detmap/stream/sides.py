@@ -8,7 +8,7 @@ import numpy as np
 
 from detmap.api.options import Options
 from detmap.api.sources import LoadedTruth, Sides
-from detmap.base.errors import InputError
+from detmap.base.errors import InputError, some
 from detmap.base.messages import Note, Remedy
 from detmap.data.box_formats import is_normalised
 from detmap.data.detections import DetectionColumns, Detections, RunFacts, detections_from
@@ -19,6 +19,7 @@ from detmap.data.origin import Origin
 from detmap.data.shapes import Written, empty_column, joined_columns
 from detmap.diagnosis.conventions import Rival
 from detmap.geometry import geometry_named
+from detmap.joining.class_names import NameIndex
 from detmap.stream.batch import FORMAT_OPTIONS, Batch, BatchSide, ImageRows
 from detmap.stream.sizes import SizeOrder, TargetSpace, canvases
 from detmap.stream.text_labels import as_names
@@ -185,6 +186,21 @@ def against_file(batch: Batch, found: Detections, truth: LoadedTruth, options: O
     if batch.ids is not None and len(batch.ids) != len(truth.truth.images):
         options = options._replace(choices=options.choices._replace(images=batch.ids))
     return truth.against(found), options
+
+
+def with_targets_spelling(batch: Batch) -> tuple[Batch, list[Note]]:
+    """A predicted name that no target has means the one that differs only in case or gaps, as between two files."""
+    labelled, predicted = (
+        {batch.texts[code] for code in np.unique(rows.columns[0]).tolist() if code in batch.texts}
+        for rows in (batch.objects, batch.found)
+    )
+    known = Catalog(ids := sorted(labelled | {*batch.names.values()}), ids)
+    names = NameIndex(known)
+    meant = {name: ids[at] for name in sorted(predicted - {*ids}) if (at := names.position(name)) >= 0}
+    notes: list[Note] = [f"The class names {some(meant)} were read as {some(meant.values())}."] if meant else []
+    if labelled and (unknown := sorted(predicted - {*ids, *meant})):
+        notes.append(f"These predicted classes have no labelled objects, and are left out of mAP: {some(unknown)}.")
+    return batch._replace(texts={code: meant.get(text, text) for code, text in batch.texts.items()}), notes
 
 
 def options_for(batch: Batch, options: Options) -> Options:

@@ -153,7 +153,8 @@ class Roles:
             return []
         patterns = (_ANGLE, _ANGLE_BESIDE_SIZE) if "w" in self.box or self.may_be_centred else (_ANGLE,)
         unread = {name: column_key(name.rpartition(".")[2]) for name in self.names if name not in self.columns.values()}
-        return [name for pattern in patterns for name, key in unread.items() if pattern.fullmatch(key)]
+        colours = {"r"} if {"g", "b"} <= {*unread.values()} else set()
+        return [name for form in patterns for name, key in unread.items() if form.fullmatch(key) and key not in colours]
 
     def _assign(self, role: str, taken: dict[str, str]) -> bool:
         for group in () if role in taken else _USUAL[role]:
