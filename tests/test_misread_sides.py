@@ -107,6 +107,7 @@ def test_fractions_on_both_sides_are_not_given_a_pixel_more():
 @pytest.mark.parametrize("spelling", ["Hot Dog", "hot_dog"])
 def test_a_streamed_name_is_found_in_another_spelling(spelling):
     assert looped(predicted=["cat", spelling] * 20, labelled=["cat", "hot dog"] * 20).map == RIGHT
+    assert looped(predicted=["cat", spelling] * 20, class_names={1: "cat", 2: "hot dog"}).map == RIGHT
 
 
 def test_streamed_names_that_the_targets_tell_apart_stay_apart():

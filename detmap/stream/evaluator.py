@@ -234,7 +234,7 @@ class Evaluator:
         if repeats.images:
             notes.append(f"An image id that arrives again counts once; left out: {counted(repeats.images, 'repeat')}.")
         if batch.texts and self._truth is None and self._options.choices.class_map is None:
-            batch, spelling_notes = with_targets_spelling(batch)
+            batch, spelling_notes = with_targets_spelling(batch, self._categories)
             notes += spelling_notes
         sides = sides_of(batch, self._categories, self._space, self._options.choices.frame is not None)
         options = options_for(batch, self._options)

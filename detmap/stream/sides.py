@@ -188,19 +188,22 @@ def against_file(batch: Batch, found: Detections, truth: LoadedTruth, options: O
     return truth.against(found), options
 
 
-def with_targets_spelling(batch: Batch) -> tuple[Batch, list[Note]]:
+def with_targets_spelling(batch: Batch, categories: Categories) -> tuple[Batch, list[Note]]:
     """A predicted name that no target has means the one that differs only in case or gaps, as between two files."""
+    listed = {label: str(entry["name"]) for label, entry in categories.items() if entry.get("name") is not None}
+    names = {**batch.names, **listed, **batch.texts}
     labelled, predicted = (
-        {batch.texts[code] for code in np.unique(rows.columns[0]).tolist() if code in batch.texts}
+        {code: str(names[code]) for code in np.unique(rows.columns[0]).tolist() if code in names}
         for rows in (batch.objects, batch.found)
     )
-    known = Catalog(ids := sorted(labelled | {*batch.names.values()}), ids)
-    names = NameIndex(known)
-    meant = {name: ids[at] for name in sorted(predicted - {*ids}) if (at := names.position(name)) >= 0}
+    known = sorted({*labelled.values(), *listed.values()})
+    index, others = NameIndex(Catalog(known, known)), sorted({*predicted.values()} - {*known})
+    meant = {name: known[at] for name in others if (at := index.position(name)) >= 0}
     notes: list[Note] = [f"The class names {some(meant)} were read as {some(meant.values())}."] if meant else []
-    if labelled and (unknown := sorted(predicted - {*ids, *meant})):
+    if labelled and (unknown := [name for name in others if name not in meant]):
         notes.append(f"These predicted classes have no labelled objects, and are left out of mAP: {some(unknown)}.")
-    return batch._replace(texts={code: meant.get(text, text) for code, text in batch.texts.items()}), notes
+    respelled = {code: meant[name] for code, name in predicted.items() if name in meant}
+    return batch._replace(texts={**batch.texts, **respelled}), notes
 
 
 def options_for(batch: Batch, options: Options) -> Options:
