@@ -325,6 +325,5 @@ def suspicions(
     yield labelled_corners(truth)
     if found.origin.kind == "arrays" and not found.facts.format_stated:
         yield _corners_as_size(found.boxes, lambda rows: truth.image_sizes[image[rows]], found.origin)
-    yield predicted_corners(found, lambda rows: truth.image_sizes[image[rows]])
     if uses_sizes and not truth.from_fractions:
         yield _sideways_sizes(truth, corners_of(truth.objects.boxes), "The predictions are scaled by those sizes.")
