@@ -126,7 +126,7 @@ def test_loaded_ground_truth_gives_its_masks_later_and_leaves_its_input_alone(tm
 )
 def test_a_broken_mask_is_refused_with_its_record_and_cause(mask, cause, from_files, tmp_path):
     truth, found = scene()
-    sides = truth, [*found, found[0] | {"segmentation": mask}]
+    sides = truth, [*found, *[found[0] | {"segmentation": mask}] * 2]
     with pytest.raises(InputError, match=f"record 2.*({cause})"):
         detmap.evaluate(*(saved(tmp_path, *sides) if from_files else sides), geometry="mask")
 

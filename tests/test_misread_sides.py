@@ -101,7 +101,7 @@ def test_fractions_on_both_sides_are_not_given_a_pixel_more():
         looped(*fractions, protocol="voc12")
     result = looped(corners(FOUND) / SIZE, fractions[1])
     assert result.map == RIGHT
-    assert any("count as small" in str(note) for note in result.notes)
+    assert np.isnan(by_size(result)).all()
 
 
 @pytest.mark.parametrize("spelling", ["Hot Dog", "hot_dog"])
@@ -197,3 +197,90 @@ def test_a_score_inside_a_kaggle_box_is_refused(tmp_path):
     assert public_ap(competition, submission([SCORES * 100, FOUND])) == RIGHT
     with pytest.raises(leaderboard.SubmissionError, match="as class score x y width height"):
         leaderboard.validate(competition, submission([FOUND, SCORES]))
+
+
+def by_size(result):
+    return [result.stats[name] for name in ("APs", "APm", "APl")]
+
+
+@pytest.mark.parametrize("area", [None, 1, 1 / (640 * 480)])
+@pytest.mark.parametrize("options", [{}, {"box_format": "xywhn", "truth_box_format": "xywhn"}])
+def test_fractions_on_both_sides_are_sized_in_pixels(area, options):
+    truth = dataset(OBJECTS / SIZE)
+    for row, (_, _, width, height) in zip(truth["annotations"], OBJECTS, strict=True):
+        row |= {"area": width * height * area} if area else {}
+    expected = pytest.approx(by_size(detmap.evaluate(dataset(), records())), nan_ok=True)
+    assert by_size(detmap.evaluate(truth, records(FOUND / SIZE), **options)) == expected
+    assert by_size(detmap.evaluate_shards(one_image_shards(truth, records(FOUND / SIZE)), **options)) == expected
+    assert by_size(detmap.evaluate(truth, [], **options)) == pytest.approx([np.nan, 0, 0], nan_ok=True)
+
+
+def centres(boxes):
+    return np.hstack([boxes[:, :2] + boxes[:, 2:] / 2, boxes[:, 2:]])
+
+
+def test_centres_that_both_sides_state_as_corners_show_at_the_edge():
+    objects = OBJECTS.copy()
+    objects[:4, 0] = objects[4:8, 1] = 0
+    sides = centres(objects * [1, 1, 1, 0.825]), centres(objects)
+    assert looped(*sides, box_format="xywh", as_given=True).map != RIGHT
+    assert followed(lambda **options: looped(*sides, **options), box_format="xywh").map == RIGHT
+
+
+@pytest.mark.parametrize("margin", [0.5, 0.6, 2])
+def test_crops_with_a_margin_are_no_centres(margin):
+    objects = np.hstack([OBJECTS[:, 2:] * [margin, 1.2], OBJECTS[:, 2:]])
+    assert detmap.evaluate(dataset(objects), records(objects * [1, 1, 1, 0.825])).map == RIGHT
+
+
+def one_image_shards(truth, found):
+    rows = zip(truth["images"], truth["annotations"], found, strict=True)
+    return [(truth | {"images": [image], "annotations": [label]}, [row]) for image, label, row in rows]
+
+
+@pytest.mark.parametrize(
+    ("objects", "found"),
+    [(OBJECTS, corners(FOUND)), (OBJECTS, centres(FOUND)), (OBJECTS, FOUND / SIZE), (corners(OBJECTS), corners(FOUND))],
+)
+def test_shards_of_one_image_are_checked_together(objects, found):
+    shards = one_image_shards(dataset(objects), records(found))
+    assert detmap.evaluate_shards(shards, as_given=True).map != RIGHT
+    assert followed(lambda **options: detmap.evaluate_shards(shards, **options)).map == RIGHT
+
+
+def test_a_weak_detector_in_small_shards_gets_its_score():
+    shards = one_image_shards(dataset(), records(OBJECTS * [1, 1, 1, 0.3]))
+    assert detmap.evaluate_shards(shards).map == 0
+
+
+def yolo_entry(folder, columns, score_first=False):
+    rules = (
+        f'[submission]\nformat = "yolo"\nclass_map = "position"\nscore_column = "{"first" if score_first else "last"}"'
+    )
+    put(folder / "truth.json", json.dumps(dataset()))
+    for at, row in enumerate(np.column_stack(columns).tolist()):
+        put(folder / f"run/im{at}.txt", " ".join(map(str, [LABELS[at] - 1, *row])))
+    scoring = '[truth]\npath = "truth.json"\n[scoring]\nprotocol = "coco"\nmetric = "AP"\n'
+    return put(folder / "c.toml", scoring + rules), folder / "run"
+
+
+@pytest.mark.parametrize("score_first", [False, True])
+def test_a_submission_with_the_score_at_the_other_end_is_refused(score_first, tmp_path):
+    columns = [SCORES, centres(FOUND) / SIZE][:: 1 if score_first else -1]
+    assert leaderboard.score(*yolo_entry(tmp_path, columns, score_first)).columns()["AP"] == RIGHT
+    for check in (leaderboard.validate, leaderboard.score):
+        with pytest.raises(leaderboard.SubmissionError, match="run outside their image"):
+            check(*yolo_entry(tmp_path, columns[::-1], score_first))
+
+
+def test_unclipped_boxes_are_no_sign_of_another_score_column(tmp_path):
+    boxes = centres(FOUND) / SIZE
+    boxes[:10, 0] = 0
+    assert leaderboard.score(*yolo_entry(tmp_path, [boxes, SCORES**4 / 4])).columns()["AP"] > 0.3
+
+
+def test_track_ids_are_no_scores_but_percentages_are(tmp_path):
+    boxes = centres(FOUND) / SIZE
+    assert leaderboard.score(*yolo_entry(tmp_path, [boxes, np.arange(50, 90)])).columns()["AP"] == RIGHT
+    with pytest.raises(leaderboard.SubmissionError, match="tracker's ids"):
+        leaderboard.validate(*yolo_entry(tmp_path, [boxes, np.arange(1, 41)]))

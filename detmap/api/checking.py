@@ -7,15 +7,36 @@ from detmap.api.sources import Sides
 from detmap.base.errors import InputError
 from detmap.base.messages import Message, Note, Remedy
 from detmap.data.detections import Detections
-from detmap.diagnosis.conventions import Suspicion, fractions_as_pixels, padding_rows, suspicions
+from detmap.diagnosis.conventions import (
+    Suspicion,
+    are_unstated_fractions,
+    fractions_as_pixels,
+    padding_rows,
+    suspicions,
+)
 from detmap.diagnosis.notes import unverified
 from detmap.geometry import geometry_named
 from detmap.joining.placement import Placement
 from detmap.kernels.overlap.trial import TIGHT, count_leading_hits
 from detmap.matching.matches import Matches
+from detmap.protocols.rules import Protocol
 
 _OTHER_END = {"first": "last", "last": "first"}
 _USUAL_SCORE_COLUMN = {"yolo": "last", "named": "first"}
+
+
+def in_plain_units(sides: Sides, options: Options, protocol: Protocol) -> Sides:
+    """Fractions on both sides overlap as their pixels do, so taking them for what they are changes only the sizes."""
+    if options.on_suspicion != "refuse" or options.choices.frame is not None or protocol.pixels == "whole pixels":
+        return sides
+    if len(protocol.sizes) < 2 or geometry_named(protocol.geometry).record_keys:
+        return sides
+    if not are_unstated_fractions(sides.truth, sides.found):
+        return sides
+    found = sides.found.as_fractions()
+    note = "The boxes of both sides lie within a pixel of the origin, and were read as fractions of the image."
+    found.facts = found.facts._replace(notes=(*found.facts.notes, note))
+    return sides._replace(truth=sides.truth.as_fractions(), found=found)
 
 
 def _is_plainly_good(matches: Matches) -> bool:
@@ -64,7 +85,8 @@ def _own_suspicions(
     if sides.found.shapes is None:
         uses_sizes = sides.found.normalised or options.choices.frame is not None
         doubts = [*suspicions(sides.truth, sides.found, placement.image, uses_sizes)]
-        doubts.append(None if uses_sizes else fractions_as_pixels(sides.truth, sides.found, matches.protocol))
+        if not uses_sizes and (options.on_suspicion == "warn" or matches.protocol.pixels == "whole pixels"):
+            doubts.append(fractions_as_pixels(sides.truth, sides.found, matches.protocol))
     else:
         from detmap.diagnosis.shape_conventions import label_suspicions, predicted_fractions
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from detmap.api import pipeline
 from detmap.api.options import Options
+from detmap.api.small_shards import ShardSample
 from detmap.api.sources import PredictionSource, Sides, TruthSource, read_sides
 from detmap.base.errors import InputError
 from detmap.base.hints import Id
@@ -40,6 +41,9 @@ class MatchedShard(NamedTuple):
     frequencies: dict[Id, str | None]
     crowd_indexes: np.ndarray
     notes: list[Note]
+    has_objects: bool
+    shows_geometry: bool  # without any prediction, boxes are only the default
+    sample: ShardSample | None
 
 
 def _placed(sides: Sides, options: Options) -> Placement:
@@ -80,7 +84,9 @@ def _meanings(found: Detections, scene: Scene) -> dict[Id, Id]:
     return {value: scene.classes.ids[label] for value, label in pairs if label >= 0}
 
 
-def match_shard(name: str, truth: TruthSource, predictions: PredictionSource, options: Options) -> MatchedShard:
+def match_shard(
+    name: str, truth: TruthSource, predictions: PredictionSource, is_sampled: bool, options: Options
+) -> MatchedShard:
     sides = read_sides(truth, predictions, options)
     placement = _placed(sides, options)
     options = options._replace(choices=_chosen_here(options.choices, sides, placement.classes))
@@ -104,4 +110,7 @@ def match_shard(name: str, truth: TruthSource, predictions: PredictionSource, op
         frequencies={} if frequencies is None else dict(zip(listed.ids, frequencies, strict=True)),
         crowd_indexes=scene.truth.crowd_indexes,
         notes=[*notes, *shard_notes(matches)],
+        has_objects=len(sides.truth) > 0,
+        shows_geometry=len(sides.found) > 0 or asked.geometry != "box",
+        sample=ShardSample.of(sides, scene) if is_sampled else None,
     )

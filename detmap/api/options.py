@@ -102,7 +102,7 @@ class RuleChoices(NamedTuple):
             if geometry.measure != "OKS":
                 raise InputError(f"sigmas do not apply to {geometry.noun}.", Remedy("geometry", "keypoints"))
             protocol = replace(protocol, sigmas=self.sigmas)
-        if self.states_angles and geometry.kind != "rotated":
+        if self.states_angles and not geometry.has_angles:
             raise InputError(f"angles do not apply to {geometry.noun}.", Remedy("geometry", "rotated"))
         if self.thresholds is not None:
             protocol = replace(protocol, thresholds=self.thresholds)
@@ -140,6 +140,13 @@ class Options(NamedTuple):
     # What a suspicion of the input leads to. An interface that has no options to mend it with only warns.
     on_suspicion: Literal["refuse", "warn", "skip"] = "refuse"
     threads: int | None = None
+
+    def with_geometry(self, geometry: GeometryName) -> Self:
+        return self._replace(
+            truth=self.truth._replace(geometry=geometry, states_geometry=True),
+            run=self.run._replace(geometry=geometry),
+            rules=self.rules._replace(geometry=geometry),
+        )
 
     @classmethod
     def of(cls, **keywords: Unpack[ScoringKeywords]) -> Self:

@@ -3,7 +3,7 @@
 Files, arrays, streams, rankings, leaderboards and the drop-in all come through here.
 """
 
-from detmap.api.checking import check
+from detmap.api.checking import check, in_plain_units
 from detmap.api.options import Options
 from detmap.api.sources import Sides
 from detmap.base.errors import InputError
@@ -24,7 +24,7 @@ def match(sides: Sides, options: Options) -> tuple[Matches, list[Note]]:
     protocol = options.rules.applied(sides.truth.protocol, sides.found.geometry)
     if protocol.ranked and len(sides.found) and not sides.found.has_scores:
         raise InputError("there are no scores to rank by.", NO_SCORES, where=sides.found.origin.name)
-    geometry = geometry_named(protocol.geometry)
+    geometry, sides = geometry_named(protocol.geometry), in_plain_units(sides, options, protocol)
     truth = geometry.truth_for(sides.truth, protocol, threads)
     protocol = geometry.settled(protocol, truth)
     placement = sides.placement or place(truth, sides.found, choices, threads)

@@ -6,17 +6,19 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future
 from dataclasses import replace
 from functools import partial
-from typing import Unpack
+from typing import NamedTuple, Unpack
 
 import numpy as np
 
 from detmap.api.one_shard import MatchedShard, match_shard
 from detmap.api.options import Options, ScoringKeywords
+from detmap.api.small_shards import check_together
 from detmap.api.sources import PredictionSource, TruthSource
 from detmap.base.errors import InputError, counted, shown
 from detmap.base.hints import Id
 from detmap.base.messages import Note, Remedy
 from detmap.data.ids import Catalog, in_order
+from detmap.diagnosis.sample import MOST_IMAGES
 from detmap.joining.shard_catalogs import Agreement, check_all_found
 from detmap.matching.sharded import PlacedShard, ShardedOutcomes
 from detmap.protocols.rules import Protocol
@@ -24,7 +26,11 @@ from detmap.results.confidences import checked_conf
 from detmap.results.sharded_result import ShardedDataset, ShardedResult
 
 _MOST_NOTES = 10
-Job = tuple[str, Callable[[], MatchedShard]]  # with the shard's name
+
+
+class Job(NamedTuple):
+    name: str
+    match: Callable[[Options], MatchedShard]
 
 
 def _jobs(pairs: Iterable[tuple[TruthSource, PredictionSource]], options: Options) -> Iterator[Job]:
@@ -32,24 +38,59 @@ def _jobs(pairs: Iterable[tuple[TruthSource, PredictionSource]], options: Option
         if not isinstance(pair, tuple | list) or len(pair) != 2:
             raise InputError(f"Each shard must be a pair of ground truth and predictions, not {shown(pair)}.")
         name = f"shard {number}" + (f" ({os.fsdecode(pair[0])})" if isinstance(pair[0], str | os.PathLike) else "")
-        yield name, partial(match_shard, name, *pair, options)
+        is_sampled = number < MOST_IMAGES and options.on_suspicion != "skip"
+        yield Job(name, partial(match_shard, name, *pair, is_sampled))
 
 
-def _submitted(jobs: Iterable[Job], executor: Executor, in_flight: int) -> Iterator[Job]:
-    """In the order given, so that the same fault is the first in every run."""
-    waiting: deque[tuple[str, Future[MatchedShard]]] = deque()
+def _outcome(job: Job, result: Callable[[], MatchedShard]) -> tuple[Job, MatchedShard]:
     try:
-        for name, job in jobs:
-            waiting.append((name, executor.submit(job)))
+        return job, result()
+    except Exception as error:
+        error.add_note(f"This happened in {job.name}, so no score is given.")
+        raise
+
+
+def _matched(
+    jobs: Iterable[Job], options: Options, executor: Executor | None, in_flight: int
+) -> Iterator[tuple[Job, MatchedShard]]:
+    """In the order given, so that the same fault is the first in every run."""
+    if executor is None:
+        yield from (_outcome(job, partial(job.match, options)) for job in jobs)
+        return
+    waiting: deque[tuple[Job, Future[MatchedShard]]] = deque()
+    try:
+        for job in jobs:
+            waiting.append((job, executor.submit(partial(job.match, options))))
             if len(waiting) == in_flight:
-                name, future = waiting.popleft()
-                yield name, future.result
+                job, future = waiting.popleft()
+                yield _outcome(job, future.result)
         while waiting:
-            name, future = waiting.popleft()
-            yield name, future.result
+            job, future = waiting.popleft()
+            yield _outcome(job, future.result)
     finally:
         for _, future in waiting:
             future.cancel()
+
+
+def _in_one_geometry(
+    jobs: Iterable[Job], options: Options, executor: Executor | None, in_flight: int
+) -> Iterator[MatchedShard]:
+    """A shard without predictions waits for one that shows the geometry, and is matched again if that is another."""
+    geometry, unsettled = options.rules.geometry, list[tuple[Job, MatchedShard]]()
+    for job, shard in _matched(jobs, options, executor, in_flight):
+        if shard.shows_geometry:
+            geometry = geometry or shard.protocol.geometry
+        else:
+            unsettled.append((job, shard))
+        if unsettled and geometry is not None:
+            if geometry != unsettled[0][1].protocol.geometry:
+                again = [job for job, _ in unsettled]
+                unsettled = list(_matched(again, options.with_geometry(geometry), executor, in_flight))
+            yield from (settled for _, settled in unsettled)
+            unsettled = []
+        if shard.shows_geometry:
+            yield shard
+    yield from (shard for _, shard in unsettled)
 
 
 def _check_same_rules(first: MatchedShard, shard: MatchedShard) -> None:
@@ -61,8 +102,13 @@ def _check_same_rules(first: MatchedShard, shard: MatchedShard) -> None:
                 f"The shards differ in {option}: {shown(ours)} in {names[0]}, and {shown(theirs)} in {names[1]}.",
                 Remedy(option, None, "to score all alike"),
             )
-    if first.normalised != shard.normalised:
-        raise InputError(f"Of {names[0]} and {names[1]}, only one has its images' sizes. Give them in every shard.")
+
+
+def _check_same_unit(shards: Sequence[MatchedShard]) -> None:
+    if len(names := {shard.normalised: shard.ids.name for shard in reversed(shards) if shard.has_objects}) > 1:
+        raise InputError(
+            f"Of {names[False]} and {names[True]}, only one has its images' sizes. Give them in every shard."
+        )
 
 
 def _notes(shards: Sequence[MatchedShard]) -> list[Note]:
@@ -134,18 +180,16 @@ def evaluate_shards(
         raise InputError(f"in_flight is {shown(in_flight)}, but it must be 1 or more.")
     jobs, agreement, shards = _jobs(pairs, options), Agreement(), list[MatchedShard]()
     leading = 0  # the first shard that has sigmas, if any has
-    for name, job in jobs if executor is None else _submitted(jobs, executor, in_flight):
-        try:
-            shards.append(job())
-        except Exception as error:
-            error.add_note(f"This happened in {name}, so no score is given.")
-            raise
+    for shard in _in_one_geometry(jobs, options, executor, in_flight):
+        shards.append(shard)
         _check_same_rules(shards[leading], shards[-1])
         if shards[-1].protocol.sigmas and not shards[leading].protocol.sigmas:
             leading = len(shards) - 1
         agreement.add(shards[-1].ids)
     if not shards:
         raise InputError("There are no shards. Check the paths or the pattern that lists them.")
+    _check_same_unit(shards)
+    check_together([shard.sample for shard in shards if shard.sample], shards[leading].protocol, options)
     for field, noun in (("images", "image"), ("classes", "class")):
         found = Counter(value for shard in shards for value in {*(getattr(shard.chosen, field) or ())})
         check_all_found(getattr(options.choices, field) or (), found, noun)

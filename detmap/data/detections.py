@@ -110,6 +110,12 @@ class Detections:
         shaped.facts = self.facts._replace(format_stated=True, notes=(*self.facts.notes, *notes))
         return shaped
 
+    def as_fractions(self) -> "Detections":
+        """A copy whose boxes were fractions of the image all along."""
+        other = copy.copy(self)
+        other.box_format, other.areas = f"{self.box_format}n", None
+        return other
+
     def with_angles(self, angles: str | None) -> "Detections":
         if angles is None or self.written is None:
             return self

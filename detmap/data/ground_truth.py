@@ -146,6 +146,8 @@ class GroundTruth:
         if self.from_fractions and not self.normalised:
             xywh = scaled(xywh, self.image_sizes, image)
         areas = checked_areas(_numbers(columns.areas, "areas", count, origin, np.nan), origin)
+        if self.from_fractions and columns.areas is not None:
+            areas = self._in_pixels(areas, image)
         self.lacks_area, self.written, self.unscored_shapes = np.isnan(areas), columns.written, facts.unscored_shapes
         self.own_boxes = xywh  # as its source gives them, whatever shapes stand in for them later
         self.shaped_for: str | None = None  # the kind of `objects.shapes`
@@ -166,6 +168,23 @@ class GroundTruth:
         placeholder = None if facts.placeholder is None else self.classes.position(facts.placeholder)
         self.placeholder = None if placeholder is None or (label == placeholder).any() else placeholder
         self.has_verified_labels, self._placeholder_id = facts.verified is not None, facts.placeholder
+
+    def _in_pixels(self, areas: np.ndarray, image: np.ndarray) -> np.ndarray:
+        """Beside boxes in fractions, the stated areas may be in either unit."""
+        if self.normalised or (areas > 1.5).any():
+            return areas
+        return areas * self.image_sizes.prod(axis=1)[image]
+
+    def as_fractions(self) -> "GroundTruth":
+        """A copy whose boxes were fractions of the image all along."""
+        other, objects = copy.copy(self), self.objects
+        other.box_format, other.from_fractions, other.derived = f"{self.box_format}n", True, {}
+        other.normalised = bool(np.isnan(self.image_sizes).any())
+        if not other.normalised:
+            boxes = other.own_boxes = frozen(scaled(objects.boxes, self.image_sizes, objects.image))
+            areas = np.where(self.lacks_area, boxes[:, 2] * boxes[:, 3], other._in_pixels(objects.areas, objects.image))
+            other.objects = objects._replace(boxes=boxes, areas=frozen(areas))
+        return other
 
     def with_shapes(self, kind: str | None, objects: Objects) -> "GroundTruth":
         """A copy with these objects, which are the same ones, row for row."""

@@ -230,6 +230,33 @@ def labelled_corners(truth: GroundTruth) -> Suspicion | None:
     return doubt or _plain_corners(objects.boxes, truth.box_format, frames, origin)
 
 
+def _labelled_centres(truth: GroundTruth) -> Suspicion | None:
+    """Centres that were read as the top left corner. If both sides' were, they find each other with other overlaps.
+
+    Only objects that the image's edge cuts off tell: their centre is at half their size, and no centre is nearer.
+    """
+
+    def are_centres(rows: slice) -> bool:
+        starts, sizes = truth.objects.boxes[rows, :2], truth.objects.boxes[rows, 2:]
+        if (nearer := int(np.count_nonzero(starts < 0.49 * sizes))) > len(sizes) / 100:
+            return False
+        at_half = (starts >= 0.49 * sizes) & (starts < 0.51 * sizes)
+        if (count := int(at_half.sum())) < max(5, len(sizes) / 100, 10 * nearer):
+            return False
+        beyond = np.count_nonzero((starts >= 0.51 * sizes) & (starts < 0.55 * sizes))
+        # In crops with a margin, most objects may start at half their size.
+        return bool(2 * beyond < count < len(sizes) / 2 and len(np.unique(sizes[at_half])) >= 5)
+
+    if len(truth) < FEWEST_BOXES or not truth.box_format.startswith("xywh") or not _holds(are_centres, len(truth)):
+        return None
+    cause = (
+        "the boxes were read as left, top, width, height, but many start at just half their size from the image's "
+        "edge and hardly any nearer, as centres do."
+    )
+    remedies = Origin(truth.name, format_option=truth.format_option).stating(truth.box_format.replace("xy", "cxcy"))
+    return Suspicion(Message(cause, (*remedies, AS_GIVEN), truth.name), True)
+
+
 def padding_rows(matches: Matches) -> Suspicion | None:
     """Rows that fill a batch's targets to one length: points at the origin, or a negative class beside real ones."""
     scene = matches.scene
@@ -258,6 +285,17 @@ def padding_rows(matches: Matches) -> Suspicion | None:
             )
             return Suspicion(Message(cause, (AS_GIVEN,), scene.truth.name), len(rows) >= _FEWEST_CORNERS)
     return None
+
+
+def are_unstated_fractions(truth: GroundTruth, found: Detections) -> bool:
+    """On both sides, of which one may be empty. A few boxes must all be within 0 to 1, and not only at the ends."""
+    sides = [boxes for boxes in (truth.objects.boxes, found.boxes) if len(boxes)]
+    if truth.from_fractions or found.normalised or not sides or sides[0][:8, 2].min() > 1.5:
+        return False
+    if len(truth) + len(found) >= FEWEST_BOXES:
+        return all(map(_all_fractions, sides)) and any(map(_varied, sides))
+    boxes = np.vstack(sides)
+    return bool(np.abs(boxes).max() <= 1 + _SLACK and (boxes[:, 2:] % 1).any())
 
 
 def fractions_as_pixels(truth: GroundTruth, found: Detections, protocol: Protocol) -> Suspicion | None:
@@ -322,7 +360,7 @@ def suspicions(
         lambda rows: truth.image_sizes[image[rows]],
         lambda: not truth.normalised and look_like_pixels(truth.objects.boxes),
     )
-    yield labelled_corners(truth)
+    yield labelled_corners(truth) or _labelled_centres(truth)
     if found.origin.kind == "arrays" and not found.facts.format_stated:
         yield _corners_as_size(found.boxes, lambda rows: truth.image_sizes[image[rows]], found.origin)
     if uses_sizes and not truth.from_fractions:

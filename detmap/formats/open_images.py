@@ -11,7 +11,7 @@ from detmap.data.detections import Detections
 from detmap.data.ground_truth import DatasetFacts, GroundTruth
 from detmap.data.ids import read_ids
 from detmap.data.origin import PREDICTION_FORMAT, Origin
-from detmap.formats.csv_tables import table_rows
+from detmap.formats.csv_tables import column_key, first_rows, table_rows
 from detmap.formats.fields import required_number
 from detmap.formats.files import read_text
 from detmap.formats.json_document import Document
@@ -24,12 +24,10 @@ Relatives = dict[str, list[str]]
 
 
 def _box_rows(
-    path: str, required: tuple[str, ...], optional: tuple[str, ...], background: list[str]
+    text: str, path: str, required: tuple[str, ...], optional: tuple[str, ...], background: list[str]
 ) -> Iterator[tuple[int, str, str, list[float], str]]:
     """An image whose row has no class and no box is added to `background`."""
-    for line, (image, label, *cells) in table_rows(
-        read_text(path), path, ("ImageID", "LabelName", *_EDGES, *required), optional
-    ):
+    for line, (image, label, *cells) in table_rows(text, path, ("ImageID", "LabelName", *_EDGES, *required), optional):
         if image and not label and not any(cells[:4]):
             background.append(image)
             continue
@@ -76,7 +74,7 @@ def _hierarchy(path: str) -> tuple[Relatives, Relatives]:
 def ground_truth(path: str, image_labels: str | None, hierarchy: str | None) -> GroundTruth:
     ancestors, descendants = ({}, {}) if hierarchy is None else _hierarchy(hierarchy)
     boxes, background = NamedBoxes(path), list[str]()
-    for line, image, label, box, group in _box_rows(path, (), ("IsGroupOf",), background):
+    for line, image, label, box, group in _box_rows(read_text(path), path, (), ("IsGroupOf",), background):
         if max(box) > 1.5:
             raise InputError(
                 f"Open Images boxes are fractions from 0 to 1, not {shown(box)}. Divide by the image's size.",
@@ -110,6 +108,16 @@ def detections(path: str, layout: RunLayout) -> Detections:
     if layout.box_format not in ("xyxy", "xyxyn"):  # the unit is still open
         refuse_option("box format", layout.box_format, "its columns say which edge is which", path)
     boxes = NamedBoxes(path, PREDICTION_FORMAT)
-    for line, image, label, box, score in _box_rows(path, ("Score",), (), []):
-        boxes.add((path, "line", line), image, label, box, required_number(score, f"{path}, line {line}", "Score"))
-    return boxes.detections(layout.box_format or "xyxyn")
+    text = read_text(path)
+    names = {column_key(cell) for cells in first_rows(text) for cell in cells}
+    column = "Confidence" if "confidence" in names and "score" not in names else "Score"
+    for line, image, label, box, score in _box_rows(text, path, (column,), (), []):
+        boxes.add((path, "line", line), image, label, box, required_number(score, f"{path}, line {line}", column))
+    found = boxes.detections(layout.box_format or "xyxyn")
+    if column == "Confidence" and len(found) and (found.scores == 1).all() and not layout.no_scores:
+        raise InputError(
+            "its Confidence is always 1, as in Open Images' labels. The ground truth comes first, and predictions "
+            "need their Score.",
+            where=path,
+        )
+    return found

@@ -13,7 +13,7 @@ from detmap.formats import tool_files
 from detmap.formats.coco import dataset as coco
 from detmap.formats.coco.blocks import read_in_blocks
 from detmap.formats.coco.records import Wanted
-from detmap.formats.files import opened, suffix_of
+from detmap.formats.files import Unpacked, decoded, opened, read_start, suffix_of
 from detmap.formats.frameworks import is_ultralytics_result
 from detmap.formats.json_document import Document
 from detmap.formats.layouts import RunLayout, TruthLayout, refuse_option
@@ -26,6 +26,16 @@ _TABLES = (".csv", ".tsv", ".jsonl", ".ndjson", ".parquet", ".pq")
 def is_frame(source: object) -> bool:
     """A table in memory: one with Arrow's C stream, or a Hugging Face dataset."""
     return hasattr(source, "__arrow_c_stream__") or hasattr(source, "with_format")
+
+
+def _format_suffix(path: str, names_columns: bool) -> str:
+    """Spreadsheets save a table with tabs as .txt."""
+    if (suffix := suffix_of(path)) != ".txt" or not (isinstance(path, Unpacked) or os.path.isfile(path)):
+        return suffix
+    from detmap.formats.csv_tables import first_rows
+    from detmap.formats.tables.column_roles import is_header
+
+    return ".tsv" if names_columns or any(map(is_header, first_rows(decoded(read_start(path))))) else suffix
 
 
 def _path(source: Any, expected: str) -> str:
@@ -52,7 +62,7 @@ def read_truth(source: Any, layout: TruthLayout, threads: int | None = None) -> 
 def _read_truth(source: Any, layout: TruthLayout, threads: int | None) -> GroundTruth:
     is_object = isinstance(source, GroundTruth | Mapping) or is_frame(source)
     path = "" if is_object else opened(_path(source, "a path, a COCO dict, a table or a GroundTruth"))
-    suffix = suffix_of(path)
+    suffix = _format_suffix(path, layout.columns is not None)
     name = path or "the ground truth"
     if layout.box_format is not None:
         checked_format(layout.box_format)
@@ -103,7 +113,7 @@ def _read_one(source: Any, truth: GroundTruth | None, layout: RunLayout, threads
     is_object = isinstance(source, Detections | list | tuple | Mapping) or is_frame(source)
     path = "" if is_object else _path(source, "a path, a list of result dicts, or arrays wrapped in detmap.Detections")
     path, name = opened(path), path or "the predictions"
-    if (suffix := suffix_of(path)) in _TABLES or is_frame(source):
+    if (suffix := _format_suffix(path, layout.columns is not None)) in _TABLES or is_frame(source):
         from detmap.formats import open_images
         from detmap.formats.tables import table_sides
 

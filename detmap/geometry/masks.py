@@ -28,6 +28,7 @@ from detmap.kernels.masks.strings import HEIGHT, WIDTH
 from detmap.protocols.rules import Protocol
 
 _POOL = 1 << 16  # edges of objects that stay decoded
+_FEW_IN_A_BATCH = 4
 _ULTRALYTICS_NOTE = (
     "Ultralytics scores masks at a quarter of its input size, from tensors that it does not save, so saved files "
     "cannot give its printed mask figure exactly."
@@ -48,7 +49,13 @@ def _canvas_sizes(column: WrittenColumn, setting: Setting) -> np.ndarray:
     return sizes.take(setting.image, axis=0)
 
 
-def _refuse_two_points(written: Written, is_empty: np.ndarray) -> None:
+def _are_strays(enclose_nothing: np.ndarray, written: Written, setting: Setting) -> bool:
+    """A model's outline may shrink to a point or two, and is then a false positive. One batch proves little."""
+    few = _FEW_IN_A_BATCH if written.origin.kind == "arrays" else 0
+    return not setting.is_truth and int(enclose_nothing.sum()) <= max(few, len(enclose_nothing) / 2)
+
+
+def _refuse_two_points(written: Written, setting: Setting, is_empty: np.ndarray) -> None:
     """Some converters write a rectangle or a circle so. Neighbouring points are the outline of a speck, and pass."""
     column = written.columns["segmentation"]
     if not len(rows := np.flatnonzero(is_empty & (column.forms == PARTS))):
@@ -59,6 +66,8 @@ def _refuse_two_points(written: Written, is_empty: np.ndarray) -> None:
     are_apart = np.abs(second - head[:, :2]).min(axis=1) > (0 if written.normalised else 1)
     wrong = np.zeros(len(is_empty), bool)
     wrong[rows] = np.isnan(head[:, 0]) | (are_apart & np.isnan(head[:, [2, 4]]).any(axis=1))
+    if _are_strays(wrong, written, setting):
+        return
     written.origin.refuse(
         wrong,
         "its polygon has under three points, so it encloses nothing. Write a rectangle as its four corners: "
@@ -108,6 +117,8 @@ class Masks(ShapeGeometry):
         is_box |= (column.forms == PARTS) & (lengths == 1)  # [[]]
         if len(is_box) and is_box.all():
             raise InputError('it holds no masks: no record has a "segmentation", only boxes.', BOXES, where=origin.name)
+        if is_box.any() and _are_strays(is_box, written, setting):
+            is_box = column.forms == NOTHING
         origin.refuse(is_box, 'it has no mask: its "segmentation" is missing or empty. Add it, or remove the record.')
         sizes, is_encoded = _canvas_sizes(column, setting), column.forms >= COUNTS
         if setting.frame is not None:
@@ -134,7 +145,7 @@ class Masks(ShapeGeometry):
         except MaskFault as fault:
             cause = f"in {setting.in_image(fault.row)}, {fault.cause(sizes)}"
             raise InputError(cause, where=origin.where(fault.row)) from None
-        _refuse_two_points(written, is_kept & (masks.areas == 0))
+        _refuse_two_points(written, setting, is_kept & (masks.areas == 0))
         return masks
 
     def uncut_corners(self, truth: GroundTruth, rows: slice) -> np.ndarray | None:

@@ -10,12 +10,12 @@ import numpy as np
 
 from detmap.base.errors import InputError, counted, shown, some
 from detmap.base.messages import Fault, Message
-from detmap.data.box_formats import as_written, box_fault, unsound_rows
+from detmap.data.box_formats import box_fault, unsound_rows
 from detmap.data.detections import DetectionColumns, Detections, RunFacts, detections_from, unrankable
 from detmap.data.file_names import base_name
 from detmap.data.ground_truth import GroundTruth
 from detmap.data.ids import Catalog, Ids
-from detmap.diagnosis.conventions import FEWEST_BOXES, Suspicion, own_suspicion, predicted_corners
+from detmap.diagnosis.conventions import FEWEST_BOXES, own_suspicion, predicted_corners
 from detmap.diagnosis.shape_conventions import like_fractions
 from detmap.formats import dota
 from detmap.formats.coco import dataset as coco
@@ -37,6 +37,7 @@ from detmap.leaderboard.archives import Member
 from detmap.leaderboard.competition import Competition
 from detmap.leaderboard.own_names import check_own_names, own_lists
 from detmap.leaderboard.prediction_strings import LARGEST_IMAGE_TEXT, read_cells
+from detmap.leaderboard.score_column import ids_as_scores, score_at_other_end, score_in_box
 
 _LONGEST_LINE = 4096
 
@@ -172,27 +173,13 @@ def _row_faults(submitted: Submitted, known: Catalog, competition: Competition) 
     return faults
 
 
-def _score_in_box(found: Detections) -> Suspicion | None:
-    """In a row of bare numbers, the score may stand in the place of one of the box's."""
-    if found.normalised or np.median(found.scores[:: len(found) // 256 | 1]) <= 1:
-        return None
-    values = as_written(found.boxes, found.box_format)
-    like_scores = (values.min(axis=0) >= -1e-6) & (values.max(axis=0) <= 1 + 1e-6) & (np.ptp(values, axis=0) > 1e-6)
-    if like_scores.sum() != 1:
-        return None
-    cause = "one value of every box is between 0 and 1, and the scores are not. Put the score in its place."
-    return Suspicion(Message(cause, where=found.origin.name), True)
-
-
 def _convention_remark(found: Detections, competition: Competition, frames: Callable[[slice], Any]) -> Message | None:
     """Refuse what the boxes show by themselves and by the image sizes, without the labels."""
     if len(found) < FEWEST_BOXES:
         return None
-    doubts = (
-        own_suspicion(found, frames, lambda: True),
-        predicted_corners(found, frames),
-        _score_in_box(found),
-    )
+    doubts = [own_suspicion(found, frames, lambda: True), predicted_corners(found, frames), score_in_box(found)]
+    if competition.format == "yolo":
+        doubts += [score_at_other_end(found, competition.score_first), ids_as_scores(found)]
     if not (suspicion := max(filter(None, doubts), key=lambda doubt: doubt.is_sure, default=None)):
         return None
     unit = "fractions of the image" if found.normalised else "pixels"

@@ -87,7 +87,7 @@ class _Collected:
         elif normalised and canvas.any():
             scales = space.image_sizes(table).prod(axis=1) / np.maximum(canvas.prod(axis=1), 1)
             areas = areas * np.where(canvas[:, 0] > 0, scales, 1).repeat(objects.counts)
-        if written is not None and written.kind == "keypoints":  # a pose's box is its scale, if it has no area
+        if geometry_named(self.batch.kind).has_points:  # a pose's box is its scale, if it has no area
             boxes = np.nan_to_num(boxes)
         elif written is not None:  # the shapes give the boxes
             boxes, normalised = np.zeros_like(boxes), False
@@ -115,7 +115,7 @@ class _Collected:
             format_stated=True,
             unscored_shapes=self.batch.unscored[1],
             crowd_indexes=dict(zip(self.ids, self.batch.crowd_indexes, strict=True))
-            if self.batch.kind == "keypoints"
+            if geometry_named(self.batch.kind).has_points
             else None,
         )
         origin = Origin("the targets", format_option=None if is_restored else FORMAT_OPTIONS["targets"])
@@ -236,7 +236,7 @@ def check_shapes(batch: Batch, origins: tuple[BatchSide, BatchSide], space: Targ
         return
     if all(side.is_checked for side in origins) and options.choices.frame is None and space.frame is None:
         return
-    if batch.kind == "keypoints" and _states_no_points(batch.objects):
+    if geometry_named(batch.kind).has_points and _states_no_points(batch.objects):
         return
     count, protocol = len(batch.sizes), options_for(batch, options).rules.applied()
     is_once = batch.ids is not None and len(set(batch.ids)) == count

@@ -95,6 +95,13 @@ def stated_columns(given: str | Mapping[str, str]) -> Stated:
     return stated
 
 
+def is_header(cells: Sequence[str]) -> bool:
+    """Whether these name an image's column among others that mean something. One image's text rows have none."""
+    keys = {*map(column_key, cells)}
+    of_images = {name for role in ("image", "file") for group in _USUAL[role] for name in group.split()}
+    return bool(keys & of_images) and len(keys & KNOWN_NAMES) > 2
+
+
 def _key(column: str) -> str:
     """A nested column goes by its last two names if those are known together, as in image.path."""
     names = [column_key(name) for name in column.split(".")]

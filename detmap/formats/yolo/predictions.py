@@ -35,7 +35,7 @@ _SAVE_CONFIDENCES = "Save them with save_txt=True save_conf=True (YOLOv5: --save
 _UNSCORED = f"the row has no confidence, so it cannot be ranked. {_SAVE_CONFIDENCES}"
 
 
-def _are_track_ids(values: np.ndarray) -> bool:
+def are_track_ids(values: np.ndarray) -> bool:
     return len(values) > 0 and bool(values.max() > 1 and (values % 1 == 0).all() and values.min() >= 1)
 
 
@@ -107,7 +107,9 @@ def _written(
         is_polygon, scores = _shapes(rows, origin, layout, truth.keypoint_values)
         if kind == "box":
             return None, is_polygon, scores
-        require_polygons(rows, is_polygon, origin, layout.box_format)
+        has_two_points = rows.width == BOX_WIDTH + 1  # a few are outlines that enclose nothing; more are boxes
+        are_strays = 10 * np.count_nonzero(has_two_points) <= len(has_two_points)
+        require_polygons(rows, is_polygon | (has_two_points & are_strays), origin, layout.box_format)
     columns = outline_columns(kind, number_column(rows, 1, 1))
     return Written(kind, columns, origin, False, is_normalised(box_format)), is_polygon, scores
 
@@ -134,7 +136,7 @@ def detections(
         score_column is None
         and box_format.endswith("n")
         and not layout.no_scores
-        and _are_track_ids(scores)
+        and are_track_ids(scores)
         and not are_pixels(rows.head[:, 1:5])
     ):
         raise InputError(
