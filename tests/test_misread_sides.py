@@ -215,6 +215,13 @@ def test_fractions_on_both_sides_are_sized_in_pixels(area, options):
     assert by_size(detmap.evaluate(truth, [], **options)) == pytest.approx([np.nan, 0, 0], nan_ok=True)
 
 
+def test_runs_in_fractions_are_compared_and_ranked_on_the_same_labels():
+    truth, runs = dataset(OBJECTS / SIZE), {"short": records(FOUND / SIZE), "exact": records(OBJECTS / SIZE), "no": []}
+    old, new = (detmap.evaluate(truth, runs[name]) for name in ("short", "exact"))
+    assert next(iter(detmap.compare(new, old))) == pytest.approx(0.3)
+    assert "0.700" in str(detmap.rank(truth, runs))
+
+
 def centres(boxes):
     return np.hstack([boxes[:, :2] + boxes[:, 2:] / 2, boxes[:, 2:]])
 
@@ -281,6 +288,7 @@ def test_unclipped_boxes_are_no_sign_of_another_score_column(tmp_path):
 
 def test_track_ids_are_no_scores_but_percentages_are(tmp_path):
     boxes = centres(FOUND) / SIZE
-    assert leaderboard.score(*yolo_entry(tmp_path, [boxes, np.arange(50, 90)])).columns()["AP"] == RIGHT
+    for scores in (np.arange(50, 90), np.round(SCORES * 100), np.round(SCORES**2 * 1000) + 1):
+        assert leaderboard.score(*yolo_entry(tmp_path, [boxes, scores])).columns()["AP"] == RIGHT
     with pytest.raises(leaderboard.SubmissionError, match="tracker's ids"):
         leaderboard.validate(*yolo_entry(tmp_path, [boxes, np.arange(1, 41)]))

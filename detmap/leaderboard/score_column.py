@@ -62,13 +62,15 @@ def score_at_other_end(found: Detections, score_first: bool) -> Suspicion | None
 
 
 def ids_as_scores(found: Detections) -> Suspicion | None:
-    """Whole percentages are scores: they start at a cut-off, or some of an image's are equal and some are not."""
+    """Ids count up from 1. Whole numbers are scores if they end near 100, rank the rows, or tie within an image."""
     scores, images = found.scores, found.images.values
-    if not are_track_ids(scores) or (scores.min() > 3 and scores.max() <= 100):
+    if not are_track_ids(scores) or scores.min() > 3 or 90 <= scores.max() <= 100:
+        return None
+    if len(np.unique(scores)) < scores.max() / 3 or _fall_in_each_image(scores, images):
         return None
     order = np.lexsort((scores, images))
     steps = np.diff(scores[order])[np.diff(images[order]) == 0]
-    if steps.any() and not steps.all():
+    if steps.any() and not steps.all():  # one number for a whole image ranks nothing in it
         return None
     cause = (
         "the scores are whole numbers like a tracker's ids. Write each detection's confidence, from 0 to 1 "
