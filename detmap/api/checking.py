@@ -33,10 +33,8 @@ def in_plain_units(sides: Sides, options: Options, protocol: Protocol) -> Sides:
         return sides
     if not are_unstated_fractions(sides.truth, sides.found):
         return sides
-    found = sides.found.as_fractions()
     note = "The boxes of both sides lie within a pixel of the origin, and were read as fractions of the image."
-    found.facts = found.facts._replace(notes=(*found.facts.notes, note))
-    return sides._replace(truth=sides.truth.as_fractions(), found=found)
+    return sides._replace(truth=sides.truth.as_fractions(), found=sides.found.as_fractions(note))
 
 
 def _is_plainly_good(matches: Matches) -> bool:

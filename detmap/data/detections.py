@@ -110,10 +110,11 @@ class Detections:
         shaped.facts = self.facts._replace(format_stated=True, notes=(*self.facts.notes, *notes))
         return shaped
 
-    def as_fractions(self) -> "Detections":
+    def as_fractions(self, note: Note) -> "Detections":
         """A copy whose boxes were fractions of the image all along."""
         other = copy.copy(self)
         other.box_format, other.areas = f"{self.box_format}n", None
+        other.facts = self.facts._replace(notes=(*self.facts.notes, note))
         return other
 
     def with_angles(self, angles: str | None) -> "Detections":
