@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from detmap.base import memory
 from detmap.base.errors import InputError, counted
 from detmap.base.hints import GeometryName
 from detmap.base.threads import even_slices, run_all, thread_count
@@ -28,7 +29,7 @@ from detmap.protocols.rules import Protocol
 from detmap.protocols.sigmas import COCO_LIMBS
 
 _SHARE_OF_BOX = 0.53  # that a person fills, as xtcocotools and Ultralytics take it
-_AT_ONCE = 1 << 20  # exponents
+_AT_ONCE = 1 << 19  # exponents
 
 
 def _are_pairs(column: WrittenColumn, length: int) -> bool:
@@ -56,7 +57,11 @@ def _point_count(column: WrittenColumn, skeleton: Skeleton, is_truth: bool) -> i
 def _layout(written: Written, points: int) -> np.ndarray:
     """Each row's `details`. Flat lists hold x, y and v, unless they can only be pairs."""
     column = written.columns["keypoints"]
-    lengths, is_nested = np.diff(column.spans)[:, 0], column.forms == PARTS
+    lengths, is_nested = column.spans[:, 1] - column.spans[:, 0], column.forms == PARTS
+    if ((lengths == 3 * points) & (column.forms == NUMBERS)).all():
+        details = memory.empty((len(lengths), 3), np.int64)
+        details.fill(3)
+        return details
     strides, spare = np.divmod(lengths, points)
     values = strides - is_nested
     is_sound = (spare == 0) & ((values == 3) | (values == 2)) & ((column.forms == NUMBERS) | is_nested)
@@ -135,7 +140,7 @@ def _close_pairs(
     """The places of the pairs whose OKS may reach `least`, and their similarities by pair and point."""
     variances = (np.array(protocol.sigmas, np.float64) * 2) ** 2
     pairs = PosePairs(rows, targets, _scales(objects, targets, protocol) + np.spacing(1), variances)
-    places, exponents = np.empty(len(rows), np.int64), np.empty((len(rows), len(variances)))
+    places, exponents = np.empty(len(rows), np.int64), memory.empty((len(rows), len(variances)))
     count = close_poses(PoseColumn(*found), PoseColumn(*objects), pairs, least, places, exponents)
     return places[:count], np.exp(exponents[:count], out=exponents[:count])
 
@@ -196,7 +201,7 @@ class Keypoints(ShapeGeometry):
         origin.refuse(is_missing, 'its "keypoints" are missing or empty. Add them, or remove the record.')
         points, count = _point_count(column, self.skeleton(setting.truth), is_truth) or 1, len(column.forms)
         details = _layout(written, points)
-        poses = Shapes(column.numbers, column.spans, np.empty((count, 4)), np.empty(count), details)
+        poses = Shapes(column.numbers, column.spans, memory.empty((count, 4)), np.empty(count), details)
         if (to_pixels := setting.to_pixels(written)) is not None or (is_truth and (details[:, :2] != 3).any()):
             poses = _as_triples(poses, points, to_pixels)
         threads = thread_count(setting.threads, count)
@@ -243,8 +248,9 @@ class Keypoints(ShapeGeometry):
         targets = np.where(objects.details[:, [MARKED]] > 0, labelled_extents(objects), tripled)
         scales = _scales(objects, np.arange(len(targets)), protocol)
         reach = 1 + 2 * max(protocol.sigmas or [0]) * np.sqrt(2 * scales[:, None])
-        boxes = found.boxes.copy()
-        boxes[:, 2:] += 1  # a box without area touches nothing
+        boxes = memory.copied(found.boxes, np.float64)
+        for size in (2, 3):
+            boxes[:, size] += 1  # a box without area touches nothing
         unseen = found.details[:, MARKED] == 0 if protocol.drops_unseen_poses else None
         return Candidates(boxes, targets + reach * [-1, -1, 2, 2], are_listed=True, most_apart=0.37, left_out=unseen)
 
