@@ -91,7 +91,7 @@ def races(root, chosen):
             yield what, name, ours, fastest + suffix, peers[fastest][0], floor, "s"
             if mode == "process":
                 leanest = min(peers, key=lambda peer: peers[peer][1])
-                yield f"{what}, peak memory", name, memory, leanest, peers[leanest][1], LEANER[geometry], "MiB"
+                yield f"{what}, peak memory", name, memory, leanest, peers[leanest][1], LEANER.get(geometry), "MiB"
 
 
 def growth(root):
@@ -135,7 +135,7 @@ def main(root, everything):
     for rows in (races(root, RACES), scaling(root), *more):
         for what, name, ours, baseline, theirs, floor, unit in rows:
             is_missed = floor is not None and theirs / ours < floor
-            bound = floor and (floor if theirs >= ours else 1 / floor)
+            bound = floor and max(floor, 1 / floor)
             limit = "" if floor is None else f"{bound:.3g}x{' **missed**' if is_missed else ''}"
             cells = what, name, amount(ours, unit), baseline, amount(theirs, unit), ratio(theirs / ours, unit), limit
             print(f"| {' | '.join(cells)} |", flush=True)
