@@ -215,9 +215,8 @@ def warn_of_rectangles(results: Sequence[Mapping[str, Any]], geometry: Geometry)
 
 
 def _warn_of_unlisted(truth_set: Any, results: Annotations) -> None:
-    codes, predicted = results.classes.coded()
     listed = Catalog(list(dict.fromkeys(truth_set.getCatIds())))
-    if unlisted := [predicted[code] for code in np.unique(codes).tolist() if listed.position(predicted[code]) < 0]:
+    if unlisted := [label for label in results.classes.distinct() if listed.position(label) < 0]:
         warnings.warn(
             f"Results of classes that the ground truth does not list are left out: {some(in_order(unlisted))}. Check "
             "that both number their classes alike.",

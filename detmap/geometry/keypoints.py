@@ -7,7 +7,7 @@ import numpy as np
 from detmap.base import memory
 from detmap.base.errors import InputError, counted
 from detmap.base.hints import GeometryName
-from detmap.base.threads import even_slices, run_all, thread_count
+from detmap.base.threads import run_on_rows
 from detmap.data.ground_truth import GroundTruth, Objects
 from detmap.data.scene import Found, Scene
 from detmap.data.shapes import Shapes, Skeleton, Written, WrittenColumn
@@ -204,11 +204,11 @@ class Keypoints(ShapeGeometry):
         poses = Shapes(column.numbers, column.spans, memory.empty((count, 4)), np.empty(count), details)
         if (to_pixels := setting.to_pixels(written)) is not None or (is_truth and (details[:, :2] != 3).any()):
             poses = _as_triples(poses, points, to_pixels)
-        threads = thread_count(setting.threads, count)
-        run_all(
+        run_on_rows(
             lambda part: measure_poses(PoseColumn(*poses), points, part.start, part.stop, False),
-            even_slices(count, threads),
-            threads,
+            count,
+            setting.threads,
+            1,
         )
         return poses
 

@@ -5,7 +5,7 @@ import numpy as np
 from detmap.base import memory
 from detmap.base.errors import InputError
 from detmap.base.hints import GeometryName
-from detmap.base.threads import even_slices, run_all, thread_count
+from detmap.base.threads import even_slices, run_all, run_on_rows, thread_count
 from detmap.data.ground_truth import GroundTruth, Objects
 from detmap.data.scene import Found, Scene
 from detmap.data.shapes import Shapes, Written
@@ -165,12 +165,13 @@ class RotatedBoxes(ShapeGeometry):
         corners = _Corners(written, setting).take_all()
         if (to_pixels := setting.to_pixels(written)) is not None:
             corners = corners * np.tile(to_pixels[:, :2], 4) + np.tile(to_pixels[:, 2:], 4)
-        count, threads = len(corners), thread_count(setting.threads, len(corners))
+        count = len(corners)
         boxes, areas, is_crossed = memory.empty((count, 4)), memory.empty(count), np.empty(count, np.uint8)
-        run_all(
+        run_on_rows(
             lambda part: measure_quadrilaterals(corners[part], boxes[part], areas[part], is_crossed[part]),
-            even_slices(count, threads),
-            threads,
+            count,
+            setting.threads,
+            1,
         )
         if count and not -_FARTHEST <= boxes.min() <= boxes.max() <= _FARTHEST:
             written.origin.refuse(~(np.abs(boxes) <= _FARTHEST).all(axis=1), "it has a corner past the limit of 1e12.")

@@ -108,11 +108,15 @@ def _id_column(parts: list[Any], name: str, origin: Origin, length: int) -> Ids:
     return read_ids(list(values), name, length, origin)
 
 
+def _end_to_end(parts: Sequence[Sequence[Any]], absent: Any, length: int) -> list[Any]:
+    """An empty part stands for a batch in which no record has the key."""
+    return list(islice(chain.from_iterable(part or [absent] * _BATCH for part in parts), length))
+
+
 def _name_column(parts: list[Sequence[str]], origin: Origin, length: int) -> Ids | None:
     if not any(map(any, parts)):
         return None
-    texts = list(chain.from_iterable(part or [""] * _BATCH for part in parts))
-    return read_ids(texts[:length], "name", length, origin)
+    return read_ids(_end_to_end(parts, "", length), "name", length, origin)
 
 
 def _values_under(records: Sequence[Any], key: str) -> list[Any]:
@@ -122,8 +126,7 @@ def _values_under(records: Sequence[Any], key: str) -> list[Any]:
 def _shape_column(parts: list[list[Any]], key: str, origin: Origin, length: int) -> WrittenColumn:
     if not any(parts):
         return empty_column(length)
-    values = chain.from_iterable(part or [None] * _BATCH for part in parts)
-    return written_column(tuple(islice(values, length)), key, origin)
+    return written_column(_end_to_end(parts, None, length), key, origin)
 
 
 def columns_from_dicts(records: Sequence[Any], wanted: Wanted, name: str) -> Columns:
